@@ -1,0 +1,1 @@
+"""Conditional-independence tests, graphs and fitted networks from a pandas DataFrame."""

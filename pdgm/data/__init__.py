@@ -1,0 +1,1 @@
+"""How a table is read, and the sufficient statistics that every method stands on."""

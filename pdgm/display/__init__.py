@@ -1,0 +1,1 @@
+"""Plain values to text, HTML, DOT and plots."""

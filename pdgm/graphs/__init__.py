@@ -1,0 +1,1 @@
+"""Graph types and their theory."""

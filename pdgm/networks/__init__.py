@@ -1,0 +1,1 @@
+"""Bayesian networks: local distributions, fitting, inference and files."""

@@ -1,0 +1,1 @@
+"""Maximum-likelihood fits on a given undirected graph."""
