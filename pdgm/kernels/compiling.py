@@ -1,0 +1,58 @@
+"""The one way in which pdgm compiles a loop. Importing this module imports numba.
+
+Kernels release the interpreter's lock, so threads run them side by side. Kernels that call each
+other share a file, because numba's cache does not notice a change in another one.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.core import event
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Compile a function that Python calls: `@kernel`, or `@kernel(fastmath=True)`.
+
+    The machine code is kept beside the source, or else in the user's cache folder. Where neither
+    can be written, each process compiles for itself.
+    """
+    if function is None:
+        return lambda function: kernel(function, **options)
+    try:
+        return numba.njit(function, cache=True, **_OPTIONS | options)
+    except RuntimeError:
+        return numba.njit(function, **_OPTIONS | options)
+
+
+def step(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Compile a function that only kernels call, and that allocates no array.
+
+    With no entry for Python and no reference counts, it compiles and runs faster than a kernel.
+    """
+    if function is None:
+        return lambda function: step(function, **options)
+    return numba.njit(function, no_cpython_wrapper=True, _nrt=False, **_OPTIONS | options)
+
+
+class _Notice(event.Listener):
+    """Explain the wait, once for each file of kernels. A load from the cache raises no event."""
+
+    def __init__(self) -> None:
+        self.told: set[str] = set()
+
+    def on_start(self, started: event.Event) -> None:
+        module = str(started.data["dispatcher"].py_func.__module__)
+        package, _, name = module.rpartition(".")
+        if package == __package__ and name not in self.told:
+            self.told.add(name)
+            print(f"pdgm is compiling its {name} loops for this machine...", file=sys.stderr)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
