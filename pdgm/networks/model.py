@@ -1,0 +1,242 @@
+"""A network as arrays, for inference. Nodes are integers, numbered parents first.
+
+The `values` of some rows are indexed by node: level codes for a categorical node, and numbers on
+the linear scale (logarithms, for a log-normal node) for a numeric one. Rows are the last axis.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from graphlib import TopologicalSorter
+from typing import Any
+
+import numpy as np
+
+from pdgm.errors import PdgmError, PdgmTypeError, PdgmValueError, unknown
+from pdgm.networks.local import (
+    ConditionalGaussian,
+    Gaussian,
+    Levels,
+    Local,
+    Logit,
+    LogNormal,
+    Table,
+    by_combination,
+)
+
+LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """What all nodes share: categorical parents `by`, of sizes `shape`, and numeric `inputs`."""
+
+    by: tuple[int, ...]
+    shape: tuple[int, ...]
+    inputs: tuple[int, ...]
+
+    def case(self, values: Any) -> Any:
+        """Number each row's combination of categorical parents, the last one fastest."""
+        case = values[self.by[0]].astype(np.intp) if self.by else 0
+        for parent, size in zip(self.by[1:], self.shape[1:]):
+            case *= size
+            case += values[parent]
+        return case
+
+
+@dataclass(frozen=True, eq=False)
+class Regression(Node):
+    """A numeric node: `intercept` (cases), `slopes` (inputs, cases) and `sd` (cases).
+
+    `spreads` maps each case whose sd varies to a function of the list of inputs.
+    """
+
+    intercept: np.ndarray
+    slopes: np.ndarray
+    sd: np.ndarray
+    spreads: dict[int, Callable]
+
+    def mean(self, values: Any, case: Any) -> Any:
+        mean = self.intercept[case]
+        for parent, slope in zip(self.inputs, self.slopes):
+            mean = mean + slope[case] * values[parent]
+        return mean
+
+    def scale(self, values: Any, case: Any) -> Any:
+        if not self.spreads:
+            return self.sd[case]
+        case, *inputs = np.broadcast_arrays(case, *(values[parent] for parent in self.inputs))
+        sd = np.array(self.sd[case])
+        for number, spread in self.spreads.items():
+            if (rows := case == number).any():
+                sd[rows] = spread([x[rows] for x in inputs])
+        return sd
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup(Node):
+    """A categorical node with a `table`: an axis for each parent, then its own."""
+
+    table: np.ndarray
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """The table as (levels, cases)."""
+        return np.ascontiguousarray(self.table.reshape(-1, self.table.shape[-1]).T)
+
+    def log_probabilities(self, values: Any) -> np.ndarray:
+        """Give ln P(level | parents) as (levels, rows)."""
+        return log(self.columns.take(np.atleast_1d(self.case(values)), axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Softmax(Node):
+    """A logit: `intercept` (levels, 1), `slopes` (inputs, levels, 1) and, for each categorical
+    parent, `offsets` (levels, the parent's levels). The first level's terms are 0.
+    """
+
+    intercept: np.ndarray
+    slopes: np.ndarray
+    offsets: tuple[np.ndarray, ...]
+
+    def log_probabilities(self, values: Any) -> np.ndarray:
+        """Give ln P(level | parents) as (levels, rows)."""
+        odds = self.intercept
+        for parent, slope in zip(self.inputs, self.slopes):
+            odds = odds + slope * values[parent]
+        for parent, offset in zip(self.by, self.offsets):
+            odds = odds + offset.take(values[parent], axis=1)
+        return odds - log_sum(odds)
+
+
+def log(x: Any) -> Any:
+    """The logarithm, with ln 0 = -inf and no warning."""
+    with np.errstate(divide="ignore"):
+        return np.log(x)
+
+
+def log_sum(x: np.ndarray, axis: int = 0) -> Any:
+    """ln Σ exp(x), without overflow."""
+    top = np.maximum(x.max(axis, keepdims=True), -np.finfo(float).max)
+    return log(np.exp(x - top).sum(axis)) + top.squeeze(axis)
+
+
+class Model:
+    """The local distributions of an acyclic network, checked against each other, as arrays."""
+
+    def __init__(self, locals: Mapping[Hashable, Local]) -> None:
+        order = TopologicalSorter({label: local.parents for label, local in locals.items()})
+        self.labels = tuple(order.static_order())
+        self.position = {label: v for v, label in enumerate(self.labels)}
+        self.listed = [self.position[label] for label in locals]  # the user's order
+        self.levels: list[Levels] = [getattr(locals[label], "levels", ()) for label in self.labels]
+        self.sizes = [len(levels) for levels in self.levels]  # 0 for a numeric node
+        self.logged = [_is_logged(locals[label]) for label in self.labels]
+        self.nodes: list[Any] = []
+        for label in self.labels:
+            try:
+                self.nodes.append(self._compile(label, locals[label]))
+            except PdgmError as error:
+                raise type(error)(f"Node {label!r}: {error}") from None
+        self.parents = [(*node.by, *node.inputs) for node in self.nodes]
+
+    def index(self, label: Hashable) -> int:
+        """Give a node's number."""
+        if not (isinstance(label, Hashable) and label in self.position):
+            raise unknown("node", label, (self.labels[v] for v in self.listed))
+        return self.position[label]
+
+    def ancestors(self, nodes: Iterable[int]) -> list[int]:
+        """List the nodes and their ancestors, parents first. No other node bears on them."""
+        found = set(waiting := list(nodes))
+        for v in waiting:
+            for parent in self.parents[v]:
+                if parent not in found:
+                    found.add(parent)
+                    waiting.append(parent)
+        return sorted(found)
+
+    def _compile(self, label: Hashable, local: Local) -> Node:
+        if isinstance(local, Table):
+            by, shape, _ = self._family(local.parents, ())
+            table = local.arranged(self._levels_of(by)).probabilities
+            if table.shape[:-1] != shape:
+                raise PdgmValueError(
+                    f"The probabilities have shape {table.shape}, but the levels of the parents "
+                    f"{list(local.parents)} call for {(*shape, table.shape[-1])}."
+                )
+            return Lookup(by, shape, (), table)
+        if isinstance(local, Logit):
+            return self._softmax(local)
+        names = local.by if isinstance(local, ConditionalGaussian) else ()
+        inputs = local.parents[len(names) :]
+        family = self._family(names, inputs)
+        cases = [local]
+        if isinstance(local, ConditionalGaussian):
+            cases = by_combination(local.cases, names, self._levels_of(family[0]), local.default)
+        return self._regression(label, family, cases)
+
+    def _regression(self, label: Hashable, family: tuple, cases: list) -> Regression:
+        inputs = [self.labels[v] for v in family[2]]
+        spreads: dict[int, Callable] = {
+            number: partial(_varying_sd, label, case.sd, inputs)
+            for number, case in enumerate(cases)
+            if callable(case.sd)
+        }
+        return Regression(
+            *family,
+            intercept=np.array([case.intercept for case in cases]),
+            slopes=np.array([[case.coefficients.get(p, 0.0) for case in cases] for p in inputs]),
+            sd=np.array([1.0 if k in spreads else case.sd for k, case in enumerate(cases)]),
+            spreads=spreads,
+        )
+
+    def _softmax(self, local: Logit) -> Softmax:
+        terms, zero = local.coefficients, (0.0,) * (len(local.levels) - 1)
+        names = [parent for parent in terms if isinstance(terms[parent], Mapping)]
+        inputs = [parent for parent in terms if parent not in names]
+        family = self._family(names, inputs)
+        levels, offsets = self._levels_of(family[0]), []
+        for name in names:
+            cases = {(level,): odds for level, odds in terms[name].items()}
+            rows = by_combination(cases, (name,), levels, zero)
+            offsets.append(np.array([(0.0, *odds) for odds in rows]).T)
+        slopes = np.array([(0.0, *terms[parent]) for parent in inputs])[..., None]
+        return Softmax(*family, np.array([0.0, *local.intercept])[:, None], slopes, tuple(offsets))
+
+    def _family(self, by: Iterable, inputs: Iterable) -> tuple[tuple, tuple, tuple]:
+        """Number the categorical and the numeric parents, and check that they are of that kind."""
+        by, inputs = (tuple(self.position[p] for p in group) for group in (by, inputs))
+        for v in by:
+            if not self.sizes[v]:
+                raise PdgmTypeError(
+                    f"Its parent {self.labels[v]!r} is numeric, so it has no levels. "
+                    "Give it a coefficient, in a Gaussian or a Logit."
+                )
+        for v in inputs:
+            if self.sizes[v]:
+                raise PdgmTypeError(
+                    f"Its parent {self.labels[v]!r} is categorical, so one coefficient does not fit "
+                    "it. Use a ConditionalGaussian, or in a Logit a coefficient for each level."
+                )
+        return by, tuple(self.sizes[v] for v in by), inputs
+
+    def _levels_of(self, nodes: Iterable[int]) -> dict[Hashable, Levels]:
+        return {self.labels[v]: self.levels[v] for v in nodes}
+
+
+def _is_logged(local: Local) -> bool:
+    case: Gaussian | Local = (
+        local.regressions[0] if isinstance(local, ConditionalGaussian) else local
+    )
+    return isinstance(case, LogNormal)
+
+
+def _varying_sd(label: Hashable, sd: Callable, parents: list, inputs: list) -> np.ndarray:
+    result = np.asarray(sd(dict(zip(parents, inputs))), dtype=float)
+    if not (np.isfinite(result) & (result >= 0)).all():
+        raise PdgmValueError(
+            f"The sd function of {label!r} gave a negative or undefined value. "
+            "It must give a finite sd of 0 or more for every value of the parents."
+        )
+    return np.maximum(result, 1e-100)  # a formula such as |A - 50| touches 0
