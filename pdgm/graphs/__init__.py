@@ -1,1 +1,19 @@
 """Graph types and their theory."""
+
+from pdgm.graphs.base import Independence
+from pdgm.graphs.directed import DAG, PDAG
+from pdgm.graphs.evidence import Evidence
+from pdgm.graphs.specs import as_any_graph, as_dag, as_directed, as_graph
+from pdgm.graphs.undirected import Graph
+
+__all__ = [
+    "DAG",
+    "PDAG",
+    "Evidence",
+    "Graph",
+    "Independence",
+    "as_any_graph",
+    "as_dag",
+    "as_directed",
+    "as_graph",
+]

@@ -1,0 +1,346 @@
+"""What Graph, DAG and PDAG share: labels, evidence, separation and display."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import combinations, islice
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import pandas as pd
+
+from pdgm.display.text import Displayed, Report, counted
+from pdgm.errors import LimitError, PdgmError, PdgmTypeError, PdgmValueError, listing, unknown
+from pdgm.graphs.evidence import Evidence, Pair, either
+from pdgm.graphs.orientation import Pattern
+from pdgm.graphs.parsing import Parts, parse
+from pdgm.graphs.separation import Adjacency, minimal_separators, reach
+from pdgm.labels import as_labels
+
+if TYPE_CHECKING:
+    import networkx
+
+T = TypeVar("T")
+MAX_LISTED = 10_000
+
+
+class Independence(NamedTuple):
+    """The statement that x and y are independent given a tuple of other nodes."""
+
+    x: Hashable
+    y: Hashable
+    given: tuple[Hashable, ...]
+
+    def __str__(self) -> str:
+        given = f" | {', '.join(map(str, self.given))}" if self.given else ""
+        return f"{self.x} ⫫ {self.y}{given}"
+
+
+class GraphAttributeError(PdgmError, AttributeError):
+    """A graph was changed, or asked for what only a learned graph has."""
+
+
+class BaseGraph(Displayed):
+    """An immutable graph whose edges may be directed. Inside, a node is its position."""
+
+    _nodes: tuple[Hashable, ...]
+    _index: dict[Hashable, int]
+    _directed: tuple[Pair, ...]
+    _undirected: tuple[Pair, ...]
+    _latent: frozenset[int]
+    _pattern: Pattern
+    evidence: Evidence | None
+
+    def _build(self, parts: Parts, nodes: Any, evidence: Evidence | None) -> None:
+        ends = [v for edge in parts.directed + parts.undirected for v in edge]
+        first = [nodes] if isinstance(nodes, str) else list(nodes)
+        try:
+            labels = tuple(dict.fromkeys([*first, *parts.nodes, *ends]))
+        except TypeError as error:
+            raise PdgmTypeError(f"A node must be a hashable label ({error}).") from None
+        index = {label: i for i, label in enumerate(labels)}
+        arrows = list(dict.fromkeys((index[a], index[b]) for a, b in parts.directed))
+        lines = sorted({_ordered(index[a], index[b]) for a, b in parts.undirected})
+        for a, b in arrows + lines:
+            if a == b:
+                raise PdgmValueError(
+                    f"The graph has a cycle: {labels[a]} -> {labels[a]}. Remove this edge."
+                )
+        for a, b in sorted({_ordered(a, b) for a, b in arrows}.intersection(lines)):
+            raise PdgmValueError(
+                f"{labels[a]!r} and {labels[b]!r} have both a directed and an undirected edge. "
+                "Keep one."
+            )
+        vars(self).update(
+            _nodes=labels,
+            _index=index,
+            _directed=tuple((labels[a], labels[b]) for a, b in arrows),
+            _undirected=tuple((labels[a], labels[b]) for a, b in lines),
+            _latent=frozenset(index[v] for v in parts.latent),
+            _pattern=Pattern(len(labels), arrows, lines),
+            evidence=evidence,
+        )
+
+    @property
+    def nodes(self) -> tuple[Hashable, ...]:
+        """The labels of the nodes, in the order in which they were given."""
+        return self._nodes
+
+    @property
+    def edges(self) -> tuple[Pair, ...]:
+        """The edges as pairs: arrows as (tail, head), then undirected edges in node order."""
+        return self._directed + self._undirected
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The evidence of a learned graph, with a row for each pair of nodes."""
+        return self._table.copy()
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:
+        if (evidence := self.evidence) is None:
+            raise GraphAttributeError
+        if evidence.table is not None:
+            return evidence.table() if callable(evidence.table) else evidence.table
+        rows = [
+            (x, y, self.adjacent(x, y), evidence.effect(x, y), either(evidence.stability, x, y, 0))
+            for x, y in combinations(self.nodes, 2)
+        ]
+        table = pd.DataFrame(rows, columns=["x", "y", "edge", "effect", "stability"])
+        return table if evidence.stability else table.drop(columns="stability")
+
+    def adjacent(self, x: Hashable, y: Hashable) -> bool:
+        """Say whether an edge joins x and y, in either direction.
+
+        >>> from pdgm.graphs import DAG
+        >>> DAG("a -> b").adjacent("b", "a")
+        True
+        """
+        return self._position(y) in self._pattern.adjacent[self._position(x)]
+
+    def separated(self, x: Any, y: Any, given: Any = ()) -> bool:
+        """Say whether `given` separates x from y; with arrows, whether it d-separates them.
+
+        Each argument is one node or a list.
+
+        >>> from pdgm.graphs import DAG
+        >>> dag = DAG("V -> N -> C; V -> W -> C")
+        >>> dag.separated("N", "W", given="V"), dag.separated("N", "W", given=["V", "C"])
+        (True, False)
+        """
+        xs, ys, zs = self._statement(x, y, given)
+        return ys.isdisjoint(reach(self._paths(xs | ys | zs), xs, zs))
+
+    def separators(self, x: Hashable, y: Hashable) -> Iterator[tuple[Hashable, ...]]:
+        """Yield each minimal set of observed nodes that separates x from y.
+
+        >>> from pdgm.graphs import Graph
+        >>> list(Graph("a - b - c - d").separators("a", "d"))
+        [('b',), ('c',)]
+        """
+        (i,), (j,), _ = self._statement([x], [y], ())
+        return map(self._labels, minimal_separators(self._paths({i, j}), i, j))
+
+    def iter_independencies(self) -> Iterator[Independence]:
+        """Yield the statements of `independencies()` one at a time, without a limit.
+
+        >>> from pdgm.graphs import Graph
+        >>> print(next(Graph("a - b - c - d").iter_independencies()))
+        a ⫫ c | b
+        """
+        observed = [v for i, v in enumerate(self.nodes) if i not in self._latent]
+        for x, y in combinations(observed, 2):
+            if not self.adjacent(x, y):
+                yield from (Independence(x, y, given) for given in self.separators(x, y))
+
+    def independencies(self, limit: int = MAX_LISTED) -> list[Independence]:
+        """List every minimal independence of two nodes, as triples (x, y, given).
+
+        Minimal means that no part of `given` would do. Their number can be exponential in the
+        number of nodes, so more than `limit` is a LimitError.
+
+        >>> from pdgm.graphs import Graph
+        >>> print(*Graph("a - b - c - d - a").independencies(), sep="; ")
+        a ⫫ c | b, d; b ⫫ d | a, c
+        """
+        found = at_most(
+            limit,
+            self.iter_independencies(),
+            "minimal independencies",
+            "take them one at a time from iter_independencies(), or ask separated(x, y, given)",
+        )
+        return sorted(found, key=lambda s: [self._index[v] for v in (s.x, s.y, *s.given)])
+
+    def markov_blanket(self, v: Hashable) -> tuple[Hashable, ...]:
+        """Give the least set of nodes that separates v from all the others.
+
+        >>> from pdgm.graphs import DAG
+        >>> DAG("a -> b -> c <- d; c -> e").markov_blanket("b")
+        ('a', 'c', 'd')
+        """
+        i, pattern = self._position(v), self._pattern
+        spouses = (pattern.parents[child] for child in pattern.children[i])
+        return self._labels(pattern.adjacent[i].union(*spouses) - {i})
+
+    def to_networkx(self) -> "networkx.Graph":
+        """Copy the graph to networkx, with the `effect` and `stability` of learned edges.
+
+        A DAG or PDAG becomes a DiGraph, in which an undirected edge runs both ways.
+
+        >>> from pdgm.graphs import DAG
+        >>> list(DAG("a -> b").to_networkx().edges)
+        [('a', 'b')]
+        """
+        import networkx
+
+        graph = networkx.DiGraph() if self._has_arrows else networkx.Graph()
+        graph.add_nodes_from(self.nodes)
+        for x, y in [*self.edges, *((y, x) for x, y in self._undirected)]:
+            known = self._edge_values(x, y).items()
+            graph.add_edge(x, y, **{name: value for name, value in known if not pd.isna(value)})
+        return graph
+
+    _has_arrows = True
+
+    def _paths(self, among: set[int]) -> Adjacency:
+        """Give the undirected graph that decides the separations among these nodes."""
+        raise NotImplementedError
+
+    def _position(self, label: Hashable) -> int:
+        try:
+            return self._index[label]
+        except (KeyError, TypeError):
+            raise unknown("node", label, self.nodes) from None
+
+    def _labels(self, positions: Iterable[int]) -> tuple[Hashable, ...]:
+        return tuple(self._nodes[i] for i in sorted(positions))
+
+    def _statement(self, *sets: Any) -> list[set[int]]:
+        """Read x, y and given as three disjoint sets of positions."""
+        xs, ys, zs = ({self._position(v) for v in as_labels(s, self._index)} for s in sets)
+        if not xs or not ys:
+            raise PdgmValueError("x and y must each name at least one node.")
+        if shared := self._labels(xs & ys | zs & (xs | ys)):
+            raise PdgmValueError(f"{listing(shared)} may stand in only one of x, y and given.")
+        return [xs, ys, zs]
+
+    def _edge_values(self, x: Hashable, y: Hashable) -> dict[str, float]:
+        if (evidence := self.evidence) is None:
+            return {}
+        return {
+            "effect": evidence.effect(x, y),
+            "stability": either(evidence.stability, x, y),
+            "direction": evidence.direction.get((x, y), float("nan")),
+        }
+
+    def _report(self, picture: str = "") -> Report:
+        title = f"{type(self).__name__} of {counted(len(self.nodes), 'node')}"
+        title += f" and {counted(len(self.edges), 'edge')}"
+        if self._has_arrows and self._undirected:
+            title += f", {len(self._undirected):,} of them undirected"
+        names = [f"{x} -> {y}" for x, y in self._directed]
+        names += [f"{x} - {y}" for x, y in self._undirected]
+        alone = self._labels(i for i, around in enumerate(self._pattern.adjacent) if not around)
+        facts = [
+            f"{what}: {listing(labels, 20)}"
+            for what, labels in [("Without edges", alone), ("Latent", self._labels(self._latent))]
+            if labels
+        ]
+        if (evidence := self.evidence) is None:
+            listed = "; ".join(names[:60] + ["..."] * (len(names) > 60))
+            return Report(title, None if picture else listed, *facts, picture=picture)
+        table = pd.DataFrame([self._edge_values(*edge) for edge in self.edges]).dropna(
+            axis=1, how="all"
+        )
+        table.insert(0, "edge", names)
+        if "effect" in table:
+            table = table.sort_values("effect", key=abs, ascending=False, kind="stable")
+        conflicts = [f"Conflict: {conflict}" for conflict in evidence.conflicts]
+        if len(conflicts) > 10:
+            conflicts[8:] = [f"... and {len(conflicts) - 8:,} more in .conflicts"]
+        return Report(
+            title,
+            f"{evidence.description}; {counted(evidence.n, 'row')}",
+            table if names else None,
+            *facts,
+            *conflicts,
+            notes=evidence.notes,
+            rows=10 if picture else 30,
+            picture=picture,
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        """Give `method`, `n`, `notes`, `conflicts` and the details of a learned graph."""
+        evidence, learned = vars(self).get("evidence"), ("method", "n", "notes", "conflicts")
+        if evidence and name in evidence.details:
+            return evidence.details[name]
+        if evidence and name in learned:
+            return getattr(evidence, name)
+        if not evidence and name in (*learned, "table"):
+            raise GraphAttributeError(f"Only a graph that was learned from data has .{name}.")
+        return object.__getattribute__(self, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise GraphAttributeError(f"A {type(self).__name__} cannot be changed. Build a new one.")
+
+    def __contains__(self, label: object) -> bool:
+        return label in self._index
+
+    @cached_property
+    def _key(self) -> tuple[frozenset, ...]:
+        lines, latent = map(frozenset, self._undirected), self._labels(self._latent)
+        return tuple(map(frozenset, (self._nodes, self._directed, lines, latent)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+
+def read(spec: Any, directed: bool) -> Parts:
+    """Take any spelling of a graph apart. Plain pairs are arrows if `directed`."""
+    if isinstance(spec, Parts):
+        return spec
+    if isinstance(spec, str):
+        return parse(spec)
+    if isinstance(spec, BaseGraph):
+        latent = list(spec._labels(spec._latent))
+        return Parts(list(spec.nodes), list(spec._directed), list(spec._undirected), latent)
+    if isinstance(spec, pd.DataFrame):
+        if spec.shape[1] != 2 or set(spec.index) == set(spec.columns):
+            raise PdgmValueError(
+                "A DataFrame of edges has two columns, from and to, and a row for each edge. "
+                "Convert an adjacency matrix with networkx.from_pandas_adjacency."
+            )
+        spec = list(spec.itertuples(index=False))
+    nodes = []
+    if hasattr(spec, "is_directed"):  # networkx, which need not be imported to tell
+        nodes, directed, spec = list(spec.nodes), spec.is_directed(), list(spec.edges())
+    elif isinstance(spec, Mapping):
+        tuples = {v for vs in spec.values() if isinstance(vs, list) for v in vs}.union(spec)
+        nodes, spec = list(spec), [(v, key) for key in spec for v in as_labels(spec[key], tuples)]
+    elif isinstance(getattr(spec, "dag", None), BaseGraph):
+        return read(spec.dag, directed)
+    elif not isinstance(spec, Iterable):
+        raise PdgmTypeError(
+            f"A graph cannot be made from a {type(spec).__name__}. Pass text such as 'a -> b', "
+            "a list of pairs, a mapping of each child to its parents, or a networkx graph."
+        )
+    pairs = [_pair(edge) for edge in as_labels(spec)]
+    return Parts(nodes, directed=pairs) if directed else Parts(nodes, undirected=pairs)
+
+
+def at_most(limit: int, items: Iterable[T], what: str, way_out: str) -> list[T]:
+    """List the items, or refuse once there are more than `limit`."""
+    if len(found := list(islice(items, limit + 1))) > limit:
+        raise LimitError(f"There are more than {limit:,} {what}. Raise limit=, or {way_out}.")
+    return found
+
+
+def _pair(edge: Any) -> Pair:
+    if len(ends := as_labels(edge)) != 2:
+        raise PdgmValueError(f"An edge is a pair of nodes, such as ('a', 'b'), not {edge!r}.")
+    return ends[0], ends[1]
+
+
+def _ordered(a: int, b: int) -> tuple[int, int]:
+    return (a, b) if a < b else (b, a)

@@ -1,0 +1,359 @@
+"""Directed acyclic graphs, and the partly directed graphs that stand for classes of them."""
+
+import heapq
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+from pdgm.errors import PdgmValueError, listing, warn
+from pdgm.graphs.base import MAX_LISTED, BaseGraph, at_most, read
+from pdgm.graphs.evidence import Evidence, Pair
+from pdgm.graphs.orientation import Arc, Pattern
+from pdgm.graphs.parsing import Parts
+from pdgm.graphs.separation import Adjacency, eliminate, minimal_separators, moral, reach
+from pdgm.graphs.undirected import Graph
+from pdgm.labels import as_labels
+
+
+class _Directed(BaseGraph):
+    """What DAG and PDAG share: arrows that form no cycle."""
+
+    _order: list[int]
+
+    def _build(self, parts: Parts, nodes: Any, evidence: Evidence | None) -> None:
+        super()._build(parts, nodes, evidence)
+        waiting = [len(tails) for tails in self._pattern.parents]
+        free, order = [v for v, count in enumerate(waiting) if not count], []
+        while free:
+            order.append(v := heapq.heappop(free))
+            for child in self._pattern.children[v]:
+                waiting[child] -= 1
+                if not waiting[child]:
+                    heapq.heappush(free, child)
+        if left := {v for v, count in enumerate(waiting) if count}:
+            # Every node left has a parent that is left, so a walk upwards must come round.
+            path = [min(left)]
+            while (v := min(self._pattern.parents[path[-1]] & left)) not in path:
+                path.append(v)
+            cycle = " -> ".join(str(self.nodes[u]) for u in [v, *path[path.index(v) :][::-1]])
+            raise PdgmValueError(f"The graph has a cycle: {cycle}. Remove or reverse one arrow.")
+        vars(self)["_order"] = order
+
+    @property
+    def latent(self) -> tuple[Hashable, ...]:
+        """The nodes marked as unobserved. They enter no independence and no adjustment set."""
+        return self._labels(self._latent)
+
+    @cached_property
+    def _parents(self) -> list[list[Hashable]]:
+        parents: list[list[Hashable]] = [[] for _ in self.nodes]
+        for tail, head in self._directed:
+            parents[self._index[head]].append(tail)
+        return parents
+
+    def parents(self, v: Hashable) -> tuple[Hashable, ...]:
+        """Give the nodes with an arrow into v, in the order in which they were written.
+
+        >>> DAG("[G][E][V|G:E]").parents("V")
+        ('G', 'E')
+        """
+        return tuple(self._parents[self._position(v)])
+
+    def children(self, v: Hashable) -> tuple[Hashable, ...]:
+        """Give the nodes with an arrow from v.
+
+        >>> DAG("V -> N, W").children("V")
+        ('N', 'W')
+        """
+        return self._labels(self._pattern.children[self._position(v)])
+
+    def ancestors(self, v: Any) -> tuple[Hashable, ...]:
+        """Give the other nodes from which arrows lead to v, or to any of a list.
+
+        >>> DAG("a -> b -> c -> d").ancestors("c")
+        ('a', 'b')
+        """
+        start = {self._position(u) for u in as_labels(v, self._index)}
+        return self._labels(reach(self._pattern.parents, start) - start)
+
+    def descendants(self, v: Any) -> tuple[Hashable, ...]:
+        """Give the other nodes to which arrows lead from v, or from any of a list.
+
+        >>> DAG("a -> b -> c -> d").descendants("b")
+        ('c', 'd')
+        """
+        start = {self._position(u) for u in as_labels(v, self._index)}
+        return self._labels(reach(self._pattern.children, start) - start)
+
+    def skeleton(self) -> Graph:
+        """Drop the directions.
+
+        >>> DAG("a -> c <- b").skeleton().edges
+        (('a', 'c'), ('c', 'b'))
+        """
+        return Graph(self.edges, self.nodes)
+
+    def moralize(self) -> Graph:
+        """Join the parents of each node, and drop the directions.
+
+        >>> DAG("a -> c <- b").moralize().edges
+        (('a', 'c'), ('a', 'b'), ('c', 'b'))
+        """
+        return Graph({v: list(self.markov_blanket(v)) for v in self.nodes})
+
+    def _parts(self, directed: Iterable[Arc], undirected: Iterable[Arc] = ()) -> Parts:
+        """Label other edges on the same nodes."""
+        nodes = list(self.nodes)
+        arrows, lines = ([(nodes[a], nodes[b]) for a, b in e] for e in (directed, undirected))
+        return Parts(nodes, arrows, lines, list(self.latent))
+
+    def _arcs(self, spec: Any) -> list[Arc]:
+        """Read arrows that lie on edges of this graph."""
+        arrows = read(spec, directed=True).directed
+        for a, b in arrows:
+            if not self.adjacent(a, b):
+                raise PdgmValueError(f"The graph has no edge between {a!r} and {b!r} to direct.")
+            if self._index[b] in self._pattern.parents[self._index[a]]:
+                raise PdgmValueError(f"{a} -> {b} goes against the graph's arrow {b} -> {a}.")
+        return [(self._index[a], self._index[b]) for a, b in arrows]
+
+
+class DAG(_Directed):
+    """A directed acyclic graph.
+
+    `spec` is a model string ("[G][E][V|G:E]"), arrows ("G -> V; E -> V"), a dagitty export, a
+    list of (parent, child) pairs, a mapping {child: parents}, a networkx DiGraph, or a PDAG, of
+    which one member is taken. `nodes` fixes the order, and adds nodes without edges. `latent`
+    marks unobserved nodes, as "[latent]" and "a <-> b" do in text.
+
+    >>> dag = DAG("G, E -> V -> N")
+    >>> dag
+    DAG of 4 nodes and 3 edges
+    G -> V; E -> V; V -> N
+    >>> dag == DAG({"V": ["G", "E"], "N": "V"})
+    True
+    """
+
+    def __init__(
+        self,
+        spec: Any = (),
+        nodes: Iterable[Hashable] = (),
+        *,
+        latent: Any = (),
+        evidence: Evidence | None = None,
+    ) -> None:
+        parts = read(spec.to_dag() if isinstance(spec, PDAG) else spec, directed=True)
+        for a, b in parts.undirected:
+            raise PdgmValueError(
+                f"A DAG is needed, but the edge {a} - {b} has no direction. "
+                f"Write {a} -> {b} or {b} -> {a}, or pass a PDAG."
+            )
+        self._build(parts, nodes, evidence)
+        hidden = {self._position(v) for v in as_labels(latent, self._index)}
+        vars(self)["_latent"] |= hidden
+
+    @property
+    def order(self) -> tuple[Hashable, ...]:
+        """The nodes with parents before children, and otherwise in the order of `nodes`."""
+        return tuple(self.nodes[i] for i in self._order)
+
+    def cpdag(self, keep: Any = (), *, evidence: Evidence | None = None) -> "PDAG":
+        """Give the class of DAGs with the same independencies as this one.
+
+        `keep` lists arrows that are known. They stay directed, and so do those that they imply.
+
+        >>> DAG("a -> b -> c").cpdag().undirected_edges
+        (('a', 'b'), ('b', 'c'))
+        >>> DAG("a -> b -> c").cpdag(keep="a -> b").directed_edges
+        (('a', 'b'), ('b', 'c'))
+        """
+        own, arrows = self._pattern, self._pattern.directed()
+        colliding = [(a, b) for a, b in arrows if len(own.parents[b] - own.adjacent[a]) > 1]
+        pattern = Pattern(len(self.nodes), colliding + self._arcs(keep), arrows)
+        pattern.close()
+        return PDAG(self._parts(pattern.directed(), pattern.undirected()), evidence=evidence)
+
+    def factorization(self) -> str:
+        """Write the joint density as a product over the nodes.
+
+        >>> DAG("G, E -> V").factorization()
+        'f(G) f(E) f(V|G,E)'
+        """
+        return " ".join(f"f({self._family(v, ',')})" for v in self.order)
+
+    def model_string(self) -> str:
+        """Write the graph as bnlearn does.
+
+        >>> DAG("G, E -> V").model_string()
+        '[G][E][V|G:E]'
+        """
+        if odd := [v for v in self.nodes if not str(v).strip() or set(str(v)) & set("[]|:")]:
+            raise PdgmValueError(
+                f"A model string cannot hold {listing(odd)}: names may not be blank or contain "
+                "[ ] | or :. Use .edges, or rename the nodes."
+            )
+        return "".join(f"[{self._family(v, ':')}]" for v in self.order)
+
+    def adjustment_sets(
+        self, x: Hashable, y: Hashable, limit: int = MAX_LISTED
+    ) -> list[tuple[Hashable, ...]]:
+        """List the minimal sets to control for in estimating the total effect of x on y.
+
+        The smallest come first. `[()]` says that no control is needed, and `[]` that no set of
+        observed nodes will do. A set is valid if it holds nothing on or below a causal path, and
+        d-separates x from y once the first arrow of each such path is cut (van der Zander,
+        Liśkiewicz and Textor 2014).
+
+        >>> DAG("x <- a -> b -> y; x -> m -> y").adjustment_sets("x", "y")
+        [('a',), ('b',)]
+        """
+        (i,), (j,), _ = self._statement([x], [y], ())
+        own = self._pattern
+        causal = (reach(own.children, [i]) & reach(own.parents, [j])) - {i}
+        parents = [tails - {i} if v in causal else tails for v, tails in enumerate(own.parents)]
+        barred = (reach(own.children, causal) | self._latent) - {i, j}
+        paths = eliminate(moral(parents, reach(parents, [i, j])), barred)
+        way_out = f"control for the parents of {x!r}"
+        found = at_most(limit, minimal_separators(paths, i, j), "adjustment sets", way_out)
+        return [self._labels(s) for s in sorted(found, key=lambda s: (len(s), sorted(s)))]
+
+    def _family(self, v: Hashable, separator: str) -> str:
+        parents = separator.join(map(str, self.parents(v)))
+        return f"{v}|{parents}" if parents else str(v)
+
+    def _paths(self, among: set[int]) -> Adjacency:
+        parents = self._pattern.parents
+        return eliminate(moral(parents, reach(parents, among)), self._latent - among)
+
+
+class PDAG(_Directed):
+    """A class of DAGs: an edge has an arrow where all of them agree on its direction.
+
+    `directed` is any spelling of a DAG, and as text it may hold undirected edges too.
+
+    >>> pdag = PDAG("a -> c <- b; a - d")
+    >>> pdag.directed_edges, pdag.undirected_edges
+    ((('a', 'c'), ('b', 'c')), (('a', 'd'),))
+    """
+
+    def __init__(
+        self,
+        directed: Any = (),
+        undirected: Any = (),
+        nodes: Iterable[Hashable] = (),
+        *,
+        evidence: Evidence | None = None,
+    ) -> None:
+        a, b = read(directed, directed=True), read(undirected, directed=False)
+        arrows, lines = a.directed + b.directed, a.undirected + b.undirected
+        self._build(Parts(a.nodes + b.nodes, arrows, lines, a.latent + b.latent), nodes, evidence)
+
+    @property
+    def directed_edges(self) -> tuple[Pair, ...]:
+        """The edges whose direction is settled, as (tail, head)."""
+        return self._directed
+
+    @property
+    def undirected_edges(self) -> tuple[Pair, ...]:
+        """The edges whose direction is open."""
+        return self._undirected
+
+    def neighbors(self, v: Hashable) -> tuple[Hashable, ...]:
+        """Give the nodes that share an undirected edge with v.
+
+        >>> PDAG("a - b -> c").neighbors("b")
+        ('a',)
+        """
+        return self._labels(self._pattern.neighbors[self._position(v)])
+
+    def to_dag(self, order: Iterable[Hashable] = ()) -> DAG:
+        """Pick one DAG of the class. Nodes in `order` come as early as the class allows.
+
+        A graph learned with conflicts may have no such DAG. The result then keeps every arrow,
+        has no cycle, and comes with a warning.
+
+        >>> PDAG("a - b - c").to_dag(order=["b"]).model_string()
+        '[b][a|b][c|b]'
+        """
+        dag, faithful = self._member(order) if (order := list(order)) else self._default_member
+        if not faithful:
+            warn(
+                "No DAG has exactly this graph's colliders, so the one taken adds some. "
+                "Settle the undirected edges with orient(), or learn with method='order'."
+            )
+        return dag
+
+    def orient(self, arrows: Any) -> "PDAG":
+        """Direct some edges from knowledge, and then all that follow by Meek's rules.
+
+        >>> PDAG("a - b - c").orient("a -> b").directed_edges
+        (('a', 'b'), ('b', 'c'))
+        """
+        pattern = self._directing([])
+        for a, b in self._arcs(arrows):
+            if b in pattern.parents[a] or a in reach(pattern.children, [b]):
+                x, y = self.nodes[a], self.nodes[b]
+                raise PdgmValueError(
+                    f"No DAG of the class has {x} -> {y}: the other arrows imply {y} -> {x}. "
+                    "To overrule the class, build a DAG, or learn again with require=."
+                )
+            pattern.orient(a, b)
+            pattern.close()
+        return PDAG(self._parts(pattern.directed(), pattern.undirected()), evidence=self.evidence)
+
+    def parent_sets(self, v: Hashable, limit: int = MAX_LISTED) -> list[tuple[Hashable, ...]]:
+        """List the sets of parents that v has in some DAG of the class.
+
+        Regressing y on v and each set gives the possible effects of v on y (Maathuis, Kalisch and
+        Bühlmann 2009). The test of each set is that of Fang and He (2020), which allows for
+        arrows known from outside the data.
+
+        >>> PDAG("a - b - c").parent_sets("b")
+        [(), ('a',), ('c',)]
+        """
+        i, own = self._position(v), self._closed
+        way_out = f"direct some edges of {v!r} with orient()"
+        found = []
+        for chosen in at_most(limit, own.cliques_beside(i), "sets of parents", way_out):
+            children = own.neighbors[i].difference(chosen)
+            if all(own.parents[u].isdisjoint(children) for u in chosen):
+                found.append(self._labels(own.parents[i].union(chosen)))
+        return found
+
+    def dags(self) -> Iterator[DAG]:
+        """Yield every DAG of the class. There can be exponentially many.
+
+        >>> [dag.model_string() for dag in PDAG("a - b - c").dags()]
+        ['[a][b|a][c|b]', '[b][a|b][c|b]', '[c][b|c][a|b]']
+        """
+        stack: list[list[Arc]] = [[]]
+        while stack:
+            pattern = self._directing(stack.pop())
+            if lines := pattern.undirected():
+                stack += [[*pattern.directed(), arc] for arc in (lines[0][::-1], lines[0])]
+            else:
+                yield DAG(self._parts(pattern.directed()))
+
+    def _directing(self, arrows: list[Arc]) -> Pattern:
+        own = self._pattern
+        pattern = Pattern(len(self.nodes), own.directed() + arrows, own.undirected())
+        pattern.close()
+        return pattern
+
+    @cached_property
+    def _closed(self) -> Pattern:
+        return self._directing([])
+
+    @cached_property
+    def _default_member(self) -> tuple[DAG, bool]:
+        return self._member([])
+
+    def _member(self, order: list[Hashable]) -> tuple[DAG, bool]:
+        learned = self.evidence.order if self.evidence else ()
+        wanted = dict.fromkeys(map(self._position, [*order, *learned, *self.nodes]))
+        rank = {v: place for place, v in enumerate(wanted)}
+        arrows, faithful = self._pattern.extension([rank[v] for v in range(len(rank))])
+        return DAG(self._parts(sorted(arrows))), faithful
+
+    def _paths(self, among: set[int]) -> Adjacency:
+        return self._default_member[0]._paths(among)
