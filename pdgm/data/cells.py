@@ -1,0 +1,197 @@
+"""The sufficient statistics: the count, mean and centred scatter of each observed cell."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pdgm.data.chunk import Chunk
+from pdgm.errors import LimitError
+
+MAX_DENSE = 100_000_000  # entries in an array with a place for every cell
+BLOCK = 4096  # rows that are shifted and multiplied at a time, to stay in the processor's cache
+
+
+class Request(NamedTuple):
+    """The columns whose levels make the cells, and those that are summarised within each."""
+
+    categorical: tuple[int, ...] = ()
+    numeric: tuple[int, ...] = ()
+
+
+@dataclass(slots=True)
+class Cells:
+    """For k observed cells, in the order of their keys, c categorical and p numeric columns."""
+
+    shape: tuple[int, ...]  # levels of each categorical column
+    keys: np.ndarray  # (k, c) level codes
+    count: np.ndarray  # (k,)
+    mean: np.ndarray  # (k, p)
+    scatter: np.ndarray  # (k, p, p) sums of products around the cell's mean
+
+    @property
+    def n(self) -> float:
+        return float(self.count.sum())
+
+    def dense(self) -> np.ndarray:
+        """The contingency table, with its empty cells."""
+        check_size(math.prod(self.shape))
+        table = np.zeros(self.shape)
+        if self.shape:
+            table[tuple(self.keys.T)] = self.count
+        return table if self.shape else table + self.n
+
+    def margin(self, axes: Sequence[int] = ()) -> "Cells":
+        """Pool the cells that agree in these categorical columns, given by their places in keys."""
+        shape = tuple(self.shape[axis] for axis in axes)
+        cell, keys = group([self.keys[:, axis] for axis in axes], shape, len(self.count))
+        count = sum_by(cell, self.count, len(keys))
+        origin = np.empty((len(keys), self.mean.shape[1]))
+        origin[cell] = self.mean  # so that equal means pool exactly
+        apart = self.mean - origin[cell]
+        shift = sum_by(cell, self.count[:, None] * apart, len(keys)) / count[:, None]
+        apart -= shift[cell]
+        between = self.count[:, None, None] * apart[:, :, None] * apart[:, None, :]
+        scatter = sum_by(cell, self.scatter + between, len(keys))
+        return Cells(shape, keys, count, origin + shift, scatter)
+
+    def __add__(self, other: "Cells") -> "Cells":
+        if self.keys.shape == other.keys.shape and (self.keys == other.keys).all():
+            count, apart = self.count + other.count, other.mean - self.mean
+            moved = apart * (other.count / count)[:, None]
+            between = (self.count[:, None] * apart)[:, :, None] * moved[:, None, :]
+            scatter = self.scatter + other.scatter + between
+            return Cells(self.shape, self.keys, count, self.mean + moved, scatter)
+        fields = ("keys", "count", "mean", "scatter")
+        stacked = (np.concatenate([getattr(self, f), getattr(other, f)]) for f in fields)
+        return Cells(self.shape, *stacked).margin(range(len(self.shape)))
+
+
+def check_size(entries: int) -> None:
+    if entries > MAX_DENSE:
+        raise LimitError(
+            f"This needs a table of {entries:,} entries, and the limit is {MAX_DENSE:,}. "
+            "Use fewer columns, or merge rare levels."
+        )
+
+
+def sum_by(cell: np.ndarray, values: np.ndarray, cells: int) -> np.ndarray:
+    """Sum the rows of an array within each cell."""
+    if values.ndim == 1:
+        return np.bincount(cell, values, cells)
+    width = math.prod(values.shape[1:])
+    places = (cell[:, None] * width + np.arange(width)).ravel()
+    sums = np.bincount(places, values.ravel(), cells * width).astype(float, copy=False)
+    return sums.reshape(cells, *values.shape[1:])
+
+
+def combine(codes: Sequence[np.ndarray], shape: Sequence[int], rows: int) -> np.ndarray:
+    """Give each row's place in the flattened table, in the narrowest type that holds it."""
+    size = math.prod(shape)
+    narrow = np.int8 if size < 2**7 else np.int16 if size < 2**15 else np.int64
+    place = codes[0].astype(narrow) if codes else np.zeros(rows, narrow)
+    for column, levels in zip(codes[1:], shape[1:]):
+        place *= levels
+        place += column
+    return place
+
+
+def group(
+    codes: Sequence[np.ndarray], shape: Sequence[int], rows: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Number the combinations of codes that occur, in order: each row's number, and their keys."""
+    place, size = np.zeros(rows, np.int64), 1
+    for column, levels in zip(codes, shape):
+        if size * levels >= 2**62:
+            place, size = _renumber(place, size)
+        place, size = place * levels + column, size * levels
+    place, size = _renumber(place, size)
+    member = np.empty(size, np.intp)
+    member[place] = np.arange(rows)
+    keys = np.empty((size, len(codes)), np.intp)
+    for axis, column in enumerate(codes):
+        keys[:, axis] = column[member]
+    return place, keys
+
+
+def _renumber(place: np.ndarray, size: int) -> tuple[np.ndarray, int]:
+    if size > 8 * len(place) + 1024:
+        used, place = np.unique(place, return_inverse=True)
+        return place, len(used)
+    seen = np.zeros(size, bool)
+    seen[place] = True
+    return (np.cumsum(seen) - 1)[place], int(np.count_nonzero(seen))
+
+
+def tabulate(chunk: Chunk, request: Request) -> Cells:
+    """Summarise the rows of a chunk that are complete in the request's columns."""
+    categorical, numeric = request
+    chunk = chunk.only([*categorical, *numeric])
+    if numeric and not categorical and chunk.weights is None and len(chunk):
+        cells = _one_cell(chunk, numeric)
+        if cells is not None:
+            return cells
+    chunk = chunk.complete(chunk.arrays)
+    shape = tuple([len(chunk.variables[j].levels) for j in categorical])
+    codes = [chunk.codes(j) for j in categorical]
+    if not numeric and shape and 0 < math.prod(shape) <= 8 * len(chunk) + 1024:
+        table = np.bincount(combine(codes, shape, len(chunk)), chunk.weights)
+        used = table.nonzero()[0]
+        keys, count = np.array(np.unravel_index(used, shape)).T, table[used].astype(float)
+        return Cells(shape, keys, count, np.empty((len(used), 0)), np.empty((len(used), 0, 0)))
+    if chunk.weights is not None:
+        chunk = chunk.take(chunk.weights > 0)
+        codes = [chunk.codes(j) for j in categorical]
+    cell, keys = group(codes, shape, len(chunk))
+    return Cells(shape, keys, *_within(cell, len(keys), chunk.matrix(numeric).T, chunk.weights))
+
+
+def _one_cell(chunk: Chunk, numeric: Sequence[int]) -> Cells | None:
+    """Summarise numeric columns in one sweep; None if that meets a gap or an infinity."""
+    columns = [chunk.values(j) for j in numeric]
+    origin = [column[0] for column in columns]  # raw sums of squares would lose the digits
+    block = np.empty((len(columns) + 1, min(BLOCK, len(chunk))))
+    block[-1] = 1
+    sums = np.zeros((len(block), len(block)))
+    with np.errstate(invalid="ignore", over="ignore"):
+        for start in range(0, len(chunk), BLOCK):
+            part = block[:, : len(chunk) - start]
+            for row, column, shift in zip(part, columns, origin):
+                np.subtract(column[start : start + BLOCK], shift, out=row)
+            sums += part @ part.T
+            if not math.isfinite(sums.trace()):
+                return None
+    mean = sums[-1:, :-1] / len(chunk)
+    scatter = sums[:-1, :-1] - sums[:-1, -1:] * mean
+    return Cells((), np.empty((1, 0), np.intp), sums[-1, -1:], mean + origin, scatter[None])
+
+
+def _within(
+    cell: np.ndarray, cells: int, columns: np.ndarray, weights: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give each cell's count, mean and scatter. `columns` is (p, rows), and is overwritten."""
+    p = len(columns)
+    check_size(cells * p * p)
+    count = np.bincount(cell, weights, cells).astype(float)
+    mean, scatter = np.empty((p, cells)), np.empty((cells, p, p))
+    for column, centre in zip(columns, mean):
+        centre[cell] = column  # a value of the cell itself, so a constant has no scatter at all
+        column -= centre.take(cell)
+        shift = np.bincount(cell, column if weights is None else column * weights, cells) / count
+        column -= shift.take(cell)
+        centre += shift
+    if weights is not None:
+        columns *= np.sqrt(weights)
+    if p > 3 and cells * 200 < len(cell) * p * p:
+        order = np.argsort(cell.astype(np.min_scalar_type(cells)), kind="stable")
+        ends = np.cumsum(np.bincount(cell))[:-1]
+        for k, part in enumerate(np.split(columns.take(order, axis=1), ends, axis=1)):
+            scatter[k] = part @ part.T
+    else:
+        for a in range(p):
+            for b in range(a + 1):
+                sums = np.bincount(cell, columns[a] * columns[b], cells)
+                scatter[:, a, b] = scatter[:, b, a] = sums
+    return count, mean.T, scatter

@@ -1,0 +1,118 @@
+"""The source over a pandas DataFrame: rows, or a frequency table."""
+
+import copy
+import os
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, reduce
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from pdgm.data import counts, hints
+from pdgm.data.chunk import Chunk, add
+from pdgm.data.reading import Declared, read
+from pdgm.data.schema import Variable
+from pdgm.data.source import Source
+from pdgm.errors import PdgmTypeError, PdgmValueError, warn
+
+T = TypeVar("T")
+
+CHUNK = 2**17  # rows
+CHUNK_CELLS = 2**22  # values
+
+
+class FrameSource(Source):
+    """A DataFrame whose columns are read when first needed, and never copied or changed."""
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        freq: Hashable = None,
+        types: Mapping[Hashable, Declared] | None = None,
+    ) -> None:
+        if not isinstance(frame, pd.DataFrame):
+            raise PdgmTypeError(f"pdgm reads a pandas DataFrame, not a {type(frame).__name__}.")
+        super().__init__(hints.bare_labels(frame.columns.tolist()))
+        self.frame, self.size = frame, len(frame)
+        self.freq = freq if freq is None or freq is False else self.index(freq)
+        self.types = {self.index(label): kind for label, kind in (types or {}).items()}
+        self.variables: dict[int, Variable] = {}
+        self.arrays: dict[int, np.ndarray] = {}
+
+    def fresh(self) -> Self:
+        """A source for the next call, which shares the columns that have been read."""
+        other = copy.copy(self)
+        other.named, other.known = set(self.types), {}
+        for name in ("counts", "weights"):
+            vars(other).pop(name, None)
+        return other
+
+    def column(self, j: int) -> Any:
+        """The column's own array. A Series around it would cost more than a small test does."""
+        return self.frame._get_column_array(j)
+
+    def check_layout(self) -> None:
+        hints.check_layout(self.frame)
+
+    def describe(self, columns: Sequence[int]) -> list[Variable]:
+        for j in columns:
+            if j not in self.variables:
+                variable, self.arrays[j] = read(self.labels[j], self.column(j), self.types.get(j))
+                self.variables[j] = variable
+                if variable.note:
+                    warn(variable.note)
+        return [self.variables[j] for j in columns]
+
+    @cached_property
+    def counts(self) -> int | None:
+        if self.size and self.labels:
+            hints.check_last_row(self.labels[0], self.column(0))
+        if self.freq is not None:
+            return None if self.freq is False else self.freq  # type: ignore[return-value]
+        others = (j for j in range(len(self.labels)) if j not in self.named)
+        whole = [j for j in others if counts.may_count(self.labels[j], self.column(j))]
+        return counts.find(self.frame, whole) if whole else None
+
+    @cached_property
+    def weights(self) -> np.ndarray | None:
+        return None if self.counts is None else counts.read(self.frame, self.counts)
+
+    @property
+    def n(self) -> float:
+        return self.size if self.weights is None else float(self.weights.sum())
+
+    def notes(self, columns: Sequence[int]) -> tuple[str, ...]:
+        notes = []
+        if self.counts is not None:
+            notes.append(f"{self.labels[self.counts]!r} is read as the count of each row.")
+        step = 1 if self.size <= 2**15 else self.size // 2**11
+        for j, variable in zip(columns, self.describe(columns)):
+            notes.append(variable.note)
+            if variable.numbers and not variable.declared:
+                values = np.array(variable.scores) if variable.levels else self.arrays[j][::step]
+                notes.append(hints.code_note(variable.label, values))
+        if self.counts is None:
+            for j in hints.identifiers(self.labels):
+                notes.append(hints.repeat_note(self.labels[j], self.column(j)))
+        return tuple(filter(None, notes))
+
+    def rows(self, columns: Sequence[int], purpose: str = "This method") -> Chunk:
+        for variable in self.describe(columns):
+            if variable.problem:
+                raise PdgmValueError(variable.problem)
+        return Chunk(self.variables, {j: self.arrays[j] for j in columns}, self.size, self.weights)
+
+    def sum(self, function: Callable[[Chunk], T], columns: Sequence[int]) -> T:
+        return sum_chunks(function, self.rows(columns), os.cpu_count() or 1)
+
+
+def sum_chunks(function: Callable[[Chunk], T], rows: Chunk, threads: int = 1) -> T:
+    """Add a function's results over slices of rows, in an order that no thread count changes."""
+    step = min(CHUNK, max(CHUNK_CELLS // max(len(rows.arrays), 1), 2**13))
+    if len(rows) <= step:
+        return function(rows)
+    chunks = [rows.take(slice(start, start + step)) for start in range(0, len(rows), step)]
+    with ThreadPoolExecutor(min(threads, 8)) as pool:
+        return reduce(add, pool.map(function, chunks))

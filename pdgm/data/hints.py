@@ -1,0 +1,110 @@
+"""Signs that a table is not what it seems: misread files, identifiers, codes for "unknown"."""
+
+import re
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdgm.errors import PdgmValueError, listing
+
+IDENTIFIER = re.compile(
+    r"(?i:(.*[ _.-])?id|id[ _.-].*|rownames?|index|unnamed: 0|subj(ect)?|patient|participant"
+    r"|respondent)|.*[a-z]I[Dd]"
+)
+CLOCK = re.compile(r"(?i)(.*[ _.])?(t|time|day|week|month|quarter|year|period|trend|age|step)s?")
+TOTALS = frozenset(["total", "totals", "grand total", "sum"])
+CODES = frozenset(sign * (10**digits - 1) for digits in range(1, 9) for sign in (1, -1))
+
+
+def bare_labels(labels: list[Hashable]) -> list[Hashable]:
+    """Strip the space around labels, unless it is all that tells two of them apart."""
+    bare = [label.strip() if type(label) is str else label for label in labels]
+    return bare if bare == labels or len(set(bare)) == len(set(labels)) else labels
+
+
+def names_identifier(label: Hashable) -> bool:
+    return isinstance(label, str) and bool(IDENTIFIER.fullmatch(label.strip()))
+
+
+def names_time(label: Hashable) -> bool:
+    return isinstance(label, str) and bool(CLOCK.fullmatch(label))
+
+
+def identifiers(labels: Sequence[Hashable]) -> list[int]:
+    """Find the columns that are named like an identifier."""
+    return [j for j, label in enumerate(labels) if names_identifier(label)]
+
+
+def counts_rows(numbers: np.ndarray) -> bool:
+    """Whether numbers run 0, 1, 2 ... or 1, 2, 3 ..."""
+    return len(numbers) > 2 and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
+
+
+def repeat_note(label: Hashable, array: Any) -> str:
+    """Point out an identifier that repeats in the first rows."""
+    try:
+        codes, values = pd.factorize(array[:20_000])
+    except TypeError:
+        return ""
+    if not 2 < len(values) < np.count_nonzero(codes >= 0):
+        return ""
+    return f"{label!r} repeats, so rows may not be independent and p-values may be too small."
+
+
+def code_note(label: Hashable, values: np.ndarray) -> str:
+    """Point out an extreme of all nines that stands far from the other values."""
+    for extreme in (np.fmin, np.fmax) if len(values) else ():
+        code = extreme.reduce(values).item()
+        if code in CODES:
+            rest = values[(values != code) & np.isfinite(values)].astype(float)
+            if len(rest) > 1 and (
+                np.abs(rest - code).min() >= np.ptp(rest) or code < 0 <= rest.min()
+            ):
+                return (
+                    f"{code:.0f} in {label!r} looks like a code for 'unknown' but is used as it "
+                    f"stands; if it is one, use .replace({code:.0f}, np.nan)."
+                )
+    return ""
+
+
+def check_last_row(label: Hashable, first_column: Any) -> None:
+    """Refuse a table that ends in a row of totals."""
+    last = first_column[-1] if first_column.dtype.kind in "OU" else None
+    if isinstance(last, str) and last.strip(" :").casefold() in TOTALS:  # noqa: SIM102
+        if pd.Series(first_column).eq(last).sum() == 1:
+            raise PdgmValueError(
+                f"The last row has {last!r} in {label!r}, so it seems to sum up the others. "
+                "Drop it with df.iloc[:-1], or rename it if it is a case."
+            )
+
+
+def check_layout(frame: pd.DataFrame) -> None:
+    """Name the likely cause where the labels show that a file was misread."""
+    labels = [label for label in frame.columns if isinstance(label, str)]
+    unnamed = [label for label in labels if label.startswith("Unnamed: ")]
+    header = "".join(labels)
+    cause = ""
+    if len(labels) == 1 and header.startswith("sep="):
+        cause = (
+            f"The file starts with {header!r}. Read it with sep={header[4:] or ','!r}, skiprows=1"
+        )
+    elif marks := [m for m in ";\t|," if header.count(m) >= len(labels) == frame.shape[1] == 1]:
+        cause = f"The only column is {header!r}. Read the file with sep={marks[0]!r}"
+    elif frame.shape[1] == 1 and labels and frame.index.dtype.kind == "O":
+        cause = f"The only column is {header!r}, which seems a title. Read the file with skiprows="
+    elif len(unnamed) >= max(len(labels) - 1, 1) and frame[unnamed].notna().to_numpy().any():
+        cause = (
+            f"The columns are {listing(labels, 3)}, so a title or a blank row seems to stand "
+            "above the header. Read the file with skiprows="
+        )
+    elif sum(bool(re.fullmatch(r"-?\d+\.\d\d+", label)) for label in labels) > len(labels) / 2:
+        first = pd.to_numeric(pd.Series(labels), errors="coerce").dropna()
+        if not first.is_monotonic_increasing and not first.is_monotonic_decreasing:
+            cause = (
+                f"The columns are {listing(labels, 3)}, so the file seems to have no header. "
+                "Read it with header=None"
+            )
+    if cause:
+        raise PdgmValueError(f"{cause}.")

@@ -1,0 +1,96 @@
+"""Exact identities between columns: totals, copies and changes of units."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pdgm.data.cells import Request
+from pdgm.data.schema import Kind
+
+if TYPE_CHECKING:
+    from pdgm.data.source import Source
+
+EXACT = 1e-11  # a column with less of its variance left than this is determined by the others
+
+
+def find_identities(
+    source: "Source", columns: Sequence[int], present: Mapping[int, float]
+) -> dict[int, str]:
+    """Choose a column to leave out for each identity, and say what it is."""
+    variables = dict(zip(columns, source.describe(columns)))
+    found = _relabelled(source, [j for j, v in variables.items() if v.kind is not Kind.NUMERIC])
+    if all(v.kind is Kind.CATEGORICAL for v in variables.values()):
+        return found
+    numbers = [j for j, v in variables.items() if v.numbers and j not in found]
+    (cells,) = source.cells([Request((), tuple(numbers))])
+    source.known[Request((), tuple(numbers))] = cells
+    full = max(present[j] for j in columns)
+    while cells.n < min(len(numbers) + 10, full) and len(numbers) > 1:
+        # Gaps leave too few complete rows to show an identity, so set the sparsest columns aside.
+        sparse = sorted((j for j in numbers if present[j] < full), key=lambda j: present[j])
+        if not sparse:
+            break
+        numbers = [j for j in numbers if j not in sparse[: len(sparse) // 4 + 1]]
+        (cells,) = source.cells([Request((), tuple(numbers))])
+    if cells.n < 5:
+        return found
+    for total, parts in linear_identities(cells.scatter[0], cells.n).items():
+        what = "a copy, up to units, of" if len(parts) == 1 else "an exact sum or difference of"
+        found[numbers[total]] = f"{what} {source.listing(numbers[k] for k in parts)}"
+    return found
+
+
+def linear_identities(scatter: np.ndarray, n: float) -> dict[int, list[int]]:
+    """Map each column that others determine to those others, so that the rest are independent."""
+    alive = np.flatnonzero(scatter.diagonal() > 0)
+    sd = np.sqrt(scatter.diagonal()[alive])
+    corr = scatter[np.ix_(alive, alive)] / np.outer(sd, sd)
+    found: dict[int, list[int]] = {}
+    copies = np.argwhere(np.triu(np.abs(corr) > 1 - EXACT / 2, 1))
+    for first, later in copies[::-1].tolist():
+        found[later] = [first]
+    kept = [k for k in range(len(alive)) if k not in found]
+    while n > len(kept) + 2 and (weights := _null_vector(corr[np.ix_(kept, kept)])) is not None:
+        members = np.flatnonzero(np.abs(weights) > 1e-5 * np.abs(weights).max())
+        signs = np.sign(weights[members])
+        alone = [k for k, sign in zip(members, signs) if (signs == sign).sum() == 1]
+        # A total stands against all its parts. Shares of a whole do not: there the widest goes.
+        total = kept[alone[-1] if alone else int(np.abs(weights).argmax())]
+        found[total] = [kept[k] for k in members if kept[k] != total]
+        kept.remove(total)
+    return {int(alive[k]): alive[parts].tolist() for k, parts in found.items()}
+
+
+def _null_vector(corr: np.ndarray) -> np.ndarray | None:
+    """Find the weights that cancel the shortest leading run of columns, if any do."""
+
+    def independent(size: int) -> bool:
+        try:
+            return bool((np.linalg.cholesky(corr[:size, :size]).diagonal() ** 2 > EXACT).all())
+        except np.linalg.LinAlgError:
+            return False
+
+    low, high = 1, len(corr)
+    if independent(high):
+        return None
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if independent(middle) else (low, middle)
+    return np.append(np.linalg.solve(corr[:low, :low], corr[:low, low]), -1)
+
+
+def _relabelled(source: "Source", columns: Sequence[int]) -> dict[int, str]:
+    """Find the categorical columns that split the rows just as an earlier one does."""
+    alike = defaultdict(list)
+    for j, cells in zip(columns, source.cells([Request((j,)) for j in columns])):
+        alike[np.sort(cells.count).tobytes()].append((j, cells))
+    pairs = [pair for same in alike.values() for pair in combinations(same[:50], 2)]
+    tables = source.cells([Request((a, b)) for (a, _), (b, _) in pairs])
+    return {
+        b: f"a relabelled copy of {source.labels[a]!r}"
+        for ((a, margin), (b, _)), table in reversed(list(zip(pairs, tables)))
+        if len(table.count) == len(margin.count) and table.n == margin.n
+    }

@@ -1,0 +1,127 @@
+"""The reading rules for a whole table: which columns a method uses, and as what."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from pdgm.data import hints
+from pdgm.data.cells import Cells, Request, tabulate
+from pdgm.data.chunk import Chunk
+from pdgm.data.identities import find_identities
+from pdgm.data.scales import settle_ordinal
+from pdgm.data.schema import Kind, Variable
+from pdgm.errors import PdgmValueError, warn
+
+if TYPE_CHECKING:
+    from pdgm.data.source import Source
+
+
+class Selection(NamedTuple):
+    """The columns in use, in the table's order or the caller's; each is in one of three groups."""
+
+    columns: tuple[int, ...]
+    categorical: tuple[int, ...]
+    numeric: tuple[int, ...]  # with the ordinal columns that are used as scores
+    constant: tuple[int, ...]  # to be isolated nodes
+    notes: tuple[str, ...]
+
+
+class Survey(NamedTuple):
+    """What one look at every column shows."""
+
+    present: dict[int, float]  # rows with a value
+    constant: list[int]
+    left_out: dict[int, str]  # with the reason
+
+
+def select(source: "Source", labels: Any = None) -> Selection:
+    """Choose the columns. One that the caller names is never left out."""
+    if labels is None:
+        source.check_layout()
+        if len(set(source.labels)) < len(source.labels):
+            source.indices(list(source.labels))  # raises, with the repeated label
+        columns = [j for j in range(len(source.labels)) if j != source.counts]
+    else:
+        columns = list(source.indices(labels))
+    found = survey(source, columns, named=labels is not None)
+    columns = [j for j in columns if j not in found.left_out]
+    if source.n < 2:
+        raise PdgmValueError(f"The table has {source.n:.0f} rows, which is too few. Add rows.")
+    if found.constant:
+        warn(f"No edge can reach {source.listing(found.constant)}: there is only one value.")
+    varying = [j for j in columns if j not in found.constant]
+    scores = settle_ordinal(source, varying)
+    numeric = [j for j in varying if j in scores or source.variable(j).kind is Kind.NUMERIC]
+    notes = list(source.notes(columns))
+    if found.left_out:
+        reasons = [f"{source.labels[j]!r} ({why})" for j, why in sorted(found.left_out.items())]
+        notes.append(f"Left out: {', '.join(reasons)}.")
+    if found.constant:
+        notes.append(f"Constant: {source.listing(found.constant)}.")
+    if scores:
+        notes.append(f"Ordinal, used as scores: {source.listing(scores)}.")
+    categorical = tuple(sorted(set(varying) - set(numeric), key=varying.index))
+    return Selection(
+        tuple(columns), categorical, tuple(numeric), tuple(found.constant), tuple(notes)
+    )
+
+
+def survey(source: "Source", columns: Sequence[int], named: bool = False) -> Survey:
+    """Find the constant columns and those to leave out; a complete table takes one pass."""
+    variables = dict(zip(columns, source.describe(columns)))
+    left_out = {} if named else {j: why for j, v in variables.items() if (why := _useless(v))}
+    variables = {j: source.variable(j) for j in columns if j not in left_out}
+    numeric = tuple(j for j, v in variables.items() if v.kind is Kind.NUMERIC)
+    others = tuple(j for j in variables if j not in numeric)
+    requests = [Request((), numeric), *(Request((j,)) for j in others)]
+    joint, *margins = source.cells(requests)
+    source.known.update(zip(requests, [joint, *margins]))
+    present = {j: cells.n for j, cells in zip(others, margins)}
+    constant = {j for j, cells in zip(others, margins) if len(cells.count) < 2}
+    for j, (n, mean, scatter) in zip(numeric, _singles(source, numeric, joint)):
+        present[j], v = n, variables[j]
+        if scatter <= n * (1e-15 * mean) ** 2:
+            constant.add(j)
+        elif _is_counter(n, mean, scatter) and not (
+            named or v.declared or hints.names_time(v.label)
+        ):
+            left_out[j] = "row counter"
+    if not named:
+        left_out |= {j: "almost empty" for j, n in present.items() if n < min(3, source.n / 2)}
+    varying = [j for j in variables if j not in constant and j not in left_out]
+    for j, identity in find_identities(source, varying, present).items():
+        if named:
+            raise PdgmValueError(
+                f"Column {source.labels[j]!r} is {identity}, so it adds nothing and "
+                "leaves the others' tests undefined. Leave it out."
+            )
+        left_out[j] = identity
+    return Survey(present, [j for j in variables if j in constant and j not in left_out], left_out)
+
+
+def _useless(variable: Variable) -> str:
+    if variable.declared:
+        return ""
+    if hints.names_identifier(variable.label) and not 0 < len(variable.levels) <= 10:
+        return "row counter" if "row" in str(variable.label) else "identifier"
+    return variable.skip
+
+
+def _singles(source: "Source", numeric: Sequence[int], joint: Cells) -> list[tuple[float, ...]]:
+    """Give each column's own count of rows, mean and scatter."""
+    if joint.n == source.n > 0 and source.counts is None:
+        return [(joint.n, *pair) for pair in zip(joint.mean[0], joint.scatter[0].diagonal())]
+    singles = source.sum(partial(_tabulate_singles, numeric), numeric) if numeric else []
+    return [(cells.n, cells.mean.sum(), cells.scatter.sum()) for cells in singles]
+
+
+def _tabulate_singles(numeric: Sequence[int], chunk: Chunk) -> list[Cells]:
+    return [tabulate(chunk.unweighted(), Request((), (j,))) for j in numeric]
+
+
+def _is_counter(n: float, mean: float, scatter: float) -> bool:
+    """Whether these are the moments of 0 ... n - 1 or 1 ... n, in any order."""
+    off = abs(abs(mean - n / 2) - 0.5)
+    return n > 2 and off < 1e-12 * n and bool(np.isclose(scatter, n * (n * n - 1) / 12, 1e-10))

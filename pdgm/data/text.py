@@ -1,0 +1,101 @@
+"""Tell what text stands for: labels, or numbers and dates that were left as text."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable
+from typing import Any
+
+import pandas as pd
+
+from pdgm.errors import listing
+
+# What read_csv takes for a gap, and would have taken here but for the space around it.
+PADDED_GAPS = frozenset(["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>"])
+GAP = re.compile(r"(?i)n\.?/?[ad]\.?|nan|null|missing|[-–—?.*]+|#[a-z/0]+[!?]?")
+PLAIN = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+DRESSED = re.compile(
+    r"[<>≤≥~'(=\"]*\s*[-+−–]?(?:[$€£¥₹]|[A-Z]{3}\s)?\s*[-+−–]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?"
+    r"(?P<unit>[^\d\s)\"]{0,8})[)\"]?"
+)
+ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d.*)?)?|\d{4}/\d\d/\d\d")
+OTHER_DATE = re.compile(
+    r"(\d{1,4}[./-]\d\d?[./-]\d{2,4}|\d\d?[ -][A-Z][a-z]{2,8}[ -]\d{2,4}"
+    r"|[A-Z][a-z]{2,8} \d\d?, \d{4})([ T]\d\d?:\d\d.*)?"
+)
+
+
+def tidy(value: Any) -> Any:
+    """Strip the space around text. Blank text becomes None."""
+    if not isinstance(value, str):
+        return value
+    bare = str(value.strip())
+    return None if not bare or (bare != value and bare in PADDED_GAPS) else bare
+
+
+def tidy_levels(values: list[Any]) -> list[Any]:
+    """Tidy distinct values, and merge those that become the same."""
+    levels = dict.fromkeys(map(tidy, values))
+    levels.pop(None, None)
+    return list(levels)
+
+
+def oddest(levels: list[Any]) -> list[Any]:
+    """Give the values that are no plain numbers."""
+    return [level for level in levels if not PLAIN.fullmatch(str(level))]
+
+
+def written_as(levels: list[Any], many: bool) -> str | None:
+    """Tell what distinct texts spell: "numbers", "digits" (a few codes), "dates" or None (labels).
+
+    Any other answer says what is wrong with them, and the remedy. `many` tells that there are too
+    many distinct values to be a few repeated labels.
+    """
+    sample = [str(level) for level in levels[:: len(levels) // 200 + 1]]
+    if not re.search(r"\d", "".join(sample)):
+        return None
+    if all(map(PLAIN.fullmatch, sample)) and not oddest(levels):
+        return "numbers" if many or any("." in level for level in sample) else "digits"
+    values = [level for level in sample if not GAP.fullmatch(level)]
+    if _mostly(ISO_DATE, values) and re.fullmatch(r".{5}(0\d|1[0-2]).*", max(values)):
+        dates = pd.to_datetime(levels, format="ISO8601", utc=True, errors="coerce")
+        odd = [level for level, gap in zip(levels, dates.isna()) if gap]
+        if not odd:
+            return "dates"
+        if len(values[0]) > len("1990-91"):
+            return _remedy("dates", odd, "pd.to_datetime(errors='coerce')")
+    if _mostly(OTHER_DATE, values):
+        return _remedy("dates", values, "pd.to_datetime(format=...)")
+    dressed = [match for match in map(DRESSED.fullmatch, values) if match]
+    if len(dressed) < max(2, (0.7 if many else 1) * len(values)):
+        return None
+    odd = oddest(levels)
+    if all(str(level).isdecimal() for level in odd):
+        return None  # leading zeros make them codes
+    if any(re.search(r"\d,\d", value) for value in values):
+        return _remedy("numbers", odd, "read_csv(decimal=',') or read_csv(thousands=',')")
+    if all(GAP.fullmatch(str(level)) for level in odd):
+        return _remedy("numbers", odd, f"read_csv(na_values={odd[:3]})")
+    unit, count = Counter(match["unit"] for match in dressed).most_common(1)[0]
+    if (many and (count > len(dressed) / 2 or len(levels) > 50)) or (not unit and "−" in odd[0]):
+        return _remedy("numbers", odd, "pd.to_numeric, once only the numbers are left")
+    return None
+
+
+def _mostly(pattern: re.Pattern[str], values: list[str]) -> bool:
+    return sum(map(bool, map(pattern.fullmatch, values))) > 0.7 * len(values)
+
+
+def _remedy(what: str, examples: list[Any], how: str) -> str:
+    return f"holds {what} as text, such as {listing(examples[:3])}. Convert it with {how}"
+
+
+def case_note(label: Hashable, levels: list[Any]) -> str:
+    """Name the labels that differ only in case."""
+    folded = [level.casefold() if isinstance(level, str) else level for level in levels]
+    if len(set(folded)) == len(levels):
+        return ""
+    alike = [level for level, fold in zip(levels, folded) if folded.count(fold) > 1]
+    return (
+        f"In {label!r}, {listing(alike)} differ only in case and are kept apart; "
+        "use .str.lower() if they mean the same."
+    )
