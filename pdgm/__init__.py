@@ -1,1 +1,37 @@
-"""Conditional-independence tests, graphs and fitted networks from a pandas DataFrame."""
+"""Conditional-independence tests, graphs and fitted networks from a pandas DataFrame.
+
+Importing pdgm gives every DataFrame the accessor `.gm`.
+
+>>> import pdgm
+>>> test = pdgm.datasets.breast_cancer().gm.ci_test("centre", "outcome", given="grade")
+>>> round(test.pvalue, 3)
+0.741
+"""
+
+from pdgm import datasets
+from pdgm.accessor import Accessor, from_covariance, gm
+from pdgm.data.crosstab import from_crosstab
+from pdgm.errors import LimitError, PdgmError, PdgmWarning
+from pdgm.graphs import DAG, PDAG, Graph
+from pdgm.networks.local import ConditionalGaussian, Gaussian, Logit, LogNormal, Table
+from pdgm.networks.network import Network
+
+__all__ = [
+    "DAG",
+    "PDAG",
+    "Accessor",
+    "ConditionalGaussian",
+    "Gaussian",
+    "Graph",
+    "LimitError",
+    "LogNormal",
+    "Logit",
+    "Network",
+    "PdgmError",
+    "PdgmWarning",
+    "Table",
+    "datasets",
+    "from_covariance",
+    "from_crosstab",
+    "gm",
+]

@@ -72,14 +72,18 @@ def unknown(what: str, label: object, known: Iterable[Hashable]) -> PdgmKeyError
     known = list(known)
     spelled = {str(name).casefold(): name for name in known}
     near = difflib.get_close_matches(str(label).casefold(), spelled, n=1)
-    hint = f"Did you mean {spelled[near[0]]!r}?" if near else f"There are {listing(known) or 'none'}."
+    hint = (
+        f"Did you mean {spelled[near[0]]!r}?" if near else f"There are {listing(known) or 'none'}."
+    )
     return PdgmKeyError(f"There is no {what} {label!r}. {hint}")
 
 
 def check_option(name: str, value: object, options: Iterable[object]) -> None:
     """Refuse an argument that is not one of its options."""
     if value not in (options := list(options)):
-        raise PdgmValueError(f"{name}={value!r} is unknown. The options are {listing(options, 20)}.")
+        raise PdgmValueError(
+            f"{name}={value!r} is unknown. The options are {listing(options, 20)}."
+        )
 
 
 def check_share(name: str, value: float) -> None:

@@ -41,6 +41,16 @@ class FrameSource(Source):
         self.variables: dict[int, Variable] = {}
         self.arrays: dict[int, np.ndarray] = {}
 
+    @classmethod
+    def snapshot(
+        cls, frame: pd.DataFrame, freq: Hashable, types: Mapping[Hashable, Declared] | None
+    ) -> Self:
+        """A source that later changes to the frame do not reach."""
+        source = cls(frame, freq, types)
+        source.frame = frame.copy(deep=int(pd.__version__.split(".")[0]) < 3)  # 3 copies on write
+        source.describe(list(source.types))
+        return source
+
     def fresh(self) -> Self:
         """A source for the next call, which shares the columns that have been read."""
         other = copy.copy(self)
