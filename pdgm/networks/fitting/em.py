@@ -1,0 +1,126 @@
+"""Maximum likelihood on rows with gaps, and standard errors that allow for them."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pdgm.networks.fitting.estimator import Estimator
+from pdgm.networks.fitting.normal import Normal
+from pdgm.networks.fitting.reader import Rows
+from pdgm.networks.network import Network
+from pdgm.networks.record import NodeFit
+
+TOLERANCE = 1e-5  # the last step, in standard errors
+MAX_ROUNDS = 150  # of three passes each
+STEP = 1e-3  # of a standard error, for derivatives
+MAX_TIED = 3_000  # parameters that get a joint covariance in a linear Gaussian network
+MAX_PROBED = 400  # the same in other networks, where each costs one E-step
+
+
+class EM:
+    """Refits the `tied` estimators, whose families have gaps, on all rows.
+
+    `total(function)` adds function(rows, weights) over the table. The parameters of all tied
+    nodes form one vector, `point`.
+    """
+
+    def __init__(
+        self, total: Callable, estimators: Sequence[Estimator], tied: Sequence[Estimator]
+    ) -> None:
+        self.total, self.estimators, self.tied = total, estimators, tied
+        self.linear = not any(f.levels or f.forms for f in (e.family for e in estimators))
+        self.ends = np.cumsum([e.values.size for e in tied])[:-1]
+        self.loglik = np.nan
+
+    @property
+    def point(self) -> np.ndarray:
+        return np.concatenate([e.values.ravel() for e in self.tied])
+
+    def _parts(self, point: np.ndarray) -> list[tuple[Estimator, np.ndarray]]:
+        parts = np.split(point, self.ends)
+        return [(e, x.reshape(*e.values.shape, *x.shape[1:])) for e, x in zip(self.tied, parts)]
+
+    def step(self, point: np.ndarray) -> np.ndarray:
+        """Take an E-step and an M-step from `point`, in one pass."""
+        for estimator, values in self._parts(point):
+            estimator.values = values
+        if self.linear:
+            sums = self.total(Normal(self.estimators).expect)
+        else:
+            families = [(replace(e.family, logged=False), e.values) for e in self.estimators]
+            network = Network({family.node: family.local(values) for family, values in families})
+            self.loglik, sums = self.total(partial(_expect, network, self.tied))
+        for estimator in self.tied:
+            estimator.maximise(sums[estimator.family.node])
+        return self.point
+
+    def run(self) -> bool:
+        """Iterate, extrapolating from each two steps (SQUAREM), and say whether it converged."""
+        point, reach = self.point, 1.0
+        for _ in range(MAX_ROUNDS):
+            once = self.step(point)
+            se = np.concatenate([e.record.se(e.values).ravel() for e in self.tied])
+            se[se == 0] = np.inf
+            if np.abs((first := once - point) / se).max() < TOLERANCE:
+                return True
+            twice = self.step(once)
+            bend = twice - once - first
+            length = np.linalg.norm(first / se)
+            stride = np.clip(length / max(np.linalg.norm(bend / se), 1e-300), 1, reach)
+            reach *= 4 if stride == reach else 1
+            for share in (1, 0.5, 0.25, 0.1, 0):
+                s = 1 + share * (stride - 1)
+                leap = point + 2 * s * first + s * s * bend if share else twice
+                if all(e.allows(values) for e, values in self._parts(leap)):
+                    break
+            point = self.step(leap)
+            if not np.linalg.norm((point - leap) / se) < 3 * length:
+                point, reach = twice, max(reach / 16, 1)
+        self.step(point)
+        return False
+
+    def records(self) -> dict[Hashable, NodeFit]:
+        """Give the tied nodes' records with the observed information; none past the limit.
+
+        With R a root of the complete rows' covariance, the true one is R (I - D)⁻¹ R', where D is
+        the share of information that the gaps cost.
+        """
+        point, records = self.point, [e.record for e in self.tied]
+        within = len(point) <= (MAX_TIED if self.linear else MAX_PROBED)
+        if self.linear:
+            places = [v for v, e in enumerate(self.estimators) if within and e in self.tied]
+            self.loglik, lost = self.total(partial(Normal(self.estimators).lost, places))
+        if not within:
+            return {}
+        root = _block_diagonal([e.record.root(e.values) for e in self.tied])
+        share = root.T @ lost @ root if self.linear else self._probe(point, root)
+        kept, vectors = np.linalg.eigh(np.eye(len(share)) - (share + share.T) / 2)
+        root = root @ (vectors / np.sqrt(np.maximum(kept, 1e-8)))
+        return {
+            e.family.node: replace(record, own=None, shared=part, tied=True)
+            for record, (e, part) in zip(records, self._parts(root))
+        }
+
+    def _probe(self, point: np.ndarray, root: np.ndarray) -> np.ndarray:
+        """Give D as the derivative of EM's step along the columns of R (Meng and Rubin 1991)."""
+        moves = [self.step(point + STEP * column) for column in root.T]
+        centre = self.step(point)  # last, to leave the estimators at the maximum
+        se = np.linalg.norm(root, axis=1, keepdims=True)
+        se[se == 0] = np.inf
+        return np.linalg.lstsq(root / se, (moves - centre).T / STEP / se, rcond=1e-9)[0]
+
+
+def _expect(network: Network, tied: Sequence[Estimator], rows: Rows, weights: np.ndarray) -> Any:
+    from pdgm.networks.rows import expect
+
+    loglik, families = expect(network, rows, weights)
+    return loglik, {e.family.node: e.expected(families[e.family.node]) for e in tied}
+
+
+def _block_diagonal(blocks: Sequence[np.ndarray]) -> np.ndarray:
+    from scipy.linalg import block_diag
+
+    return block_diag(*(block[:, block.any(axis=0)] for block in blocks))

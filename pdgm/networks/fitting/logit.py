@@ -1,0 +1,182 @@
+"""The multinomial logit by Newton's method, with a weak prior only where the data need one."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pdgm.data.cells import Cells
+from pdgm.errors import LimitError, PdgmValueError
+from pdgm.networks.fitting.estimator import Estimator
+from pdgm.networks.fitting.reader import Rows
+from pdgm.networks.parameters import Family
+from pdgm.networks.record import NodeFit
+
+MAX_COEFFICIENTS = 2_000
+PRIOR_SD = 2.5  # of the log odds, per sd of a numeric parent or per level of a categorical one
+LOOSE = 10.0  # the intercept's prior sd; a standard error past it marks a coefficient as adrift
+BLOCK = 2**16  # values of the design that are handled at a time
+
+
+class Derivatives(NamedTuple):
+    """The log-likelihood with its gradient and negative Hessian, over flattened coefficients."""
+
+    loglik: float
+    gradient: np.ndarray
+    curvature: np.ndarray
+
+
+def derivatives(
+    coefficients: np.ndarray, design: np.ndarray, codes: np.ndarray, weights: np.ndarray
+) -> Derivatives:
+    """Evaluate a logit. `coefficients` is (levels - 1, terms) and `design` is (terms, rows)."""
+    others, terms = coefficients.shape
+    loglik, gradient = 0.0, np.zeros((others, terms))
+    curvature = np.zeros((others, terms, others, terms))
+    step = max(BLOCK // (others * terms), 512)
+    for start in range(0, len(codes), step):
+        x, w = design[:, start : start + step], weights[start : start + step]
+        chosen = codes[start : start + step] == np.arange(1, others + 1)[:, None]
+        odds = coefficients @ x
+        top = odds.max(axis=0, initial=0)
+        p = np.exp(odds - top)
+        total = p.sum(axis=0) + np.exp(-top)
+        p /= total
+        loglik += w @ ((odds * chosen).sum(axis=0) - top - np.log(total))
+        gradient += (w * (chosen - p)) @ x.T
+        if others > 1:
+            spread = ((p * np.sqrt(w))[:, None] * x).reshape(others * terms, -1)
+            crossed = (spread @ spread.T).reshape(curvature.shape)
+            crossed[range(others), :, range(others)] = 0
+            curvature -= crossed
+        for level, share in enumerate(p):
+            curvature[level, :, level] += (x * (w * share * (1 - share))) @ x.T
+    return Derivatives(loglik, gradient.ravel(), curvature.reshape(others * terms, -1))
+
+
+class Newton:
+    """Maximises a logit's likelihood on standardised terms, the first of which is the intercept.
+
+    Where the levels are separated or terms repeat each other there is no maximum. The search then
+    starts again under independent normal priors, and `held` is set.
+    """
+
+    def __init__(self, counts: np.ndarray, terms: int) -> None:
+        self.start = np.zeros((len(counts) - 1, terms))
+        self.start[:, 0] = np.log((counts[1:] + 0.5) / (counts[0] + 0.5))
+        self.point, self.best, self.height = self.start, self.start, -np.inf
+        self.precision = np.zeros(self.start.size)
+        self.held = self.settled = False
+        self.loglik = -np.inf
+
+    def solve(self, at: Derivatives) -> np.ndarray:
+        """Give the full Newton step from `point`, and keep a root of the covariance."""
+        values, vectors = np.linalg.eigh(at.curvature + np.diag(self.precision))
+        self.root = vectors / np.sqrt(np.maximum(values, 1e-8))
+        gradient = at.gradient - self.precision * self.point.ravel()
+        self.distance = np.linalg.norm(scores := self.root.T @ gradient)  # in standard errors
+        return (self.root @ scores).reshape(self.point.shape)
+
+    def step(self, at: Derivatives) -> None:
+        """Move on from the derivatives at `point`; after a step that went too far, halve it."""
+        height = at.loglik - self.precision @ self.point.ravel() ** 2 / 2
+        if height < self.height - 1e-10 * abs(self.height):
+            self.point = (self.point + self.best) / 2
+            return
+        self.best, self.height, self.loglik = self.point, height, at.loglik
+        self.point = self.point + self.solve(at)
+        self.settled = bool(self.distance < 1e-5)
+        se = np.linalg.norm(self.root, axis=1)
+        if not self.held and (se > np.maximum(LOOSE, np.abs(self.best.ravel()))).any():
+            sd = np.where(np.arange(self.start.shape[1]) == 0, LOOSE, PRIOR_SD)
+            self.precision = np.tile(sd**-2, len(self.start))
+            self.point, self.height, self.held, self.settled = self.start, -np.inf, True, False
+
+
+def fit_logit(
+    inputs: np.ndarray, codes: np.ndarray, levels: int, weights: np.ndarray | None = None
+) -> Newton:
+    """Fit a logit to complete arrays. `inputs` is (terms, rows): standardised numbers and dummies.
+
+    The result has `loglik`, and in `point` the intercept and slopes of each later level.
+
+    >>> fit = fit_logit(np.array([[0.0, 0, 0, 1, 1, 1]]), np.array([0, 0, 1, 0, 1, 1]), 2)
+    >>> np.exp(fit.point).round(6)  # odds of 1/2, and an odds ratio of 4
+    array([[0.5, 4. ]])
+    """
+    weights = np.ones(len(codes)) if weights is None else weights
+    design = np.vstack([np.ones(len(codes)), inputs])
+    newton = Newton(np.bincount(codes, weights, levels), len(design))
+    for _ in range(200):
+        newton.step(derivatives(newton.point, design, codes, weights))
+        if newton.settled:
+            break
+    return newton
+
+
+class LogitEstimator(Estimator):
+    """Log odds that add up over the numeric and the categorical parents."""
+
+    def __init__(self, family: Family, cells: Cells) -> None:
+        self.family, self.settled, whole = family, False, cells.margin()
+        sd = np.sqrt(whole.scatter[0].diagonal() / whole.n)
+        flat = [v for v, s, m in zip(family.inputs, sd, whole.mean[0]) if s <= 4e-16 * abs(m)]
+        if flat or len(family.levels) < 2:
+            raise PdgmValueError(
+                f"Column {[*flat, family.node][0]!r} has one value in the rows that fit "
+                f"{family.node!r}, so its logit is undefined. Take that column out of the DAG."
+            )
+        self.scale = np.concatenate([[1], sd, np.ones(sum(family.shape) - len(family.by))])
+        if (size := len(self.scale) * (len(family.levels) - 1)) > MAX_COEFFICIENTS:
+            raise LimitError(
+                f"The logit of {family.node!r} needs {size:,} coefficients; the limit is "
+                f"{MAX_COEFFICIENTS:,}. Give it fewer parents, or merge levels."
+            )
+        self.newton = Newton(cells.margin([len(family.by)]).dense(), len(self.scale))
+        self.values = (self.newton.point / self.scale).reshape(1, -1)
+
+    def gather(self, rows: Rows, weights: np.ndarray) -> Any:
+        family = self.family
+        design = [np.ones(len(weights)), *(rows[parent] for parent in family.inputs)]
+        for parent, size in zip(family.by, family.shape):
+            design += [rows[parent] == level for level in range(1, size)]
+        scaled = np.array(design) / self.scale[:, None]
+        return weights.sum(), *derivatives(self._point(), scaled, rows[family.node], weights)
+
+    def improve(self, sums: Any) -> None:
+        self.newton.step(Derivatives(*sums[1:]))
+        self.settled, self.loglik = self.newton.settled, self.newton.loglik
+        self._take(self.newton.point, sums[0])
+
+    def expected(self, family: Any) -> Any:
+        return self.gather(*family)
+
+    def maximise(self, sums: Any) -> None:
+        self.newton.point = self._point()
+        step = self.newton.solve(Derivatives(*sums[1:]))
+        reach = 1 + np.abs(self.newton.point).max() / 2  # no line search can halve it here
+        self._take(self.newton.point + step / max(1, np.abs(step).max() / reach), sums[0])
+
+    def _point(self) -> np.ndarray:
+        return self.values.reshape(-1, len(self.scale)) * self.scale
+
+    def _take(self, point: np.ndarray, rows: float) -> None:
+        self.values = (point / self.scale).reshape(1, -1)
+        root = self.newton.root / np.tile(self.scale, len(point))[:, None]
+        count = np.array([rows])
+        self.record = NodeFit(count, count, root[None], np.empty((*self.values.shape, 0)))
+
+    def finish(self, record: NodeFit, centre: Mapping[Hashable, float]) -> tuple[Any, NodeFit]:
+        block = np.eye(len(self.scale))
+        block[0, 1 : len(self.family.inputs) + 1] = [-centre[v] for v in self.family.inputs]
+        change = np.kron(np.eye(len(self.family.levels) - 1), block)
+        own = None if record.own is None else change @ record.own
+        return self.values @ change.T, replace(record, own=own, shared=change @ record.shared)
+
+    def notes(self) -> list[str]:
+        note = (
+            f"The parents of {self.family.node!r} separate its levels or repeat each other, so a "
+            "weak prior keeps its logit finite. Its p-values and intervals are only a rough guide."
+        )
+        return [note] if self.newton.held else []

@@ -1,0 +1,79 @@
+"""The columns of a fit, on the scale of the model: codes, numbers, or logarithms."""
+
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pdgm.data.cells import Cells, Request, tabulate
+from pdgm.data.chunk import Chunk
+from pdgm.data.source import Source
+from pdgm.errors import PdgmValueError
+
+Rows = dict[Hashable, np.ndarray]  # by node: level codes (-1 for a gap) or numbers (NaN)
+
+
+@dataclass
+class Reader:
+    """Hands functions the rows by node, less `centre`. It holds no data, so it travels cheaply."""
+
+    columns: Mapping[Hashable, int]
+    numeric: Collection[Hashable]
+    logged: Collection[Hashable]
+    centre: dict[Hashable, float] = field(default_factory=dict)
+
+    def cells(self, source: Source, groups: Sequence[Sequence[Hashable]]) -> list[Cells]:
+        """Summarise each group of nodes on the rows that hold all of it, in one pass."""
+        requests = [
+            Request(
+                tuple(self.columns[v] for v in group if v not in self.numeric),
+                tuple(self.columns[v] for v in group if v in self.numeric),
+            )
+            for group in groups
+        ]
+        if not self.logged:
+            return source.cells(requests)
+        return source.sum(partial(self._tabulate, requests), list(self.columns.values()))
+
+    def sum(self, source: Source, function: Callable[[Rows, np.ndarray], Any]) -> Any:
+        """Add up function(rows, weights) over the table, in one pass."""
+        return source.sum(partial(self._apply, function), list(self.columns.values()))
+
+    def _tabulate(self, requests: Sequence[Request], chunk: Chunk) -> list[Cells]:
+        chunk = self._logarithms(chunk)
+        return [tabulate(chunk, request) for request in requests]
+
+    def _apply(self, function: Callable, chunk: Chunk) -> Any:
+        chunk = self._logarithms(chunk if chunk.weights is None else chunk.take(chunk.weights > 0))
+        rows = {
+            v: chunk.matrix([j])[:, 0] - self.centre[v] if v in self.numeric else chunk.codes(j)
+            for v, j in self.columns.items()
+        }
+        return function(rows, np.ones(len(chunk)) if chunk.weights is None else chunk.weights)
+
+    def _logarithms(self, chunk: Chunk) -> Chunk:
+        variables, arrays = dict(chunk.variables), dict(chunk.arrays)
+        for node in self.logged:
+            j = self.columns[node]
+            values = chunk.values(j)
+            if (values <= 0).any():
+                raise PdgmValueError(
+                    f"Column {node!r} holds {values[values <= 0][0]:g}, and log= needs positive "
+                    "values. Leave it out of log=, add a constant, or make such values gaps."
+                )
+            variables[j], arrays[j] = variables[j]._replace(levels=()), np.log(values)
+        return Chunk(variables, arrays, len(chunk), chunk.weights)
+
+
+def present(column: np.ndarray) -> np.ndarray:
+    """Whether each row has a value."""
+    return ~np.isnan(column) if column.dtype.kind == "f" else column >= 0
+
+
+def complete(rows: Rows, weights: np.ndarray, nodes: Sequence[Hashable]) -> tuple[Rows, np.ndarray]:
+    """Keep these nodes, and the rows that hold all of them."""
+    held = np.logical_and.reduce([present(rows[node]) for node in nodes])
+    keep = slice(None) if held.all() else held
+    return {node: rows[node][keep] for node in nodes}, weights[keep]

@@ -1,0 +1,190 @@
+"""A least-squares regression for each combination of a numeric node's categorical parents."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pdgm.data.cells import Cells
+from pdgm.display.text import counted
+from pdgm.errors import PdgmValueError, listing
+from pdgm.networks.fitting.estimator import Estimator
+from pdgm.networks.parameters import Family
+from pdgm.networks.record import NodeFit
+
+SPARE = 3  # rows beyond its coefficients that a combination needs for a regression of its own
+SINGULAR = 1e-13  # a share of variance below which only rounding is left
+FLOOR = 1e-3  # the sd of a combination that is fitted exactly, as a share of the overall sd
+
+
+class Moments(NamedTuple):
+    """For each case: its weight, and the mean and centred scatter of (inputs..., node)."""
+
+    count: np.ndarray  # type: ignore[assignment]
+    mean: np.ndarray
+    scatter: np.ndarray
+
+    @classmethod
+    def of_products(cls, products: np.ndarray) -> "Moments":
+        """Centre the sums of products of (1, inputs..., node)."""
+        count, sums = products[:, 0, 0], products[:, 0, 1:]
+        mean = sums / np.where(count > 0, count, 1)[:, None]
+        return cls(count, mean, products[:, 1:, 1:] - sums[:, :, None] * mean[:, None, :])
+
+    def with_totals(self) -> "Moments":
+        """Append two cases: all rows around their own cases' means, and around the grand mean."""
+        n = self.count.sum()
+        mean = self.count @ self.mean / n
+        within, apart = self.scatter.sum(axis=0), self.mean - mean
+        total = within + (apart.T * self.count) @ apart
+        extra = [n, n], [mean, mean], [within, total]
+        return Moments(*map(np.concatenate, zip(self, extra)))
+
+
+class Squares(NamedTuple):
+    """Least-squares fits, one for each case."""
+
+    slopes: np.ndarray  # (q, k)
+    rss: np.ndarray  # (q,); 0 where the fit is exact
+    root: np.ndarray  # (q, k, k); root root' is the inverse of the inputs' scatter
+    rank: np.ndarray  # (q,)
+    flat: np.ndarray  # (q, k + 1); the columns that hold one value
+    weakest: np.ndarray  # (q, k, 1); the combination of standardised inputs that varies least
+
+
+def least_squares(moments: Moments, centre: Any = 0.0) -> Squares:
+    """Solve the normal equations on the correlation scale, so that units do not matter."""
+    count, mean, scatter = moments
+    squares = scatter.diagonal(axis1=1, axis2=2)
+    flat = squares <= count[:, None] * (1e-15 * mean**2 + (4e-16 * (mean + centre)) ** 2)
+    size = np.sqrt(np.where(flat, np.inf, squares))[:, :-1]
+    values, vectors = np.linalg.eigh(scatter[:, :-1, :-1] / size[:, :, None] / size[:, None, :])
+    kept = values > SINGULAR
+    root = vectors / size[:, :, None] / np.sqrt(np.where(kept, values, np.inf))[:, None, :]
+    scores = np.einsum("qab,qa->qb", root, scatter[:, :-1, -1])
+    rss = squares[:, -1] - np.square(scores).sum(axis=1)
+    rss[flat[:, -1] | (rss <= SINGULAR * squares[:, -1])] = 0
+    slopes = np.einsum("qab,qb->qa", root, scores)
+    return Squares(slopes, rss, root, kept.sum(axis=1), flat, vectors[:, :, :1])
+
+
+class RegressionEstimator(Estimator):
+    """Each case with enough rows has its own regression.
+
+    A thin case keeps its mean, and takes the slopes and sd pooled within all cases. An empty one
+    takes the regression that ignores the categorical parents.
+    """
+
+    def __init__(self, family: Family, cells: Cells, centre: Mapping[Hashable, float]) -> None:
+        self.family, k, q = family, len(family.inputs), family.cases
+        self.centre = np.array([centre[v] for v in (*family.inputs, family.node)])
+        cases = np.ravel_multi_index(tuple(cells.keys.T), family.shape) if family.by else [0]
+        moments = Moments(np.zeros(q), np.zeros((q, k + 1)), np.zeros((q, k + 1, k + 1)))
+        for whole, part in zip(moments, (cells.count, cells.mean - self.centre, cells.scatter)):
+            whole[cases] = part
+        self.seen = moments.count
+        self.lender = np.zeros(1, np.intp)  # the case whose slopes and sd each case takes
+        if q > 1:
+            pooled = least_squares(moments.with_totals(), self.centre).rank[q] == k
+            pooled &= cells.n - len(cases) - k >= SPARE
+            self.lender = np.where(self.seen > 0, q if pooled else q + 1, q + 1)
+            self.lender = np.where(self.seen > k + SPARE, np.arange(q), self.lender)
+        self.solve(moments, moments.count)
+
+    def maximise(self, sums: Any) -> None:
+        moments = Moments.of_products(sums[1])
+        self.solve(moments, moments.count)
+
+    def solve(self, moments: Moments, rows: np.ndarray) -> None:
+        """Fit every case. `rows` differs from the moments' counts where they are weighted."""
+        q, k, lender = len(rows), len(self.family.inputs), self.lender
+        full = moments.with_totals() if q > 1 else moments
+        fits = least_squares(full, self.centre)
+        self._check(fits)
+        used = np.append(rows, [rows.sum()] * (len(full.count) - q))
+        sds = np.sqrt(fits.rss / np.maximum(used, 1))
+        slopes, sd = fits.slopes[lender], np.where(sds > 0, sds, FLOOR * sds[-1])[lender]
+        alone, overall = lender == np.arange(q), lender == q + 1
+        through = np.where(overall, q + 1, np.arange(q))  # the case whose means the line meets
+        mean, weight = full.mean[through], full.count[through]
+        intercept = mean[:, k] - np.einsum("qa,qa->q", slopes, mean[:, :k])
+        self.values = np.column_stack([intercept, slopes, sd])
+        self.used, self.exact = used[lender], fits.rss[lender] == 0
+        self.spent = fits.rank[lender] + np.where(lender == q, np.count_nonzero(self.seen), 1)
+        self.aliased = fits.rank[lender] < k
+
+        # Independent sources of error: the mean, each direction of the slopes, and the sd.
+        root = np.zeros((q, k + 2, k + 2))
+        root[:, 0, 0] = weight**-0.5
+        root[:, 1:-1, 1:-1] = fits.root[lender]
+        root[:, 0, 1:-1] = -np.einsum("qa,qab->qb", mean[:, :k], fits.root[lender])
+        root[:, -1, -1] = (2 * self.used) ** -0.5
+        root *= sd[:, None, None]
+        own, shared = root, np.empty((q, k + 2, 0))
+        if not alone.all():
+            pooled = (lender == q)[:, None, None] & (np.arange(k + 2) > 0)
+            own = root * ~(pooled | overall[:, None, None])
+            shared = np.concatenate([root * pooled, root * overall[:, None, None]], axis=2)
+        self.record = NodeFit(rows, self.used - self.spent, own, shared)
+
+        line = np.column_stack([-slopes, np.ones(q)])
+        rss = np.einsum("qa,qab,qb->q", line, moments.scatter, line).clip(0)
+        rss += moments.count * (np.einsum("qa,qa->q", line, moments.mean) - intercept) ** 2
+        self.loglik = -float(rows @ np.log(2 * np.pi * sd**2) + rss @ sd**-2) / 2
+
+    def _check(self, fits: Squares) -> None:
+        """Refuse a family whose regression on all rows is undefined."""
+        node, inputs = self.family.node, self.family.inputs
+        for name, flat in zip((*inputs, node), fits.flat[-1]):
+            if flat:
+                raise PdgmValueError(
+                    f"Column {name!r} has one value in the rows that fit {node!r}, so its "
+                    "regression is undefined. Take that column out of the DAG."
+                )
+        if fits.rank[-1] < len(inputs):
+            tied = [v for v, weight in zip(inputs, fits.weakest[-1, :, 0]) if abs(weight) > 1e-6]
+            raise PdgmValueError(
+                f"Among the parents of {node!r}, {listing(tied)} determine each other exactly, "
+                "so their effects cannot be told apart. Remove one of these arrows."
+            )
+        if fits.rss[-1] == 0:
+            raise PdgmValueError(
+                f"Column {node!r} is an exact linear function of {listing(inputs)}, so it has no "
+                "noise to fit. Take it out of the DAG, and compute it from its parents."
+            )
+
+    def allows(self, values: np.ndarray) -> bool:
+        return bool((values[:, len(self.family.inputs) + 1] > 0).all())
+
+    def finish(self, record: NodeFit, centre: Mapping[Hashable, float]) -> tuple[Any, NodeFit]:
+        """Also move from the maximum-likelihood sd to the unbiased variance, as OLS reports it."""
+        k, rows = len(self.family.inputs), self.used
+        if record is not self.record:  # the number of complete rows that would fix the sd as well
+            rows = rows * (self.record.se(self.values) / record.se(self.values))[:, k + 1] ** 2
+        dof = np.maximum(rows - self.spent, 1)
+        inflation = np.sqrt(1 + self.spent / dof)
+        uncentre = np.eye(self.values.shape[1])
+        uncentre[0, 1 : k + 1] = -self.centre[:k]
+        values = self.values @ uncentre.T
+        values[:, 0] += self.centre[k]
+        values[:, k + 1] *= inflation
+        change = inflation[:, None, None] * uncentre
+        own = None if record.own is None else change @ record.own
+        return values, replace(record, size=dof, own=own, shared=change @ record.shared)
+
+    def notes(self) -> list[str]:
+        q, need = self.family.cases, len(self.family.inputs) + SPARE + 1
+        pooled = "slopes and sd" if self.family.inputs else "sd"
+        findings = [
+            (self.lender == q, f"has under {need} complete rows", f"the pooled {pooled}"),
+            (self.lender == q + 1, "has no or too few complete rows", "the fit to all rows"),
+            (self.exact, "is fitted exactly", f"{FLOOR:g} of its overall sd"),
+            (self.aliased, "has parents that do not vary apart", "the smallest slopes that fit"),
+        ]
+        return [
+            f"{self.family.node!r} {what} in {counted(chosen.sum(), 'combination')} "
+            f"({self._cases(chosen)}). There it takes {remedy}."
+            for chosen, what, remedy in findings
+            if chosen.any()
+        ]

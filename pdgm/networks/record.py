@@ -1,0 +1,113 @@
+"""What a fit leaves on a network besides its parameters. Plain data that holds no row."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class NodeFit:
+    """The evidence behind one node's parameters, which `parameters.Family` lays out as (q, p).
+
+    Their covariance is kept as a root, RR', which loses no digits to a column's offset. R has the
+    block-diagonal columns `own`, then the columns `shared`.
+    """
+
+    counts: np.ndarray  # rows in each case, (q,); for a table, in each cell, (q, p)
+    size: np.ndarray  # (q,) residual degrees of freedom; for a table, rows plus prior counts
+    own: np.ndarray | None  # (q, p, p); None for a table, where `size` gives it, and if `tied`
+    shared: np.ndarray  # (q, p, s)
+    tied: bool = False  # gaps tie nodes together: all such nodes have the same `shared` columns
+
+    def __post_init__(self) -> None:
+        for array in (self.counts, self.size, self.own, self.shared):
+            if array is not None:
+                array.flags.writeable = False
+
+    def se(self, values: np.ndarray) -> np.ndarray:
+        """Give the standard errors, as (q, p)."""
+        variance = np.square(self.shared).sum(axis=-1)
+        if self.own is not None:
+            variance += np.square(self.own).sum(axis=-1)
+        elif not self.tied:
+            variance += values * (1 - values) / self._rows[:, None]
+        return np.sqrt(variance)
+
+    def root(self, values: np.ndarray) -> np.ndarray:
+        """Give R in full, with a row for each parameter."""
+        q, p, s = self.shared.shape
+        shared = self.shared.reshape(q * p, s)
+        if self.tied:
+            return shared
+        blocks = np.zeros((q, p, q, p))
+        blocks[np.arange(q), :, np.arange(q)] = self._blocks(values)
+        return np.hstack([blocks.reshape(q * p, q * p), shared])
+
+    def draw(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Give R times random signs, as (q, p), without building R. Not for a tied node."""
+        q, p, s = self.shared.shape
+        signs = rng.choice([-1.0, 1.0], size=(q, p))
+        if self.own is None:
+            steps = signs * np.sqrt(values / self._rows[:, None])
+            return steps - values * steps.sum(axis=1, keepdims=True)
+        return np.einsum("qab,qb->qa", self.own, signs) + self.shared @ rng.choice([-1.0, 1.0], s)
+
+    def _blocks(self, values: np.ndarray) -> np.ndarray:
+        if self.own is not None:
+            return self.own
+        # A root of the multinomial covariance (diag p - pp') / n.
+        scaled = np.sqrt(values / self._rows[:, None])[:, None, :]
+        return (np.eye(values.shape[1]) - values[:, :, None]) * scaled
+
+    @property
+    def _rows(self) -> np.ndarray:
+        return np.maximum(self.size, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """The record of a fit. `pdag` is the graph that was given, if it left directions open."""
+
+    method: str
+    n: int
+    loglik: float
+    parameters: int
+    nodes: Mapping[Hashable, NodeFit]
+    notes: tuple[str, ...] = ()
+    pdag: Any = None
+
+    @property
+    def bic(self) -> float:
+        """-2 loglik + parameters · ln n. Lower is better."""
+        return -2 * self.loglik + self.parameters * math.log(self.n)
+
+    def to_plain(self) -> dict[str, Any]:
+        """Give everything but the nodes' labels and `pdag`, for JSON."""
+        nodes = [
+            {field.name: np.asarray(getattr(node, field.name)).tolist() for field in fields(node)}
+            for node in self.nodes.values()
+        ]
+        head = {name: getattr(self, name) for name in ("method", "n", "loglik", "parameters")}
+        return head | {"nodes": nodes, "notes": list(self.notes)}
+
+    @classmethod
+    def from_plain(cls, plain: Mapping, nodes: Sequence[Hashable], pdag: Any = None) -> Self:
+        """Undo `to_plain`. Damage raises KeyError, TypeError or ValueError."""
+        fits = dict(zip(nodes, map(_node_from_plain, plain["nodes"]), strict=True))
+        if (n := int(plain["n"])) < 1:
+            raise ValueError("a fit has at least one row")
+        numbers = n, float(plain["loglik"]), int(plain["parameters"])
+        return cls(str(plain["method"]), *numbers, fits, tuple(map(str, plain["notes"])), pdag)
+
+
+def _node_from_plain(plain: Mapping) -> NodeFit:
+    counts, size, shared = (np.array(plain[k], dtype=float) for k in ("counts", "size", "shared"))
+    own = None if plain["own"] is None else np.array(plain["own"], dtype=float)
+    q, p, _ = shared.shape
+    fitting = counts.shape in ((q,), (q, p)) and size.shape == (q,)
+    if not fitting or (own is not None and own.shape != (q, p, p)):
+        raise ValueError("the arrays of a node's fit do not match each other")
+    return NodeFit(counts, size, own, shared, bool(plain["tied"]))

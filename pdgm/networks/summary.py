@@ -1,0 +1,166 @@
+"""A network's parameters as tables, with their uncertainty, and the summary that prints them."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from pdgm.display.text import Displayed, Report, counted, format_number
+from pdgm.errors import PdgmValueError, check_share, listing, unknown
+from pdgm.networks.parameters import Family, parameters_of
+
+COLUMNS = ["estimate", "se", "pvalue", "low", "high"]
+NODES_SHOWN = 40
+
+
+def coefficients(network: Any, level: float = 0.95) -> pd.DataFrame:
+    """List every coefficient and table probability, by node and term."""
+    check_share("level", level)
+    keys, blocks = [], []
+    for node in network.nodes:
+        family, values = parameters_of(network, node)
+        terms = family.terms()
+        shown = [term is not None for term in terms]
+        keys += [(node, term) for term in terms if term is not None]
+        blocks.append(_inference(network, family, values, level)[shown])
+    index = pd.MultiIndex.from_arrays(
+        [_objects(part) for part in zip(*keys)], names=["node", "term"]
+    )
+    return pd.DataFrame(np.vstack(blocks), index, COLUMNS)
+
+
+def table(network: Any, node: Hashable, level: float = 0.95) -> pd.DataFrame:
+    """Give a categorical node's count, probability, standard error and interval in each cell."""
+    check_share("level", level)
+    if node not in network.nodes:
+        raise unknown("node", node, network.nodes)
+    family, values = parameters_of(network, node)
+    if not family.is_table:
+        raise PdgmValueError(
+            f"Node {node!r} has no probability table, because it or a parent is numeric. "
+            "Its parameters are in coefficients."
+        )
+    axes = [_objects(levels) for levels in (*family.by_levels, family.levels)]
+    index = pd.MultiIndex.from_product(axes, names=family.members) if family.by else axes[0]
+    found = pd.DataFrame(_inference(network, family, values, level), index, COLUMNS)
+    found.insert(0, "count", network.fit.nodes[node].counts.ravel() if network.fit else np.nan)
+    found.index.names = family.members
+    return found.drop(columns="pvalue").rename(columns={"estimate": "probability"})
+
+
+def _objects(labels: Any) -> pd.Index:
+    return pd.Index(list(labels), dtype=object, tupleize_cols=False)
+
+
+def _inference(network: Any, family: Family, values: np.ndarray, level: float) -> np.ndarray:
+    """Give COLUMNS for each parameter: t for regressions, Wald for logits, Wilson for tables."""
+    if network.fit is None:
+        return np.column_stack([values.ravel(), np.full((values.size, 4), np.nan)])
+    fit, tail = network.fit.nodes[family.node], (1 + level) / 2
+    se = fit.se(values)
+    if family.is_table:
+        # Wilson's interval, for the number of rows that would give this standard error.
+        rows = np.tile(fit.size[:, None], values.shape[1])
+        np.divide(values * (1 - values), se**2, out=rows, where=fit.tied & (se > 1e-12))
+        pull = special.ndtri(tail) ** 2
+        middle = (rows * values + pull / 2) / (rows + pull)
+        half = np.sqrt(pull * (rows * values * (1 - values) + pull / 4)) / (rows + pull)
+        pvalue = np.full(values.shape, np.nan)
+        low, high = (middle - half).clip(0, values), (middle + half).clip(values, 1)
+    else:
+        se[se == 0] = np.nan  # a slope that its combination's rows leave undefined
+        dof = np.inf if family.levels else fit.size[:, None]
+        half = se * (special.ndtri(tail) if family.levels else special.stdtrit(dof, tail))
+        pvalue, low, high = 2 * special.stdtr(dof, -abs(values / se)), values - half, values + half
+    return np.column_stack([part.ravel() for part in (values, se, pvalue, low, high)])
+
+
+@dataclass(frozen=True, repr=False)
+class Summary(Displayed):
+    """A network node by node: its kind of distribution, its parameters and their uncertainty."""
+
+    network: Any
+
+    def _report(self) -> Report:
+        network, blocks = self.network, []
+        for node in network.nodes[:NODES_SHOWN]:
+            blocks += _node_blocks(network, node)
+        if (more := len(network.nodes) - NODES_SHOWN) > 0:
+            blocks.append(f"\n... and {counted(more, 'more node')}; see coefficients.")
+        return Report(title(network), *fit_lines(network), *blocks, notes=notes(network), rows=24)
+
+
+def summarize(network: Any) -> Summary:
+    """Give the summary of a fitted or hand-built network."""
+    return Summary(network)
+
+
+def title(network: Any) -> str:
+    """Name the kind and size of a network."""
+    share = len(network.levels) / len(network.nodes)
+    kind = "Gaussian" if share == 0 else "Categorical" if share == 1 else "Mixed"
+    arrows = sum(len(local.parents) for local in network.locals.values())
+    return f"{kind} network: {counted(len(network.nodes), 'node')}, {counted(arrows, 'arrow')}"
+
+
+def fit_lines(network: Any) -> list[str]:
+    """Say how a network was fitted, and how well."""
+    if (fit := network.fit) is None:
+        return []
+    return [
+        f"Fitted to {counted(fit.n, 'row')} by {fit.method}",
+        f"Log-likelihood {fit.loglik:,.1f}, {counted(fit.parameters, 'parameter')}, "
+        f"BIC {fit.bic:,.1f} (lower is better)",
+    ]
+
+
+def notes(network: Any) -> list[str]:
+    """List what a reader of a fitted network must know."""
+    if (fit := network.fit) is None:
+        return []
+    if fit.pdag is None:
+        return list(fit.notes)
+    arrows = [
+        f"{a} -> {b}" if a in network.locals[b].parents else f"{b} -> {a}"
+        for a, b in fit.pdag.undirected_edges
+    ]
+    return [f"The graph leaves directions open; the fit takes {listing(arrows, 6)}.", *fit.notes]
+
+
+def _node_blocks(network: Any, node: Hashable) -> list:
+    family, values = parameters_of(network, node)
+    parents = ", ".join(str(parent) for parent in (*family.by, *family.inputs))
+    head = f"\n{node}{' | ' if parents else ''}{parents}: "
+    if family.is_table:
+        return [head + "probability table", _filled(table(network, node).drop(columns="se"))]
+    terms = family.terms()
+    found = pd.DataFrame(_inference(network, family, values, 0.95), _objects(terms), COLUMNS)
+    logged = [parent for parent in family.inputs if parent in network.log]
+    scale = f"; slopes are per unit of the logarithm of {listing(logged)}" if logged else ""
+    if family.levels:
+        which = repr(family.levels[1]) if len(family.levels) == 2 else "each level"
+        kind = f"log odds of {which} against {family.levels[0]!r}"
+        return [head + kind + scale, _filled(found)]
+    kind, k = "log-normal" if family.logged else "normal", len(family.inputs)
+    rows = network.fit.nodes[node].counts if network.fit else np.nan
+    if not family.by:
+        sd = values[0, k + 1]
+        varying = family.forms or np.isnan(sd)
+        spread = "sd varies with the parents" if varying else f"sd {format_number(sd)}"
+        return [f"{head}{kind}, {spread}{scale}", _filled(found[[t is not None for t in terms]])]
+    # One line of each case names it and gives its rows and sd.
+    width = values.shape[1]
+    names = Family(node, (), (), (), family.inputs, forms=family.forms).terms()
+    cases = [family.case_name(case) for case in range(len(values))]
+    found.index = pd.MultiIndex.from_product([cases, _objects(names)])
+    found["sd"] = found["rows"] = np.nan
+    found.iloc[::width, -2], found.iloc[::width, -1] = values[:, k + 1], rows
+    shown = found[[term is not None for term in terms]]
+    return [f"{head}{kind}, a regression for each combination{scale}", _filled(shown)]
+
+
+def _filled(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.dropna(axis=1, how="all")
