@@ -70,7 +70,7 @@ class Family:
         return ", ".join(f"{p}={ls[c]}" for p, ls, c in zip(self.by, self.by_levels, codes))
 
     def terms(self) -> list[Hashable]:
-        """Name the parameters, row by row. A regression's sd, which is no coefficient, is None."""
+        """Name the parameters, row by row. None stands for an sd, and for a repeated exponent."""
         names: list[Any] = ["(intercept)" if "intercept" in self.inputs else "intercept"]
         names += self.inputs
         if self.is_table:
@@ -82,7 +82,12 @@ class Family:
         else:
             names += [None, *map(_form_name, self.inputs, self.forms)]
             groups = [self.case_name(case) for case in range(self.cases)] if self.by else []
-        return [None if t is None else f"{g}: {t}" for g in groups for t in names] or names
+        if not groups:
+            return names
+        split = len(names) - len(self.forms)
+        own, common = names[:split], names[split:]
+        rows = [[None if t is None else f"{group}: {t}" for t in own] for group in groups]
+        return [t for row in rows[:-1] for t in row + [None] * len(common)] + rows[-1] + common
 
     def local(self, values: np.ndarray) -> Local:
         """Build the local distribution that has these parameters."""

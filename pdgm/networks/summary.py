@@ -1,7 +1,7 @@
 """A network's parameters as tables, with their uncertainty, and the summary that prints them."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -69,7 +69,9 @@ def _inference(network: Any, family: Family, values: np.ndarray, level: float) -
         middle = (rows * values + pull / 2) / (rows + pull)
         half = np.sqrt(pull * (rows * values * (1 - values) + pull / 4)) / (rows + pull)
         pvalue = np.full(values.shape, np.nan)
-        low, high = (middle - half).clip(0, values), (middle + half).clip(values, 1)
+        low = np.where(fit.counts > 0, (middle - half).clip(0, values), 0)
+        every = fit.counts == fit.counts.sum(axis=1, keepdims=True)
+        high = np.where(every, 1, (middle + half).clip(values, 1))
     else:
         se[se == 0] = np.nan  # a slope that its combination's rows leave undefined
         dof = np.inf if family.levels else fit.size[:, None]
@@ -151,15 +153,20 @@ def _node_blocks(network: Any, node: Hashable) -> list:
         varying = family.forms or np.isnan(sd)
         spread = "sd varies with the parents" if varying else f"sd {format_number(sd)}"
         return [f"{head}{kind}, {spread}{scale}", _filled(found[[t is not None for t in terms]])]
-    # One line of each case names it and gives its rows and sd.
+    # The first line of each case gives its sd and rows. The notes list the cases without rows.
     width = values.shape[1]
-    names = Family(node, (), (), (), family.inputs, forms=family.forms).terms()
+    names = _objects(replace(family, by=(), by_levels=()).terms())
     cases = [family.case_name(case) for case in range(len(values))]
-    found.index = pd.MultiIndex.from_product([cases, _objects(names)])
+    found.index = pd.MultiIndex.from_product([cases, names])
     found["sd"] = found["rows"] = np.nan
-    found.iloc[::width, -2], found.iloc[::width, -1] = values[:, k + 1], rows
-    shown = found[[term is not None for term in terms]]
-    return [f"{head}{kind}, a regression for each combination{scale}", _filled(shown)]
+    found.iloc[::width, -2] = np.nan if family.forms else values[:, k + 1]
+    found.iloc[::width, -1] = rows
+    shown = np.array([term is not None for term in terms]).reshape(values.shape)
+    shown[:, : k + 2] &= np.reshape(rows != 0, (-1, 1))
+    shown[:, k + 2 :] = False
+    exponents = found.iloc[len(found) - len(family.forms) :].droplevel(0)
+    head += f"{kind}, {'a regression' if k else 'a mean'} for each combination{scale}"
+    return [head, _filled(found[shown.ravel()]), _filled(exponents) if family.forms else None]
 
 
 def _filled(frame: pd.DataFrame) -> pd.DataFrame:

@@ -69,7 +69,7 @@ class EM:
             twice = self.step(once)
             bend = twice - once - first
             length = np.linalg.norm(first / se)
-            stride = np.clip(length / max(np.linalg.norm(bend / se), 1e-300), 1, reach)
+            stride = np.clip(length / (np.linalg.norm(bend / se) + 1e-100), 1, reach)
             reach *= 4 if stride == reach else 1
             for share in (1, 0.5, 0.25, 0.1, 0):
                 s = 1 + share * (stride - 1)

@@ -159,7 +159,7 @@ def _named(given: Any, nodes: Mapping[Hashable, int], option: str) -> list[Hasha
 def _numeric(
     source: Source, columns: Mapping[Hashable, int], named: list, all_numeric: bool, notes: list
 ) -> set[Hashable]:
-    """Give the numeric nodes. Ordinal numbers are read as a search over these columns reads them."""
+    """Give the numeric nodes. Few-valued numbers are read as a search would read them."""
     source.describe(list(columns.values()))
     variables = {node: source.variable(j) for node, j in columns.items()}
     source.require([columns[node] for node in named], Kind.NUMERIC, "A node in log= or variance=")
@@ -193,7 +193,7 @@ def _family(source: Source, dag: DAG, reader: Reader, node: Hashable) -> Family:
     elif not family.levels and family.cases > MAX_REGRESSIONS:
         raise LimitError(
             f"Node {node!r} needs a regression for each of {family.cases:,} combinations of "
-            f"{listing(by)}; the limit is {MAX_REGRESSIONS:,}. Give it fewer parents, or merge levels."
+            f"{listing(by)}; the limit is {MAX_REGRESSIONS:,}. Remove parents, or merge levels."
         )
     return family
 

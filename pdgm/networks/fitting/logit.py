@@ -43,7 +43,7 @@ def derivatives(
         p = np.exp(odds - top)
         total = p.sum(axis=0) + np.exp(-top)
         p /= total
-        loglik += w @ ((odds * chosen).sum(axis=0) - top - np.log(total))
+        loglik += float(w @ ((odds * chosen).sum(axis=0) - top - np.log(total)))
         gradient += (w * (chosen - p)) @ x.T
         if others > 1:
             spread = ((p * np.sqrt(w))[:, None] * x).reshape(others * terms, -1)
@@ -65,7 +65,8 @@ class Newton:
     def __init__(self, counts: np.ndarray, terms: int) -> None:
         self.start = np.zeros((len(counts) - 1, terms))
         self.start[:, 0] = np.log((counts[1:] + 0.5) / (counts[0] + 0.5))
-        self.point, self.best, self.height = self.start, self.start, -np.inf
+        self.point = self.best = self.start
+        self.height: Any = -np.inf
         self.precision = np.zeros(self.start.size)
         self.held = self.settled = False
         self.loglik = -np.inf
@@ -75,7 +76,7 @@ class Newton:
         values, vectors = np.linalg.eigh(at.curvature + np.diag(self.precision))
         self.root = vectors / np.sqrt(np.maximum(values, 1e-8))
         gradient = at.gradient - self.precision * self.point.ravel()
-        self.distance = np.linalg.norm(scores := self.root.T @ gradient)  # in standard errors
+        self.distance = float(np.linalg.norm(scores := self.root.T @ gradient))  # in se
         return (self.root @ scores).reshape(self.point.shape)
 
     def step(self, at: Derivatives) -> None:

@@ -44,8 +44,8 @@ class VarianceEstimator(RegressionEstimator):
         squares = (residual / mine[k + 1]) ** 2
         if not family.forms:
             size = np.log(squares + 1e-4)
-            features = (f.feature(x) for x, forms in zip(inputs, self.candidates) for f in forms)
-            return np.concatenate([products(case, 1, [h, size], weights) for h in features])
+            tried = (f.feature(x) for x, forms in zip(inputs, self.candidates) for f in forms)
+            return np.concatenate([products(case, 1, [h, size], weights) for h in tried])
         features = np.array([form.feature(x) for form, x in zip(family.forms, inputs)])
         precision = weights * np.exp(-2 * self.values[0, k + 2 :] @ features)
         q, zero = family.cases, np.zeros(len(case))
