@@ -3,6 +3,7 @@
 from pdgm.graphs.base import Independence
 from pdgm.graphs.directed import DAG, PDAG
 from pdgm.graphs.evidence import Evidence
+from pdgm.graphs.picture import draw_together
 from pdgm.graphs.specs import as_any_graph, as_dag, as_directed, as_graph
 from pdgm.graphs.undirected import Graph
 
@@ -16,4 +17,5 @@ __all__ = [
     "as_dag",
     "as_directed",
     "as_graph",
+    "draw_together",
 ]

@@ -7,15 +7,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import pandas as pd
 
+from pdgm.display.diagram import is_small, to_graphviz
+from pdgm.display.picture import PathLike, Picture
 from pdgm.display.text import Displayed, Report, counted
 from pdgm.errors import LimitError, PdgmError, PdgmTypeError, PdgmValueError, listing, unknown
+from pdgm.graphs.comparison import Comparison
 from pdgm.graphs.evidence import Evidence, Pair, either
 from pdgm.graphs.orientation import Pattern
 from pdgm.graphs.parsing import Parts, parse
+from pdgm.graphs.picture import diagram
 from pdgm.graphs.separation import Adjacency, minimal_separators, reach
 from pdgm.labels import as_labels
 
 if TYPE_CHECKING:
+    import graphviz
     import networkx
 
 T = TypeVar("T")
@@ -180,6 +185,66 @@ class BaseGraph(Displayed):
         spouses = (pattern.parents[child] for child in pattern.children[i])
         return self._labels(pattern.adjacent[i].union(*spouses) - {i})
 
+    def compare(self, other: Any) -> Comparison:
+        """Measure this graph against a reference, such as the true one.
+
+        Graphs of one type are compared as they are. Beside a PDAG, a DAG stands for its class;
+        beside an undirected graph, either stands for its moral graph.
+
+        >>> from pdgm.graphs import Graph
+        >>> Graph("a - b - c").compare(Graph("a - b; a - c"))
+        Structural Hamming distance 2
+        Precision 0.500, recall 0.500, F1 0.500
+        Extra (1): b - c
+        Missing (1): a - c
+        """
+        from pdgm.graphs.specs import comparable
+
+        own, other, notes = comparable(self, other)
+        mine, theirs = (
+            {frozenset(edge): edge for edge in graph._directed} for graph in (own, other)
+        )
+        joined, wanted = ({frozenset(e): e for e in graph.edges} for graph in (own, other))
+        shared = [pair for pair in joined if pair in wanted]
+        return Comparison(
+            len(shared),
+            tuple(edge for pair, edge in joined.items() if pair not in wanted),
+            tuple(edge for pair, edge in wanted.items() if pair not in joined),
+            tuple(joined[pair] for pair in shared if mine.get(pair) != theirs.get(pair)),
+            notes,
+        )
+
+    def draw(
+        self,
+        path: PathLike | None = None,
+        *,
+        groups: Any = None,
+        layout: Any = "auto",
+        labels: bool | None = None,
+    ) -> Picture:
+        """Draw the graph, and write it to `path` if given: .svg, .png, .pdf or .dot.
+
+        Args:
+            groups: Colours the nodes, by `{group: [nodes]}` or `{node: group}`.
+            layout: "down" or "right" for layers, "spring", "circle", or `{node: (x, y)}`.
+            labels: Whether edges carry their figures. By default, up to 20 edges do.
+
+        >>> from pdgm.graphs import Graph
+        >>> Graph("a - b - c").draw(groups={"ends": ["a", "c"]})
+        <Picture: Graph of 3 nodes and 2 edges>
+        """
+        dot = self.to_graphviz(groups=groups, layout=layout, labels=labels)
+        return Picture(dot.source, self._title()).save(path)
+
+    def to_graphviz(self, **options: Any) -> "graphviz.Graph | graphviz.Digraph":
+        """Give what `draw` draws with these options, as an object of the graphviz package.
+
+        >>> from pdgm.graphs import DAG
+        >>> "n0 -> n1" in DAG("a -> b").to_graphviz().source
+        True
+        """
+        return to_graphviz(diagram(self), **options)
+
     def to_networkx(self) -> "networkx.Graph":
         """Copy the graph to networkx, with the `effect` and `stability` of learned edges.
 
@@ -231,11 +296,19 @@ class BaseGraph(Displayed):
             "direction": evidence.direction.get((x, y), float("nan")),
         }
 
-    def _report(self, picture: str = "") -> Report:
+    def _repr_html_(self) -> str:
+        small = is_small(len(self.nodes), len(self.edges))
+        return self._report(self.draw()._repr_html_() if small else "").html()
+
+    def _title(self) -> str:
         title = f"{type(self).__name__} of {counted(len(self.nodes), 'node')}"
         title += f" and {counted(len(self.edges), 'edge')}"
         if self._has_arrows and self._undirected:
             title += f", {len(self._undirected):,} of them undirected"
+        return title
+
+    def _report(self, picture: str = "") -> Report:
+        title = self._title()
         names = [f"{x} -> {y}" for x, y in self._directed]
         names += [f"{x} - {y}" for x, y in self._undirected]
         alone = self._labels(i for i, around in enumerate(self._pattern.adjacent) if not around)

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable
 from typing import Any
 
+from pdgm.errors import PdgmValueError, listing
 from pdgm.graphs.base import read
 from pdgm.graphs.directed import DAG, PDAG
 from pdgm.graphs.parsing import Parts
@@ -49,6 +50,24 @@ def as_any_graph(spec: Any, labels: Iterable[Hashable] = ()) -> Graph | DAG | PD
         return spec
     parts = _read(spec, labels, directed=True)
     return DAG(parts) if not parts.undirected else PDAG(parts) if parts.directed else Graph(parts)
+
+
+def comparable(graph: Any, other: Any) -> tuple[Any, Any, tuple[str, ...]]:
+    """Bring two graphs to one type, and say how."""
+    parts = _read(other, graph.nodes, directed=not isinstance(graph, Graph))
+    other = as_any_graph(other if isinstance(other, Graph | DAG | PDAG) else parts)
+    if graph.nodes and other.nodes and not any(v in graph for v in other.nodes):
+        raise PdgmValueError(
+            f"The graphs share no node: one has {listing(graph.nodes, 3)}, and the other "
+            f"{listing(other.nodes, 3)}. Give them the same labels."
+        )
+    if type(graph) is type(other):
+        return graph, other, ()
+    if isinstance(graph, Graph) or isinstance(other, Graph):
+        graph, other = (g if isinstance(g, Graph) else g.moralize() for g in (graph, other))
+        return graph, other, ("The directed graph stands for its moral graph.",)
+    graph, other = (g.cpdag() if isinstance(g, DAG) else g for g in (graph, other))
+    return graph, other, ("The DAG stands for its class, cpdag().",)
 
 
 def _read(spec: Any, labels: Iterable[Hashable], directed: bool) -> Parts:
