@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pdgm.display import markup
-from pdgm.display.layout import circle, corners, given, inside, spring
+from pdgm.display.layout import circle, corners, given, inside, shrinkage, spring
 from pdgm.display.palette import BLUE, FILLS, GREY, INK, PAPER, VERMILION
 from pdgm.display.picture import measure
 from pdgm.errors import LimitError, PdgmValueError, check_option, unknown
@@ -141,9 +141,7 @@ class _Canvas:
         return spring(self.boxes, [(e.tail, e.head, w) for e, w in zip(self.union, pulls)], gap)
 
     def _shrinkage(self, attributes: dict[str, str]) -> float:
-        """Say by how much a layout must shrink to fit a page."""
-        size = measure(self.add(self.blank(**attributes), self.union).source)[2]
-        return max(1, size.real / 750, size.imag / 800)
+        return shrinkage(measure(self.add(self.blank(**attributes), self.union).source)[2])
 
     def blank(self, **attributes: str) -> Any:
         import graphviz

@@ -1,7 +1,7 @@
 """Places for nodes, in points, as complex numbers. `boxes` holds each node's width + height·j.
 
-networkx finds the shape of each component. This module picks its clearest try, turns it to lie
-across the page, makes room for the boxes, and sets the components side by side.
+networkx finds the shape of each component. This module picks its clearest try, turns it to fit
+a page, makes room for the boxes, and sets the components side by side.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
@@ -61,6 +61,11 @@ def given(nodes: Sequence[Hashable], boxes: np.ndarray, places: Mapping, gap: fl
     )
 
 
+def shrinkage(size: complex) -> float:
+    """Say by how much a picture must shrink to fit a page."""
+    return max(1, size.real / 750, size.imag / 800)
+
+
 def inside(box: Any, direction: Any) -> Any:
     """Give the length of a ray from a box's centre to its border."""
     return (
@@ -82,18 +87,26 @@ def _component(graph: Any, nodes: list[int], boxes: np.ndarray, gap: float) -> n
     start = networkx.kamada_kawai_layout(graph, weight=None)
     tries = [start] if firm.all() else []
     for seed in range(2 if size > 60 else 8):
-        tries.append(networkx.spring_layout(graph, pos=None if seed else start, iterations=150, seed=seed))
+        tries.append(
+            networkx.spring_layout(graph, pos=None if seed else start, iterations=150, seed=seed)
+        )
     shapes = []
     for found in tries:
         shape = np.array([complex(*found[v]) for v in range(size)])
         shape -= shape.mean()
         shape *= np.exp(-0.5j * np.angle((shape**2).sum()))  # the long axis runs across
         shape = shape if shape[0].real <= shape[-1].real else -shape.conj()
-        step = shape[b] - shape[a]
-        needed = (inside(boxes[a] + boxes[b], step) + gap) / abs(step)
-        shape *= np.quantile(needed[firm], 1 if size < 9 else 0.6 if firm.all() else 0.8)
-        shapes.append(_relax(shape, boxes, pulls == 1 if firm.all() else False, gap))
-    return min(shapes, key=lambda shape: _clutter(shape, boxes, a, b, pull))
+        for turned in [shape, shape * -1j] if size > 5 else [shape]:
+            step = turned[b] - turned[a]
+            needed = (inside(boxes[a] + boxes[b], step) + gap) / abs(step)
+            scale = np.quantile(needed[firm], 1 if size < 9 else 0.6 if firm.all() else 0.8)
+            shapes.append(_relax(turned * scale, boxes, (pulls > 0) & firm.all(), gap))
+
+    def cost(shape: np.ndarray) -> float:
+        low, high = corners(shape, boxes)
+        return (1 + _clutter(shape, boxes, a, b, pull)) * shrinkage(high - low) ** 2
+
+    return min(shapes, key=cost)
 
 
 def _clutter(places: np.ndarray, boxes: np.ndarray, a: Any, b: Any, pull: np.ndarray) -> float:
