@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -83,6 +83,33 @@ class LogNormal(Gaussian):
     >>> round(float(Network({"pay": LogNormal(0, sd=1)}).query().mean["pay"]), 4)  # exp(1/2)
     1.6487
     """
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """A numeric node that is held at one value, as after `Network.do`.
+
+    With `log`, its children see the logarithm of the value.
+
+    >>> from pdgm import Fixed, Gaussian, Network
+    >>> float(Network({"dose": Fixed(2), "y": Gaussian(0, {"dose": 3}, sd=1)}).query().mean["y"])
+    6.0
+    """
+
+    value: float
+    log: bool = False
+    parents: ClassVar[tuple] = ()
+    coefficients: ClassVar[Mapping] = Frozen()
+    sd: ClassVar[float] = 0.0
+
+    def __post_init__(self) -> None:
+        _set(self, value=_number(self.value, "A fixed value"), log=bool(self.log))
+        if self.log and self.value <= 0:
+            raise PdgmValueError(f"With log=True the value must be positive, not {self.value}.")
+
+    @property
+    def intercept(self) -> float:
+        return math.log(self.value) if self.log else self.value
 
 
 @dataclass(frozen=True)
@@ -225,7 +252,7 @@ class Logit:
         return tuple(self.coefficients)
 
 
-Local = Gaussian | ConditionalGaussian | Table | Logit
+Local = Gaussian | Fixed | ConditionalGaussian | Table | Logit
 
 
 def check_cells(shape: Iterable[int], what: str) -> None:

@@ -11,11 +11,12 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pdgm.errors import PdgmError, PdgmTypeError, PdgmValueError, unknown
 from pdgm.networks.local import (
     ConditionalGaussian,
-    Gaussian,
+    Fixed,
     Levels,
     Local,
     Logit,
@@ -72,6 +73,11 @@ class Regression(Node):
                 sd[rows] = spread([x[rows] for x in inputs])
         return sd
 
+    def log_density(self, values: Any, own: Any) -> Any:
+        case = self.case(values)
+        sd = self.scale(values, case)
+        return -(((own - self.mean(values, case)) / sd) ** 2) / 2 - np.log(sd) - LOG_ROOT_2PI
+
 
 @dataclass(frozen=True, eq=False)
 class Lookup(Node):
@@ -84,9 +90,16 @@ class Lookup(Node):
         """The table as (levels, cases)."""
         return np.ascontiguousarray(self.table.reshape(-1, self.table.shape[-1]).T)
 
+    @cached_property
+    def log_columns(self) -> np.ndarray:
+        return log(self.columns)
+
     def log_probabilities(self, values: Any) -> np.ndarray:
         """Give ln P(level | parents) as (levels, rows)."""
-        return log(self.columns.take(np.atleast_1d(self.case(values)), axis=1))
+        return self.log_columns.take(np.atleast_1d(self.case(values)), axis=1)
+
+    def log_density(self, values: Any, own: Any) -> Any:
+        return self.log_columns.take(own * np.intp(self.columns.shape[1]) + self.case(values))
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +121,9 @@ class Softmax(Node):
             odds = odds + offset.take(values[parent], axis=1)
         return odds - log_sum(odds)
 
+    def log_density(self, values: Any, own: Any) -> Any:
+        return np.take_along_axis(self.log_probabilities(values), own[None], axis=0)[0]
+
 
 def log(x: Any) -> Any:
     """The logarithm, with ln 0 = -inf and no warning."""
@@ -119,6 +135,11 @@ def log_sum(x: np.ndarray, axis: int = 0) -> Any:
     """ln Σ exp(x), without overflow."""
     top = np.maximum(x.max(axis, keepdims=True), -np.finfo(float).max)
     return log(np.exp(x - top).sum(axis)) + top.squeeze(axis)
+
+
+def labelled(labels: Iterable[Hashable], name: Hashable = None) -> pd.Index:
+    """An Index in which a tuple is one label."""
+    return pd.Index(list(labels), name=name, tupleize_cols=False)
 
 
 class Model:
@@ -133,18 +154,43 @@ class Model:
         self.sizes = [len(levels) for levels in self.levels]  # 0 for a numeric node
         self.logged = [_is_logged(locals[label]) for label in self.labels]
         self.nodes: list[Any] = []
+        self._level_indexes: dict[int, pd.Index] = {}
         for label in self.labels:
             try:
                 self.nodes.append(self._compile(label, locals[label]))
             except PdgmError as error:
                 raise type(error)(f"Node {label!r}: {error}") from None
         self.parents = [(*node.by, *node.inputs) for node in self.nodes]
+        self.codes = [{level: k for k, level in enumerate(levels)} for levels in self.levels]
+        held = {self.position[k]: x for k, x in locals.items() if isinstance(x, Fixed)}
+        self.fixed = {v: local.value for v, local in held.items()}
+        # What is known before any evidence: fixed numbers, and the code of an only level.
+        self.constants: dict[int, Any] = {v: 0 for v, size in enumerate(self.sizes) if size == 1}
+        self.constants |= {v: local.intercept for v, local in held.items()}
+        # The nodes that have a closed form only where their numeric parents are observed.
+        self.curved = [
+            bool(node.inputs) and (isinstance(node, Softmax) or bool(node.spreads))
+            for node in self.nodes
+        ]
 
     def index(self, label: Hashable) -> int:
         """Give a node's number."""
         if not (isinstance(label, Hashable) and label in self.position):
             raise unknown("node", label, (self.labels[v] for v in self.listed))
         return self.position[label]
+
+    def level_index(self, v: int) -> pd.Index:
+        """Give a node's levels for pandas. Building that costs as much as a small query."""
+        if v not in self._level_indexes:
+            self._level_indexes[v] = labelled(self.levels[v], self.labels[v])
+        return self._level_indexes[v]
+
+    def column(self, v: int, values: np.ndarray) -> Any:
+        """Turn codes into levels, and numbers back to the original scale."""
+        if self.sizes[v]:
+            levels = self.level_index(v).rename(None)
+            return pd.Categorical.from_codes(values, levels, validate=False)
+        return np.exp(values) if self.logged[v] else values
 
     def ancestors(self, nodes: Iterable[int]) -> list[int]:
         """List the nodes and their ancestors, parents first. No other node bears on them."""
@@ -226,10 +272,9 @@ class Model:
 
 
 def _is_logged(local: Local) -> bool:
-    case: Gaussian | Local = (
-        local.regressions[0] if isinstance(local, ConditionalGaussian) else local
-    )
-    return isinstance(case, LogNormal)
+    if isinstance(local, ConditionalGaussian):
+        return _is_logged(local.regressions[0])
+    return local.log if isinstance(local, Fixed) else isinstance(local, LogNormal)
 
 
 def _varying_sd(label: Hashable, sd: Callable, parents: list, inputs: list) -> np.ndarray:

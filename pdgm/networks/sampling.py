@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from pdgm.networks.model import Lookup, Model, Regression
 
 BLOCK = 2**15  # rows drawn at a time: few enough to stay in the cache
+REPLICATES = 16  # independent runs of a simulation, whose scatter measures its error
 
 
 def forward(model: Model, n: int, rng: np.random.Generator, known: dict | None = None) -> list:
@@ -18,7 +20,7 @@ def forward(model: Model, n: int, rng: np.random.Generator, known: dict | None =
     """
     known = known or {}
     values = [
-        known[v] if v in known else np.empty(n, code_type(size) if size else float)
+        known[v] if v in known else np.empty(n, code_type(size))
         for v, size in enumerate(model.sizes)
     ]
     wanted = [(v, node) for v, node in enumerate(model.nodes) if v not in known]
@@ -43,8 +45,8 @@ def forward(model: Model, n: int, rng: np.random.Generator, known: dict | None =
 
     starts = range(0, n, BLOCK)
     seeds = rng.integers(2**63, size=(len(starts), 2))
-    if len(starts) == 1:
-        fill(0, seeds[0])
+    if len(starts) < 2:
+        list(map(fill, starts, seeds))
     else:
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
             list(pool.map(fill, starts, seeds))
@@ -52,7 +54,9 @@ def forward(model: Model, n: int, rng: np.random.Generator, known: dict | None =
 
 
 def code_type(size: int) -> type:
-    """The integer type in which pandas keeps the codes of so many levels."""
+    """The type in which pandas keeps the codes of so many levels; without levels, float."""
+    if not size:
+        return float
     return np.int8 if size < 127 else np.int16 if size < 32767 else np.int32
 
 
@@ -70,3 +74,14 @@ def choose(steps: np.ndarray, uniform: np.ndarray, case: Any = None) -> np.ndarr
     for step in steps:
         codes += (uniform >= (step if case is None else step.take(case))).view(np.int8)
     return codes
+
+
+@lru_cache(maxsize=4)
+def sobol(d: int, n: int) -> np.ndarray:
+    """Give REPLICATES fixed, independently shifted runs of n Sobol points: (d, REPLICATES · n)."""
+    from scipy.stats import qmc
+
+    rng = np.random.default_rng(0)
+    digits = (qmc.Sobol(d, rng=rng, bits=32).random(n).T * 2**32).astype(np.uint32)
+    shifts = rng.integers(2**32, size=(d, REPLICATES, 1), dtype=np.uint32)
+    return ((digits[:, None] ^ shifts).reshape(d, -1) + 0.5) / 2**32
