@@ -110,6 +110,13 @@ def _statements(text: str, enclosed: bool) -> Parts:
     link, grouped = "", False
     for i, (kind, token) in enumerate(tokens[1:], 1):
         before = tokens[i - 1]
+        if (
+            link
+            and token == ","
+            and not grouped
+            and [k for k, _ in tokens[i + 1 : i + 3]] == ["name", "link"]
+        ):
+            tokens[i] = kind, token = "mark", ";"  # as in "a -> b, c -> d"
         if ("mark", "=") in tokens[i - 1 : i + 2] and enclosed:
             continue  # a setting of the whole graph, such as dagitty's bounding box
         if kind == "name" or token == "{":

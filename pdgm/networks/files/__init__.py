@@ -9,12 +9,12 @@ from pathlib import Path
 from types import ModuleType
 
 from pdgm.errors import LimitError, PdgmError, PdgmTypeError, PdgmValueError
-from pdgm.networks.files import bif, xmlbif
+from pdgm.networks.files import bif, native, xmlbif
 from pdgm.networks.network import Network
 
 MAX_BYTES = 2**29  # of one file, once unpacked
 
-_FORMATS = {".bif": bif, ".xmlbif": xmlbif, ".bifxml": xmlbif, ".xml": xmlbif}
+_FORMATS = {".json": native, ".bif": bif, ".xmlbif": xmlbif, ".bifxml": xmlbif, ".xml": xmlbif}
 
 
 def load(path: str | os.PathLike[str]) -> Network:
