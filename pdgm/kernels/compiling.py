@@ -1,27 +1,35 @@
 """The one way in which pdgm compiles a loop. Importing this module imports numba.
 
-Kernels release the interpreter's lock, so threads run them side by side. Kernels that call each
-other share a file, because numba's cache does not notice a change in another one.
+Kernels release the interpreter's lock, so threads run them side by side. numba's cache does not
+notice a change in another file, so a kernel that calls into one must name it in `calls`.
 """
 
+import inspect
 import sys
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any
 
 import numba
 from numba.core import event
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+STEP_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
 
 
-def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+def kernel(
+    function: Callable[..., Any] | None = None, /, calls: Sequence[ModuleType] = (), **options: Any
+) -> Any:
     """Compile a function that Python calls: `@kernel`, or `@kernel(fastmath=True)`.
 
     The machine code is kept beside the source, or else in the user's cache folder. Where neither
     can be written, each process compiles for itself.
     """
     if function is None:
-        return lambda function: kernel(function, **options)
+        return lambda function: kernel(function, calls, **options)
+    if calls:  # the cache's file is named after the function
+        function.__qualname__ += f"_{zlib.crc32(''.join(map(inspect.getsource, calls)).encode())}"
     try:
         return numba.njit(function, cache=True, **_OPTIONS | options)
     except RuntimeError:
@@ -35,7 +43,7 @@ def step(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """
     if function is None:
         return lambda function: step(function, **options)
-    return numba.njit(function, no_cpython_wrapper=True, _nrt=False, **_OPTIONS | options)
+    return numba.njit(function, **STEP_OPTIONS | options)
 
 
 class _Notice(event.Listener):
@@ -45,9 +53,10 @@ class _Notice(event.Listener):
         self.told: set[str] = set()
 
     def on_start(self, started: event.Event) -> None:
-        module = str(started.data["dispatcher"].py_func.__module__)
-        package, _, name = module.rpartition(".")
-        if package == __package__ and name not in self.told:
+        dispatcher = started.data["dispatcher"]
+        package, _, name = str(dispatcher.py_func.__module__).rpartition(".")
+        entry = not dispatcher.targetoptions.get("no_cpython_wrapper")
+        if package == __package__ and entry and name not in self.told:
             self.told.add(name)
             print(f"pdgm is compiling its {name} loops for this machine...", file=sys.stderr)
 

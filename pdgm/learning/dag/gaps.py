@@ -1,0 +1,180 @@
+"""Gaps in a search: every family is scored on the same rows, so none gains by losing some.
+
+A numeric table has its covariance from EM. Any other has its gaps drawn from the network found
+so far, which is stochastic structural EM (Friedman 1998). Filled values confirm the arrows that
+they came from, so each arrow pays for the rows that did not really show it.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from pdgm.errors import LimitError
+from pdgm.learning.bootstrap import checkpoint
+from pdgm.learning.dag.sample import MAX_GATHERED, Sample
+from pdgm.learning.dag.scores import Score, covariances
+
+Parents = Sequence[Sequence[int]]
+Row = Mapping[int, np.ndarray]  # each node's codes or values, in shapes that broadcast
+
+
+def gap_toll(score: Score, parents: Parents) -> np.ndarray:
+    """Raise an arrow's price by the ratio of all rows to those that bear on it.
+
+    Those rows hold both its ends, and any node that is adjacent to both in the graph so far.
+    """
+    sample = score.sample
+    assert sample.pairs is not None
+    around = [set(own) for own in parents]
+    for child, own in enumerate(parents):
+        for parent in own:
+            around[parent].add(child)
+    rows = sample.pairs.astype(float)
+    for v, others in enumerate(map(list, around)):
+        shared, block = sample.pairs[v, others], np.ix_(others, others)
+        rows[block] = np.minimum(rows[block], np.minimum.outer(shared, shared))
+    terms = np.append(sample.levels - 1, np.ones(len(sample) - len(sample.levels)))
+    toll = (sample.n / rows.clip(1) - 1) * score.price_of_term * np.outer(terms, terms)
+    return np.where(rows > 3, toll, np.inf)
+
+
+class Filler:
+    """A Gibbs sampler over the gaps of a sample with categorical nodes."""
+
+    def __init__(self, sample: Sample, rng: np.random.Generator) -> None:
+        self.sample, self.rng = _one_by_one(_relabelled(sample)), rng
+        self.nodes = [*self.sample.codes, *self.sample.values.T]  # views: the draws go in here
+        self.gaps = {}
+        for v, column in enumerate(self.nodes):
+            categorical = v < len(sample.levels)
+            missing = column < 0 if categorical else np.isnan(column)
+            if missing.any():
+                self.gaps[v] = rows = np.flatnonzero(missing)
+                if categorical:
+                    count = np.bincount(column[~missing], self.sample.weights[~missing])
+                    column[rows] = rng.choice(len(count), len(rows), p=count / count.sum())
+                else:
+                    column[rows] = rng.normal(size=len(rows))
+        assert sample.pairs is not None
+        self.sweeps = min(round(2 * sample.n / sample.pairs.diagonal().min()), 10)
+
+    def fill(self, parents: Parents) -> Sample:
+        """Refit the network and redraw the gaps in turn, and give the completed sample."""
+        touched = [v for v, own in enumerate(parents) if self.gaps.keys() & {v, *own}]
+        for _ in range(self.sweeps * any(parents)):
+            models = {v: _Local(self.sample, v, parents[v]) for v in touched}
+            for v, rows in self.gaps.items():
+                blanket = [model for model in models.values() if v in model.members]
+                width = self._width(v) * max(model.width for model in blanket)
+                for part in np.array_split(rows, min(len(rows) * width // 2**22 + 1, len(rows))):
+                    checkpoint()
+                    self._redraw(v, part, blanket)
+        return self.sample
+
+    def _width(self, v: int) -> int:
+        return int(self.sample.levels[v]) if v < len(self.sample.levels) else 3
+
+    def _redraw(self, v: int, rows: np.ndarray, blanket: list["_Local"]) -> None:
+        c = len(self.sample.levels)
+        row = {u: self.nodes[u][rows, None] for model in blanket for u in model.members}
+
+        def log_density(models: list[_Local], values: np.ndarray) -> np.ndarray:
+            nothing = np.zeros((len(rows), values.shape[-1]))
+            return sum((model.log_density(row | {v: values}) for model in models), nothing)
+
+        if v < c:
+            odds = log_density(blanket, np.arange(self._width(v))[None])
+            self.nodes[v][rows] = (odds + self.rng.gumbel(size=odds.shape)).argmax(axis=1)
+            return
+        # The numeric nodes' terms are a parabola in v, so three points give a normal to draw from.
+        # Categorical children then accept or refuse the draw, as Metropolis has it.
+        numeric = [model for model in blanket if model.child >= c]
+        low, middle, high = log_density(numeric, np.array([[-1.0, 0.0, 1.0]])).T
+        precision = np.maximum(2 * middle - low - high, 1e-3)
+        drawn = (high - low) / 2 / precision + self.rng.normal(size=len(rows)) / np.sqrt(precision)
+        both = np.column_stack([drawn, self.nodes[v][rows]])
+        new, old = log_density([model for model in blanket if model.child < c], both).T
+        taken = old - new < self.rng.exponential(size=len(rows))
+        self.nodes[v][rows[taken]] = drawn[taken]
+
+
+class _Local:
+    """A node's distribution given its parents, as the score sees it."""
+
+    def __init__(self, sample: Sample, child: int, parents: Sequence[int]) -> None:
+        c, self.child, self.members = len(sample.levels), child, [*parents, child]
+        self.by = [v for v in parents if v < c]
+        self.inputs = [v for v in parents if v >= c]
+        self.levels = sample.levels[self.by].tolist()
+        cells = sample.cells(
+            [v for v in self.members if v < c], [v for v in self.members if v >= c]
+        )
+        size, cov = math.prod(cells.shape), covariances(cells)
+        seen = np.ravel_multi_index(tuple(cells.keys.T), cells.shape) if cells.shape else 0
+        mean = np.zeros((size, cells.mean.shape[1]))
+        mean[seen] = cells.mean
+        self.width = cells.shape[-1] if child < c and self.inputs else 1
+        if child < c:
+            count, own = np.zeros(size), cells.shape[-1]
+            count[seen] = cells.count
+            count = count.reshape(-1, own)
+            count += 0.5 * count.sum(axis=0) / sample.n
+            slopes = np.linalg.solve(cov[-1], mean.T).T
+            self.slopes = slopes.reshape(*count.shape, len(self.inputs))
+            lift = (slopes * mean).sum(axis=1).reshape(count.shape) / 2
+            self.intercept = np.log(count / count.sum(axis=1, keepdims=True)) - lift
+            self.variance = None
+        else:
+            which = np.full(size, -1)  # a cell without rows takes the pooled covariance
+            which[seen] = np.arange(len(cells.count))
+            last = np.linalg.inv(cov)[which, -1]
+            self.slopes, self.variance = -last[:, :-1] / last[:, -1:], 1 / last[:, -1]
+            self.intercept = mean[:, -1] - (self.slopes * mean[:, :-1]).sum(axis=1)
+
+    def log_density(self, row: Row) -> np.ndarray:
+        cell, own = np.zeros((1, 1), np.intp), row[self.child]
+        for v, levels in zip(self.by, self.levels):
+            cell = cell * levels + row[v]
+        if self.variance is not None:
+            mean = self.intercept[cell] + sum(
+                self.slopes[cell, k] * row[v] for k, v in enumerate(self.inputs)
+            )
+            return -((own - mean) ** 2 / self.variance[cell] + np.log(self.variance[cell])) / 2
+        if not self.inputs:
+            return self.intercept[cell, own]
+        odds = self.intercept[cell] + sum(
+            self.slopes[cell, :, k] * row[v][..., None] for k, v in enumerate(self.inputs)
+        )
+        return np.take_along_axis(special.log_softmax(odds, axis=2), own[..., None], 2)[..., 0]
+
+
+def _relabelled(sample: Sample) -> Sample:
+    """Number each node's levels by the data, so that their names cannot steer the draws."""
+    shifted = sample.codes + 1
+    counts = [np.bincount(codes, sample.weights) for codes in shifted]
+    mark = sum(np.log(count[codes]) for count, codes in zip(counts, shifted))
+    mark = mark + np.nansum(sample.values**2, axis=1)
+    for codes, count in zip(shifted, counts):
+        typical = np.bincount(codes, mark * sample.weights)[1:] / count[1:]
+        order = np.lexsort([typical.round(8), count[1:].round()])
+        codes[:] = np.append(-1, np.argsort(order))[codes]
+    return replace(sample, codes=shifted)
+
+
+def _one_by_one(sample: Sample) -> Sample:
+    """Copy a sample, with a row of its own for each observation with a gap, in sorted order."""
+    gapped = (sample.codes < 0).any(axis=0) | np.isnan(sample.values).any(axis=1)
+    rows = np.flatnonzero(gapped)
+    if sample.weights[rows].sum() * len(sample) > MAX_GATHERED:
+        raise LimitError(
+            f"The rows with gaps hold more than {MAX_GATHERED:,} values, which is the limit. Make "
+            "a gap a level with fillna('missing'), use a sample of the rows, or method='pc'."
+        )
+    rows = rows[np.lexsort([*sample.values[rows].T, *sample.codes[:, rows]])]
+    rows = np.append(np.flatnonzero(~gapped), rows.repeat(sample.weights[rows].astype(int)))
+    weights = np.where(gapped, 1.0, sample.weights)[rows]
+    codes = sample.codes.take(rows, axis=1)
+    return replace(sample, codes=codes, values=sample.values[rows], weights=weights)

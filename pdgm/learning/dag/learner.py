@@ -1,0 +1,102 @@
+"""The entry to the DAG learners: check the options, choose the method, and resample."""
+
+import math
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from pdgm.data.selection import Selection
+from pdgm.data.source import Source
+from pdgm.errors import LimitError, PdgmValueError, check_option, check_share
+from pdgm.graphs import PDAG
+from pdgm.learning import bootstrap as resampling
+from pdgm.learning.dag.found import Found, report
+from pdgm.learning.dag.knowledge import Knowledge
+from pdgm.learning.dag.pc import learn_by_tests
+from pdgm.learning.dag.sample import read_sample
+from pdgm.learning.dag.search import Plan, best_dag, learn_by_score
+
+MAX_COLUMNS = 10_000
+
+
+def learn_dag(
+    source: Source,
+    columns: Any,
+    *,
+    method: str,
+    tiers: Any,
+    require: Any,
+    forbid: Any,
+    max_parents: int | None,
+    penalty: float | None,
+    restarts: int | None,
+    alpha: float,
+    bootstrap: int,
+    rng: Any,
+) -> PDAG:
+    """Learn the class of the DAG behind a table; `DataFrame.gm.learn_dag` describes the options."""
+    _check_options(method, penalty, restarts, alpha, bootstrap)
+    if columns is None and len(source.labels) > MAX_COLUMNS:
+        raise LimitError(f"A DAG is learned on at most {MAX_COLUMNS:,} columns. Choose some.")
+    selection = source.select(columns)
+    if not selection.columns:
+        raise PdgmValueError(" ".join(["No column can be used.", *selection.notes, "See audit()."]))
+    knowledge = Knowledge(source, selection.columns, tiers, require, forbid, max_parents)
+    knowledge.check_reach(selection.constant)
+    if bootstrap:
+        source.rows((), "The bootstrap")  # a refusal should come before the search
+    generator = np.random.default_rng(rng)
+
+    if method == "pc":
+        found = learn_by_tests(source, selection, knowledge, alpha)
+    else:
+        sample = read_sample(source, selection)
+        plan = Plan.of(sample, method, penalty, restarts, int(generator.integers(2**62)))
+        method, found = plan.method, learn_by_score(sample, knowledge, plan)
+
+    def again(resample: Source) -> Found:
+        if method == "pc":
+            return replace(learn_by_tests(resample, selection, knowledge, alpha), pvalues=None)
+        return learn_by_score(read_sample(resample, selection), knowledge, plan, explain=False)
+
+    resamples = resampling.bootstrap(source, again, bootstrap, generator) if bootstrap else []
+    return report(source, selection, method, found, resamples)
+
+
+def best_parents(
+    source: Source,
+    selection: Selection,
+    penalty: float | None = None,
+    restarts: int | None = None,
+    rng: Any = 0,
+) -> dict[int, tuple[int, ...]]:
+    """Give each selected column's parents in the best DAG that the default search finds."""
+    sample = read_sample(source, selection)
+    plan = Plan.of(
+        sample, "auto", penalty, restarts, int(np.random.default_rng(rng).integers(2**62))
+    )
+    *_, parents = best_dag(sample, Knowledge(source), plan)
+    found = {j: tuple(sample.columns[v] for v in own) for j, own in zip(sample.columns, parents)}
+    return {j: found.get(j, ()) for j in selection.columns}
+
+
+def _check_options(method: str, penalty: Any, restarts: Any, alpha: float, bootstrap: Any) -> None:
+    check_option("method", method, ["auto", "order", "exact", "pc"])
+    check_share("alpha", alpha)
+    resampling.check_count("bootstrap", bootstrap)
+    if restarts is not None:
+        resampling.check_count("restarts", restarts)
+    if penalty is not None and not (isinstance(penalty, Real) and 0 < float(penalty) < math.inf):
+        raise PdgmValueError(f"penalty={penalty!r} must be a positive number; 1 is plain BIC.")
+    idle = {
+        "penalty": penalty is not None and method == "pc",
+        "restarts": restarts is not None and method in ("pc", "exact"),
+        "alpha": alpha != 0.01 and method != "pc",
+    }
+    for option in filter(idle.get, idle):
+        wanted = "pc" if option == "alpha" else "order"
+        raise PdgmValueError(
+            f"{option}= has no effect on method={method!r}. Drop it, or pass method={wanted!r}."
+        )

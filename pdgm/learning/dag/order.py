@@ -1,0 +1,131 @@
+"""Search over node orders, with restarts (after Andrews et al. 2023 and Wienöbst et al. 2025)."""
+
+import heapq
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from pdgm.learning.bootstrap import checkpoint, progress
+from pdgm.learning.dag.knowledge import Rules
+from pdgm.learning.dag.scores import FLOOR, Score
+
+BARRIER = 20  # arrows' worth of cost that a slide may climb
+MEMO_BYTES = 2**28
+MAX_PARENTS = 200
+PAUSE_SECONDS = 0.05  # the kernel returns this often, so that Ctrl-C is heard
+
+
+def search_orders(
+    score: Score, rules: Rules, restarts: int, rng: np.random.Generator, start: Any = None
+) -> list[list[int]]:
+    """Climb to a local optimum; then again from the best order so far, after ln p random swaps."""
+    search, p = _Search(score, rules), len(score.sample)
+    order = _first_order(score) if start is None else np.array(start)
+    least = search.climb(order)
+    search.keep()
+    for _ in progress(range(restarts), "Restarts"):
+        order = search.restore()
+        for i, j in rng.integers(p, size=(max(round(math.log(p)), 1), 2)).tolist():
+            order[i], order[j] = order[j], order[i]
+        if (cost := search.climb(order)) < least + score.tie:
+            least = min(least, cost)
+            search.keep()
+    return [sorted(search.memo.parents(family)) for family in search.families[1].tolist()]
+
+
+class _Search:
+    """The compiled search with its state: row 0 is the order at hand, and row 1 the best so far."""
+
+    def __init__(self, score: Score, rules: Rules) -> None:
+        from pdgm.kernels import counting, gaussian, mixed, orders
+
+        sample, p = score.sample, len(score.sample)
+        most = int(
+            max(
+                min(rules.most, MAX_PARENTS, score.most_terms - 2),
+                (rules.toll == -np.inf).sum(1).max(),
+            )
+        )
+        prices = score.price_of_term, score.most_terms
+        self.kernel: Any
+        if sample.corr is not None:
+            self.kernel = gaussian.Gaussian.of(sample.corr, sample.n, score.price_of_term, most)
+        elif len(sample.levels) == p:
+            self.kernel = counting.Counting.of(sample.levels, sample.codes, sample.weights, *prices)
+        else:
+            rows = sample.levels, sample.codes, sample.values, sample.weights
+            self.kernel = mixed.Mixed.of(*rows, *prices, score.most_cells)
+        size = max(min(4000 * p, MEMO_BYTES // (p // 8 + 600)), 64 * p)
+        self.memo = orders.Memo.empty(rules.toll, most, score.tie, 2 ** size.bit_length())
+        self.orders, self.families = np.zeros((2, 2, p), np.int64)
+        terms = np.append(sample.levels - 1, np.ones(p - len(sample.levels)))
+        self.barrier = BARRIER * score.price_of_term * float(np.median(terms)) ** 2
+        self.allowance = 4
+
+    def keep(self) -> None:
+        self.orders[1], self.families[1] = self.orders[0], self.families[0]
+
+    def restore(self) -> np.ndarray:
+        self.families[0] = self.families[1]
+        return self.orders[1].copy()
+
+    def climb(self, order: np.ndarray) -> float:
+        """Slide every node to its best place until that gains nothing, and give the cost."""
+        self.orders[0] = _required_first(order, self.memo.needs)
+        before, cost = np.inf, self._sweep(order[:0])
+        while cost < before - self.memo.tie:
+            before, cost = cost, self._sweep(self.orders[0].copy())
+        return cost
+
+    def _sweep(self, nodes: np.ndarray) -> float:
+        from pdgm.kernels.orders import ALLOWANCE, sweep
+
+        memo, order, family = self.memo, self.orders[0], self.families[0]
+        place, trial, turn = np.argsort(order), np.empty_like(order), 0
+        while turn >= 0:
+            checkpoint()
+            memo.used[ALLOWANCE], started = self.allowance, time.perf_counter()
+            turn = sweep(memo, self.kernel, order, place, family, nodes, self.barrier, trial, turn)
+            if not memo.used[ALLOWANCE]:
+                wanted = self.allowance * PAUSE_SECONDS / (time.perf_counter() - started + 1e-9)
+                self.allowance = int(max(min(wanted, 8 * self.allowance), 1))
+            elif turn >= 0:
+                self.families.flat = memo.clear(self.families.ravel())
+        return float(memo.cost[family].sum())
+
+
+def _first_order(score: Score) -> np.ndarray:
+    """Put next the numeric node that those before it explain best; categorical nodes go first."""
+    sample, c = score.sample, len(score.sample.levels)
+    corr = sample.corr
+    if corr is None:
+        corr = (sample.values.T * sample.weights) @ sample.values / sample.n
+    q, order = len(corr), list(range(c))
+    left, factor = np.ones(q), np.zeros((q, q))
+    v = int(np.abs(corr - np.eye(q)).max(axis=1).round(9).argmax()) if q else 0
+    for i in range(q):
+        checkpoint()
+        order.append(c + v)
+        if left[v] > FLOOR:
+            factor[i] = (corr[v] - factor[:i, v] @ factor[:i]) / math.sqrt(left[v])
+            left -= factor[i] ** 2
+        left[v] = np.inf
+        v = int((left < left.min() + 1e-9).argmax())
+    return np.array(order)
+
+
+def _required_first(order: np.ndarray, needs: np.ndarray) -> Any:
+    """Hold each node back until its required parents have come."""
+    if needs.shape[1] == 1:
+        return order
+    waiting, place, done = (needs >= 0).sum(axis=1), np.argsort(order), []
+    ready = sorted(place[waiting == 0])
+    while ready:
+        done.append(v := order[heapq.heappop(ready)])
+        for child in (needs == v).nonzero()[0]:
+            waiting[child] -= 1
+            if not waiting[child]:
+                heapq.heappush(ready, place[child])
+    return done

@@ -1,0 +1,202 @@
+"""The data of a search, stripped of names, units and column order."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from pdgm.data.cells import Cells, Request, group, sum_by, tabulate
+from pdgm.data.cells import _within as within
+from pdgm.data.chunk import Chunk
+from pdgm.data.selection import Selection
+from pdgm.data.source import Source
+from pdgm.errors import LimitError
+
+MAX_GATHERED = 2**27  # values in the summary of a table that is not in memory
+
+Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # codes, values and weights, as in a Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Nodes 0 to c - 1 are categorical and the rest numeric, each in an order that the data fix.
+
+    A search breaks its ties by node, so its answer cannot depend on the table's own order.
+    """
+
+    columns: tuple[int, ...]  # each node's column in the source
+    n: float
+    levels: np.ndarray  # (c,) levels that occur
+    codes: np.ndarray  # (c, rows), -1 for a gap
+    values: np.ndarray  # (rows, q), standardised, NaN for a gap
+    weights: np.ndarray  # (rows,)
+    corr: np.ndarray | None = None  # in place of the rows, where all nodes are numeric
+    pairs: np.ndarray | None = None  # (p, p) rows that hold both nodes, where there are gaps
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    @cached_property
+    def counts(self) -> np.ndarray | None:
+        """The weights, or None where each is 1."""
+        return None if (self.weights == 1).all() else self.weights
+
+    def cells(self, categorical: Sequence[int], numeric: Sequence[int] = ()) -> Cells:
+        """Summarise numeric nodes within the observed cells of categorical ones."""
+        k, places = len(numeric), [v - len(self.levels) for v in numeric]
+        if self.corr is not None:
+            scatter = self.n * self.corr[np.ix_(places, places)]
+            return Cells(
+                (), np.empty((1, 0), int), np.array([self.n]), np.zeros((1, k)), scatter[None]
+            )
+        shape = tuple(self.levels[list(categorical)].tolist())
+        cell, keys = group([self.codes[v] for v in categorical], shape, len(self.weights))
+        return Cells(shape, keys, *within(cell, len(keys), self.values.T[places], self.counts))
+
+    def reordered(self, order: np.ndarray) -> "Sample":
+        """Renumber the nodes; the categorical ones must stay in front."""
+        c = len(self.levels)
+        return replace(
+            self,
+            columns=tuple(self.columns[v] for v in order),
+            levels=self.levels[order[:c]],
+            codes=self.codes[order[:c]],
+            values=self.values[:, order[c:] - c],
+            corr=None if self.corr is None else self.corr[order].take(order, axis=1),
+            pairs=None if self.pairs is None else self.pairs[order].take(order, axis=1),
+        )
+
+
+def read_sample(source: Source, selection: Selection) -> Sample:
+    """Read the selected columns that vary, in one pass over complete numeric or any other data."""
+    if selection.categorical:
+        sample = _read_rows(source, selection.categorical, selection.numeric)
+        if len(sample.levels):
+            return sample.reordered(_order_of_rows(sample))
+    n, mean, cov, pairs = source.moments(selection.numeric)
+    varying = np.flatnonzero(cov.diagonal() > (1e-15 * mean) ** 2)
+    scale = cov.diagonal()[varying] ** -0.5
+    corr = cov[varying].take(varying, axis=1) * scale * scale[:, None]
+    sample = Sample(
+        tuple(selection.numeric[k] for k in varying), n, np.empty(0, int), np.empty((0, 0), np.int32),
+        np.empty((0, len(corr))), np.empty(0), corr,
+        pairs[np.ix_(varying, varying)] if pairs.min(initial=n) < n else None,
+    )  # fmt: skip
+    return sample.reordered(np.argsort(-np.einsum("ij,ij->i", corr, corr).round(9), kind="stable"))
+
+
+def _read_rows(source: Source, categorical: Sequence[int], numeric: Sequence[int]) -> Sample:
+    shape = [len(source.variable(j).levels) for j in categorical]
+    columns = [*categorical, *numeric]
+    if source.in_memory and math.prod(shape) * (2 * len(numeric) + 1) > source.n:
+        codes, values, weights = _arrays(source.rows(columns), categorical, numeric)
+    else:
+        codes, values, weights = source.sum(
+            partial(_Summary.of, categorical, numeric), columns
+        ).rows()
+    if not weights.all():
+        codes, values, weights = codes[:, weights > 0], values[weights > 0], weights[weights > 0]
+
+    levels = np.zeros(len(codes), int)
+    for v, cells in enumerate(source.cells([Request((j,)) for j in categorical])):
+        levels[v] = len(cells.count)
+        if levels[v] < shape[v]:
+            renumbered = np.full(shape[v] + 1, -1, np.int32)
+            renumbered[cells.keys[:, 0]] = np.arange(levels[v])
+            codes[v] = renumbered[codes[v]]
+    spread = np.zeros(len(numeric), bool)
+    for k, column in enumerate(values.T):
+        held = ~np.isnan(column)
+        if held.any() and np.ptp(column[held]) > 0:
+            column -= np.average(column[held], weights=weights[held])
+            column /= math.sqrt(np.average(column[held] ** 2, weights=weights[held]))
+            spread[k] = True
+    varying = np.flatnonzero(np.append(levels > 1, spread))
+    if len(varying) < len(columns):
+        codes, values, levels = codes[levels > 1], values[:, spread], levels[levels > 1]
+    pairs = None
+    if codes.min(initial=0) < 0 or np.isnan(values).any():
+        present = np.vstack([codes >= 0, ~np.isnan(values.T)])
+        pairs = ((present * weights) @ present.T).round()
+    n = float(weights.sum().round())
+    return Sample(
+        tuple(columns[v] for v in varying), n, levels, codes, values, weights, None, pairs
+    )
+
+
+def _arrays(chunk: Chunk, categorical: Sequence[int], numeric: Sequence[int]) -> Rows:
+    codes = np.array([chunk.codes(j) for j in categorical], np.int32)
+    weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights.astype(float)
+    return codes, chunk.matrix(numeric), weights
+
+
+@dataclass
+class _Summary:
+    """All that any family's score needs: the cells of the complete rows, and the other rows."""
+
+    cells: Cells
+    gapped: list[Rows]
+
+    @classmethod
+    def of(cls, categorical: Sequence[int], numeric: Sequence[int], chunk: Chunk) -> "_Summary":
+        gaps = np.logical_or.reduce([chunk.gaps(j) for j in (*categorical, *numeric)])
+        cells = tabulate(chunk, Request(tuple(categorical), tuple(numeric)))
+        return cls(cells, [_arrays(chunk.take(gaps), categorical, numeric)])
+
+    def __add__(self, other: "_Summary") -> "_Summary":
+        total = _Summary(self.cells + other.cells, self.gapped + other.gapped)
+        held = sum(codes.size + values.size for codes, values, _ in total.gapped)
+        if held + total.cells.keys.size + total.cells.scatter.size > MAX_GATHERED:
+            raise LimitError(
+                "The search holds the table's distinct combinations of categories and its rows "
+                f"with gaps, and these pass the limit of {MAX_GATHERED:,} values. Use fewer "
+                "columns, a sample of the rows, or method='pc'."
+            )
+        return total
+
+    def rows(self) -> Rows:
+        """Stand each cell in by weighted points with its count, mean and scatter.
+
+        These are the mean, moved either way along each axis of the scatter that is not flat.
+        """
+        cells = self.cells
+        sd = np.sqrt(np.einsum("kii->i", cells.scatter) / max(cells.n, 1))
+        sd[sd == 0] = 1
+        spread, axes = np.linalg.eigh(cells.scatter / np.outer(sd, sd))
+        cell, axis = np.nonzero(spread > 1e-13 * cells.count[:, None])
+        rank = np.bincount(cell, minlength=len(spread))
+        reach = np.sqrt(spread[cell, axis] * rank[cell] / cells.count[cell])
+        moves = axes[cell, :, axis] * reach[:, None] * sd
+        still = np.flatnonzero(rank == 0)
+        owner = np.concatenate([still, cell, cell])
+        values = cells.mean[owner] + np.vstack([np.zeros((len(still), len(sd))), moves, -moves])
+        points = cells.keys[owner].T, values, (cells.count / np.maximum(2 * rank, 1))[owner]
+        codes, numbers, weights = zip(points, *self.gapped)
+        return np.hstack(codes).astype(np.int32, order="C"), np.vstack(numbers), np.hstack(weights)
+
+
+def _order_of_rows(sample: Sample) -> np.ndarray:
+    """Sort each kind of node by figures that no renaming of columns or levels changes."""
+    c, weights, values = len(sample.levels), sample.counts, np.nan_to_num(sample.values)
+    own, joint = np.zeros((2, len(sample)))
+    own[c:] = (((values.T * sample.weights) @ values / sample.n) ** 2).sum(axis=1)
+    for v, codes in enumerate(sample.codes):
+        codes = codes if sample.pairs is None else codes + 1
+        count = np.bincount(codes, weights)
+        own[v] = ((count / sample.n) ** 2).sum()
+        if values.size:
+            sums = sum_by(codes, values * sample.weights[:, None], len(count))
+            explained = (sums**2 / count.clip(1)[:, None]).sum(axis=0) / sample.n
+            joint[v], joint[c:] = explained.sum(), joint[c:] + explained
+    _, alike, ties = np.unique(own[:c].round(10), return_inverse=True, return_counts=True)
+    for v in np.flatnonzero(ties[alike] > 1):
+        for u in (
+            np.flatnonzero(ties[alike] == 1)[:8].tolist()
+            + np.flatnonzero(alike == alike[v]).tolist()
+        ):
+            shape = sample.levels[[v, u]] + 1
+            cell, _ = group(sample.codes[[v, u]] + 1, shape.tolist(), len(sample.weights))
+            joint[v] += ((np.bincount(cell, weights) / sample.n) ** 2).sum()
+    return np.lexsort([joint.round(10), own.round(10), np.arange(len(sample)) >= c])

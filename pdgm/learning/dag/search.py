@@ -1,0 +1,190 @@
+"""Learn by score: the best DAG, its class, the strength of its edges, and what knowledge costs."""
+
+import math
+from collections import defaultdict
+from graphlib import TopologicalSorter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pdgm.data.cells import combine
+from pdgm.errors import PdgmValueError
+from pdgm.graphs.orientation import Arc, Pattern
+from pdgm.learning.bootstrap import progress
+from pdgm.learning.dag import exact
+from pdgm.learning.dag.found import Found
+from pdgm.learning.dag.gaps import Filler, Parents, gap_toll
+from pdgm.learning.dag.knowledge import Knowledge, Rules
+from pdgm.learning.dag.order import search_orders
+from pdgm.learning.dag.sample import Sample
+from pdgm.learning.dag.scores import FLOOR, Score, entropy, measure
+
+CLEAR = 6.0  # a difference in BIC that counts as strong evidence (Kass and Raftery 1995)
+FILLING_ROUNDS = 5
+
+
+class Plan(NamedTuple):
+    """The settings of a search, with every default filled in."""
+
+    method: str
+    penalty: float
+    restarts: int
+    seed: int
+
+    @classmethod
+    def of(
+        cls, sample: Sample, method: str, penalty: float | None, restarts: int | None, seed: int
+    ) -> "Plan":
+        if method == "auto":
+            method = "exact" if restarts is None and exact.is_quick(sample) else "order"
+        penalty = default_penalty(sample) if penalty is None else penalty
+        restarts = default_restarts(sample) if restarts is None else restarts
+        return cls(method, float(penalty), int(restarts), seed)
+
+    def run(self, score: Score, rules: Rules, start: Parents = ()) -> list[list[int]]:
+        if len(score.sample) < 2:
+            return [[] for _ in score.sample.columns]
+        if self.method == "exact":
+            return exact.search_exactly(score, rules)
+        order = [*TopologicalSorter(dict(enumerate(start))).static_order()] if any(start) else None
+        return search_orders(score, rules, self.restarts, np.random.default_rng(self.seed), order)
+
+
+def default_penalty(sample: Sample) -> float:
+    return 1.0 if len(sample.levels) else 2.0
+
+
+def default_restarts(sample: Sample) -> int:
+    return min(50, 10_000 // max(len(sample), 1))
+
+
+def best_dag(sample: Sample, knowledge: Knowledge, plan: Plan) -> tuple[Score, Rules, Parents]:
+    """Give the best DAG found, with the score under which it is best and that score's own rules."""
+    rules, score = knowledge.rules(sample.columns), Score(sample, plan.penalty)
+    free, parents = rules._replace(toll=np.zeros(rules.toll.shape)), [[] for _ in sample.columns]
+    if sample.pairs is None:
+        _check_required(score, rules, knowledge)
+        return score, free, plan.run(score, rules)
+    filler = Filler(sample, np.random.default_rng(plan.seed)) if len(sample.levels) else None
+    rounds, required = FILLING_ROUNDS if filler else 2, rules.toll == -np.inf
+    for left in progress(range(rounds)[::-1], "Rounds over the gaps"):
+        score = Score(filler.fill(parents), plan.penalty) if filler else score
+        _check_required(score, rules, knowledge)
+        free = rules._replace(toll=gap_toll(score, parents))
+        tolled = rules._replace(toll=rules.toll + np.where(required, 0, free.toll))
+        brief = plan._replace(restarts=plan.restarts // (5 if left else 1))
+        parents = brief.run(score, tolled, parents)
+    return score, free, parents
+
+
+def learn_by_score(sample: Sample, knowledge: Knowledge, plan: Plan, explain: bool = True) -> Found:
+    """Find the best DAG's class. `explain` adds the evidence, which a resample does without."""
+    score, free, parents = best_dag(sample, knowledge, plan)
+    pattern = class_of(parents, knowledge.rules(sample.columns) if knowledge else None)
+    details: dict[str, Any] = {"penalty": plan.penalty}
+    description = "Exact search"
+    if plan.method == "order":
+        details["restarts"] = plan.restarts
+        description = f"Order search with {plan.restarts:,} restarts"
+    description += f", BIC with penalty {plan.penalty:g}"
+    found = Found(sample.columns, pattern.directed(), pattern.undirected(), description, details)
+    if explain:
+        found.effects = _effects(score, parents)
+        if knowledge:
+            unbound = plan._replace(restarts=plan.restarts // 5).run(score, free, parents)
+            found.conflicts = _clashes(score, knowledge, parents, unbound)
+        if sample.pairs is not None:
+            share = 1 - sample.pairs.trace() / (sample.n * len(sample))
+            found.notes = [f"Gaps ({share:.1%} of the values) are taken to be missing at random."]
+    return found
+
+
+def class_of(parents: Parents, rules: Rules | None = None) -> Pattern:
+    """Keep the arrows of colliders, those that the rules direct, and those that follow."""
+    arrows = [(parent, child) for child, own in enumerate(parents) for parent in own]
+    pattern = Pattern(len(parents), undirected=arrows)
+    for tail, head in arrows:
+        collides = len(set(parents[head]) - pattern.adjacent[tail]) > 1
+        if collides or (rules and rules.directs(tail, head)):
+            pattern.orient(tail, head)
+    pattern.close()
+    return pattern
+
+
+def _check_required(score: Score, rules: Rules, knowledge: Knowledge) -> None:
+    for child, row in enumerate(rules.toll if knowledge.required else ()):
+        needed = np.flatnonzero(row == -np.inf).tolist()
+        if needed and score.family(child, needed) == np.inf:
+            name, columns = knowledge.source.listing, score.sample.columns
+            raise PdgmValueError(
+                f"The required parents of {name([columns[child]])}, "
+                f"{name(columns[v] for v in needed)}, need more parameters than "
+                f"{score.sample.n:,.0f} rows can fit. Require fewer, or merge rare levels."
+            )
+
+
+def _clashes(score: Score, knowledge: Knowledge, bound: Parents, unbound: Parents) -> list[str]:
+    """List where the best graph without the knowledge, if clearly better, goes against it."""
+    changed = [(v, a, b) for v, (a, b) in enumerate(zip(bound, unbound)) if a != b]
+    if sum(score.family(v, a) - score.family(v, b) for v, a, b in changed) < CLEAR:
+        return []
+    pattern, columns = class_of(unbound), score.sample.columns
+    clashes = knowledge.clashes(pattern, columns)
+    node = {j: v for v, j in enumerate(columns)}
+    for tail, head in knowledge.required:
+        if tail in node and head in node and node[head] not in pattern.adjacent[node[tail]]:
+            clashes.append(f"{knowledge.spell(tail, head)} is required; the data do not need it.")
+    return clashes
+
+
+def _effects(score: Score, parents: Parents) -> dict[Arc, float]:
+    """Give each arrow's partial correlation given the child's other parents.
+
+    Where an end is categorical it is sqrt(1 - exp(-deviance / n)), which for two numeric nodes
+    would be the size of the partial correlation.
+    """
+    sample, c = score.sample, len(score.sample.levels)
+    effects: dict[Arc, float] = {}
+    alike = defaultdict(list)  # numeric families of one size are inverted together
+    for child, own in enumerate(parents):
+        categorical = [v for v in (*own, child) if v < c]
+        numeric = [v for v in (*own, child) if v >= c]
+        if own and not c:
+            alike[len(numeric)].append((numeric, sample.corr[numeric][:, numeric]))  # type: ignore[index]
+        elif own:
+            deviance, scatter = _deviances(sample, categorical, numeric)
+            for v in own:
+                lost = deviance(v) + deviance(child) - deviance() - deviance(v, child)
+                effects[v, child] = math.sqrt(-math.expm1(-max(lost, 0) / sample.n))
+            if child >= c:
+                alike[len(numeric)].append((numeric, scatter / sample.n))
+    for size, families in alike.items():
+        precision = np.linalg.inv([cov for _, cov in families] + FLOOR * np.eye(size))
+        scale = np.sqrt(np.abs(precision.diagonal(axis1=1, axis2=2)))
+        partial = -precision[:, -1] / scale / scale[:, -1:]
+        for ((*own, child), _), row in zip(families, partial.clip(-1, 1).tolist()):
+            effects |= {(v, child): r for v, r in zip(own, row)}
+    return effects
+
+
+def _deviances(sample: Sample, categorical: list[int], numeric: list[int]) -> tuple[Any, Any]:
+    """Give a family's pooled scatter, after a function that measures it without some nodes."""
+    if not numeric:
+        shape = sample.levels[categorical].tolist()
+        place = combine([sample.codes[v] for v in categorical], shape, len(sample.weights))
+        table = np.bincount(place, sample.counts, math.prod(shape)).reshape(shape)
+
+        def of_table(*without: int) -> float:
+            margin = table.sum(axis=tuple(map(categorical.index, without)), keepdims=True)
+            return entropy(margin[margin > 0])
+
+        return of_table, None
+    cells = sample.cells(categorical, numeric)
+
+    def of_cells(*without: int) -> float:
+        margin = cells.margin([k for k, v in enumerate(categorical) if v not in without])
+        kept = [k for k, v in enumerate(numeric) if v not in without]
+        margin.mean, margin.scatter = margin.mean[:, kept], margin.scatter[:, kept][:, :, kept]
+        return float(sum(measure(margin)[:2]))
+
+    return of_cells, cells.scatter.sum(axis=0)
