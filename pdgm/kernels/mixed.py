@@ -163,7 +163,8 @@ def _cost(data: Mixed, members: np.ndarray, skip: int) -> float:
         return np.inf
     counts, pooled, separate = _measure(data, members, skip)
     counts_, pooled_, separate_ = _measure(data, parents, skip)
-    cost = counts - counts_ + pooled - pooled_ + data.price_of_term * terms
+    deviance = counts - counts_ + pooled - pooled_
+    cost = (max(deviance, 0.0) if child < c else deviance) + data.price_of_term * terms
     if child >= c and cells * (k + 2) <= data.most_terms:
         cost = min(cost, separate - separate_ + data.price_of_term * cells * (k + 2))
     return cost

@@ -113,7 +113,7 @@ class _Local:
             [v for v in self.members if v < c], [v for v in self.members if v >= c]
         )
         size, cov = math.prod(cells.shape), covariances(cells)
-        seen = np.ravel_multi_index(tuple(cells.keys.T), cells.shape) if cells.shape else 0
+        seen = np.ravel_multi_index(tuple(cells.keys.T), cells.shape) if cells.shape else [0]
         mean = np.zeros((size, cells.mean.shape[1]))
         mean[seen] = cells.mean
         self.width = cells.shape[-1] if child < c and self.inputs else 1

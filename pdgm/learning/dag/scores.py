@@ -74,6 +74,8 @@ class Score:
         cells, k, levels = parents.cells, parents.numeric, self.sample.levels
         deviance = family.counts - parents.counts + family.pooled - parents.pooled
         terms = (levels[child] - 1) * cells * (k + 1) if child < len(levels) else cells + k + 1
+        if child < len(levels):
+            deviance = np.maximum(deviance, 0)  # as a logit's is, however far apart the classes lie
         cost = deviance + self.price_of_term * terms
         if child >= len(levels) > 0:
             apart = family.separate - parents.separate + self.price_of_term * cells * (k + 2)
