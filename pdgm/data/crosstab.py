@@ -66,7 +66,11 @@ def from_crosstab(wide: pd.DataFrame, names: Sequence[Hashable] | None = None) -
 
 
 def _levels(index: pd.Index) -> pd.DataFrame:
-    return _spread(index.to_frame(index=False, allow_duplicates=True).set_axis(index.names, axis=1))
+    return _spread(
+        pd.DataFrame({k: index.get_level_values(k) for k in range(index.nlevels)}).set_axis(
+            index.names, axis=1
+        )
+    )
 
 
 def _stub_name(label: Hashable) -> Hashable:

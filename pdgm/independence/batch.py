@@ -1,0 +1,141 @@
+"""Choose each hypothesis's test from its columns' kinds, and run a batch of them."""
+
+import math
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pdgm.data.scales import settle_ordinal
+from pdgm.data.schema import Kind
+from pdgm.data.source import Source
+from pdgm.errors import PdgmValueError, check_option
+from pdgm.independence.contingency import contingency_tests
+from pdgm.independence.deletion import deletion_job
+from pdgm.independence.mantel import mantel_tests
+from pdgm.independence.outcome import Hypothesis, Outcome, run_jobs
+from pdgm.independence.permutation import permutation_test
+from pdgm.independence.ranks import nonlinear_test, spearman_test
+from pdgm.independence.regression import textbook_job
+from pdgm.independence.robust import robust_job
+
+ON_TABLES = ("g2", "chi2", "cmh", "trend")
+METHODS = ("auto", *ON_TABLES, "pearson", "spearman", "f", "permutation", "nonlinear")
+ROWS_PER_CELL = 5  # with fewer, "auto" may use ordinal columns as scores
+
+
+class Tests(NamedTuple):
+    """One entry for each hypothesis."""
+
+    statistic: np.ndarray
+    dof: np.ndarray
+    pvalue: np.ndarray
+    log_pvalue: np.ndarray
+    effect: np.ndarray
+    n: np.ndarray
+    informative: np.ndarray
+    signed: np.ndarray
+    method: np.ndarray
+
+    @classmethod
+    def of(cls, outcomes: Sequence[Outcome]) -> "Tests":
+        names = [name for name in cls._fields if name != "pvalue"]
+        arrays = {name: np.array([getattr(o, name) for o in outcomes]) for name in names}
+        arrays["informative"] = arrays["informative"].astype(bool)
+        return cls(pvalue=np.exp(arrays["log_pvalue"]), **arrays)
+
+
+def run_tests(
+    source: Source,
+    hypotheses: Iterable[Sequence[Sequence[int]]],
+    method: str = "auto",
+    nominal: Collection[int] | None = None,
+) -> Tests:
+    """Test (x, y, given) for each triple of tuples of columns. An undefined test is uninformative.
+
+    `nominal` holds the columns to use as categories; by default each test decides for itself.
+    """
+    batch = [Hypothesis(*map(tuple, hypothesis)) for hypothesis in hypotheses]
+    return Tests.of(run(source, batch, method, nominal=nominal))
+
+
+def run(
+    source: Source,
+    hypotheses: Sequence[Hypothesis],
+    method: str,
+    rng: Any = 0,
+    nominal: Collection[int] | None = None,
+) -> list[Outcome]:
+    """Run a batch of tests, in a few passes over the source whatever their number."""
+    check_option("method", method, METHODS)
+    columns = sorted({j for hypothesis in hypotheses for j in hypothesis.columns})
+    source.describe(columns)
+    kinds = [nominal_columns(source, h, method) if nominal is None else nominal for h in hypotheses]
+    pairs = list(zip(hypotheses, kinds))
+    if method in ("cmh", "trend"):
+        outcomes = mantel_tests(source, hypotheses, method)
+    elif method == "spearman":
+        outcomes = [spearman_test(source, *pair) for pair in pairs]
+    elif method in ("permutation", "nonlinear"):
+        test = permutation_test if method == "permutation" else nonlinear_test
+        outcomes = [test(source, *pair, np.random.default_rng(rng)) for pair in pairs]
+    else:
+        tabled = [method != "f" and all(j in kind for j in h.columns) for h, kind in pairs]
+        tables = [h for h, is_table in zip(hypotheses, tabled) if is_table]
+        job = robust_job if method == "auto" else textbook_job
+        jobs = [job(source, *pair) for pair, is_table in zip(pairs, tabled) if not is_table]
+        counted = iter(contingency_tests(source, tables, method) if tables else ())
+        regressed = iter(run_jobs(source, jobs, columns))
+        outcomes = [next(counted if is_table else regressed) for is_table in tabled]
+    n = source.n
+    gappy = [i for i, o in enumerate(outcomes) if o.n < n and o.informative and hypotheses[i].given]
+    if gappy:
+        jobs = [deletion_job(source, *pairs[i], outcomes[i]) for i in gappy]
+        for i, outcome in zip(gappy, run_jobs(source, jobs, columns)):
+            outcomes[i] = outcome
+    return outcomes
+
+
+def nominal_columns(source: Source, hypothesis: Hypothesis, method: str) -> Collection[int]:
+    """Give the columns that a method uses as categories, and refuse those that it cannot use."""
+    columns, purpose = hypothesis.columns, f"method={method!r}"
+    if method in ON_TABLES:
+        source.require(columns, Kind.CATEGORICAL, purpose)
+        return columns
+    variables = {j: source.variable(j) for j in columns}
+    nominal = {j for j, v in variables.items() if v.kind is Kind.CATEGORICAL}
+    if method in ("pearson", "spearman"):
+        tested = hypothesis.x + hypothesis.y
+        source.require(tested, Kind.NUMERIC if method == "pearson" else Kind.ORDINAL, purpose)
+        return nominal.difference(tested)
+    if method == "permutation":
+        source.require(hypothesis.given, Kind.CATEGORICAL, f"given= of {purpose}")
+        nominal.update(hypothesis.given)
+    ordinal = {j for j, v in variables.items() if v.kind is Kind.ORDINAL and not v.declared}
+    if (
+        ordinal
+        and math.prod(len(variables[j].levels) for j in nominal | ordinal)
+        > source.n / ROWS_PER_CELL
+    ):
+        ordinal.difference_update(settle_ordinal(source, columns))
+    return nominal | ordinal
+
+
+def adjust(pvalues: np.ndarray, informative: np.ndarray, correction: str | None) -> np.ndarray:
+    """Correct the informative tests' p-values for their number; the others become NaN."""
+    adjusted = np.where(informative, pvalues, np.nan)
+    if correction is None:
+        return adjusted
+    from statsmodels.stats.multitest import multipletests
+
+    try:
+        corrected = multipletests(
+            pvalues[informative] if informative.any() else [1], method=correction
+        )
+    except (ValueError, AttributeError):
+        raise PdgmValueError(
+            f"correction={correction!r} is unknown. Use 'fdr_bh', 'fdr_by', 'holm', 'bonferroni', "
+            "another method of statsmodels' multipletests, or None."
+        ) from None
+    adjusted[informative] = corrected[1]
+    return adjusted

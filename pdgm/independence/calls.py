@@ -1,0 +1,114 @@
+"""`ci_test` and `ci_tests`: from labels to hypotheses, and from outcomes to results."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdgm.data.source import Source
+from pdgm.errors import PdgmTypeError, PdgmValueError, warn
+from pdgm.independence.batch import Tests, adjust, nominal_columns, run
+from pdgm.independence.outcome import Hypothesis, Outcome
+from pdgm.independence.result import CITest
+from pdgm.independence.strata import by_stratum
+
+
+def hypothesis_of(source: Source, x: Any, y: Any, given: Any = ()) -> Hypothesis:
+    """Find the columns of a hypothesis, and check that each has one part in it."""
+    hypothesis = Hypothesis(source.indices(x), source.indices(y), source.indices(given))
+    columns = hypothesis.columns
+    if not hypothesis.x or not hypothesis.y:
+        raise PdgmValueError("x and y each need at least one column.")
+    if len(set(columns)) < len(columns):
+        twice = next(j for j in columns if columns.count(j) > 1)
+        if twice in hypothesis.given:
+            raise PdgmValueError(
+                f"Column {source.labels[twice]!r} is both tested and given. Take it out of given."
+            )
+        raise PdgmValueError(
+            f"Column {source.labels[twice]!r} is in both x and y. Test two others."
+        )
+    if source.counts in columns:
+        raise PdgmValueError(
+            f"Column {source.listing([source.counts])} holds the counts, so it is no variable. "
+            "To test it, pass freq=False."
+        )
+    return hypothesis
+
+
+def ci_test(source: Source, x: Any, y: Any, given: Any, *, method: str, rng: Any) -> CITest:
+    hypothesis = hypothesis_of(source, x, y, given)
+    source.describe(hypothesis.columns)
+    nominal = nominal_columns(source, hypothesis, method)
+    (outcome,) = run(source, [hypothesis], method, rng, nominal)
+    if outcome.n < 2:
+        raise PdgmValueError(
+            f"{outcome.n:.0f} of the {source.n:,.0f} rows are complete in "
+            f"{source.listing(hypothesis.columns)}, which is too few. Leave out a column with gaps."
+        )
+    if outcome.problem:
+        raise PdgmValueError(outcome.problem)
+    if outcome.strata is None and nominal and method not in ("spearman", "nonlinear"):
+        outcome = outcome._replace(strata=by_stratum(source, hypothesis, nominal))
+    notes = source.notes(hypothesis.columns)
+    if outcome.n < source.n:
+        notes += (
+            f"{source.n - outcome.n:,.0f} of {source.n:,.0f} rows have a gap and are left out.",
+        )
+    return CITest(*_labels(source, hypothesis), notes, outcome)
+
+
+def ci_tests(
+    source: Source,
+    hypotheses: Iterable[Sequence[Any]],
+    *,
+    method: str,
+    correction: str | None,
+    rng: Any,
+) -> pd.DataFrame:
+    triples = list(hypotheses)
+    for triple in triples:
+        if not isinstance(triple, tuple | list) or len(triple) not in (2, 3):
+            raise PdgmTypeError(
+                f"Each hypothesis is (x, y, given) or (x, y), and one is {triple!r}."
+            )
+        for part in triple:
+            source.indices(part)  # a column that any test names is not taken for counts
+    batch = [hypothesis_of(source, *triple) for triple in triples]
+    outcomes = run(source, batch, method, rng)
+    if problems := [outcome.problem for outcome in outcomes if outcome.problem]:
+        warn(f"{len(problems)} of the tests are undefined and have no p-value. {problems[0]}")
+    table = tests_table(source, batch, outcomes, correction)
+    table.attrs["notes"] = source.notes(sorted({j for h in batch for j in h.columns}))
+    return table
+
+
+def tests_table(
+    source: Source,
+    hypotheses: Sequence[Hypothesis],
+    outcomes: Sequence[Outcome],
+    correction: str | None,
+) -> pd.DataFrame:
+    """Give a row a test. One that holds no information gets no p-value, to be mistaken for none."""
+    labels, tests = [_labels(source, hypothesis) for hypothesis in hypotheses], Tests.of(outcomes)
+    return pd.DataFrame(
+        {
+            "x": [x if len(x) > 1 else x[0] for x, _, _ in labels],
+            "y": [y if len(y) > 1 else y[0] for _, y, _ in labels],
+            "given": [given for _, _, given in labels],
+            "method": tests.method,
+            "statistic": tests.statistic,
+            "dof": tests.dof,
+            "pvalue": np.where(tests.informative, tests.pvalue, np.nan),
+            "log_pvalue": np.where(tests.informative, tests.log_pvalue, np.nan),
+            "adjusted": adjust(tests.pvalue, tests.informative, correction),
+            "effect": tests.effect,
+            "n": tests.n.astype(int),
+            "informative": tests.informative,
+        }
+    )
+
+
+def _labels(source: Source, hypothesis: Hypothesis) -> list[tuple[Hashable, ...]]:
+    return [tuple([source.labels[j] for j in side]) for side in hypothesis]

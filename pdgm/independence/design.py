@@ -1,0 +1,147 @@
+"""Columns as the features of a regression within strata, and their sums."""
+
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from pdgm.data.cells import Cells, combine
+from pdgm.data.chunk import Chunk, add
+from pdgm.data.source import Source
+from pdgm.errors import LimitError
+from pdgm.independence.outcome import Hypothesis
+
+T = TypeVar("T")
+
+MAX_FEATURES = 5000
+ROWS_PER_STRATUM = 4  # with fewer, further categorical columns enter by their main effects
+BLOCK = 2**16  # values of the features that are held at a time, to stay in the processor's cache
+
+Feature = tuple[int, int]  # a column, and the level that it indicates, or -1 for its numbers
+
+
+class Design(NamedTuple):
+    """A test's features: first those of the given columns that are no strata, then x's and y's."""
+
+    strata: tuple[int, ...]
+    shape: tuple[int, ...]  # the levels of each
+    features: tuple[Feature, ...]
+    k: int  # given features
+    p: int  # features of x
+    columns: tuple[int, ...]
+
+    def blocks(self, chunk: Chunk) -> Iterator["Block"]:
+        """Give the complete rows, a few thousand at a time."""
+        chunk = chunk.only(self.columns).complete(self.columns)
+        step = max(BLOCK // len(self.features), 2048, 2 * math.prod(self.shape))
+        for start in range(0, max(len(chunk), 1), step):
+            part = chunk if len(chunk) <= step else chunk.take(slice(start, start + step))
+            codes = [part.codes(j) for j in self.strata]
+            stratum = combine(codes, self.shape, len(part)).astype(np.intp) if codes else None
+            yield Block(feature_rows(part, self.features), stratum, part.weights)
+
+    def total(self, function: Callable[["Block"], T], chunk: Chunk) -> T:
+        """Add a function's results over the blocks of a chunk."""
+        return reduce(add, map(function, self.blocks(chunk)))
+
+
+class Block(NamedTuple):
+    values: np.ndarray  # (features, rows)
+    stratum: np.ndarray | None  # each row's; None without strata
+    weights: np.ndarray | None
+
+
+def features_of(source: Source, columns: Sequence[int], nominal: Collection[int]) -> list[Feature]:
+    """Give a number for each numeric column, and indicators of a nominal one's later levels."""
+    features: list[Feature] = []
+    for j in columns:
+        if j in nominal:
+            features += [(j, level) for level in range(1, max(len(source.variable(j).levels), 2))]
+        else:
+            features.append((j, -1))
+    if len(features) > MAX_FEATURES:
+        raise LimitError(
+            f"{source.listing(columns)} make {len(features):,} regressors, and the limit is "
+            f"{MAX_FEATURES:,}. Merge rare levels, or use fewer columns."
+        )
+    return features
+
+
+def feature_rows(chunk: Chunk, features: Sequence[Feature]) -> np.ndarray:
+    values = np.empty((len(features), len(chunk)))
+    for row, (j, level) in zip(values, features):
+        row[:] = chunk.values(j) if level < 0 else chunk.codes(j) == level
+    return values
+
+
+def make_design(
+    source: Source, hypothesis: Hypothesis, nominal: Collection[int], crossed: bool
+) -> Design:
+    """Lay out a test. `crossed` lets the given nominal columns interact, as far as rows allow."""
+    levels = {j: max(len(source.variable(j).levels), 1) for j in hypothesis.given if j in nominal}
+    strata = sorted(levels, key=lambda j: (levels[j], str(source.labels[j])))
+    strata, others = strata[-1:], strata[:-1]
+    for j in others if crossed else ():
+        if math.prod(levels[s] for s in strata) * levels[j] <= min(
+            source.n / ROWS_PER_STRATUM, 2000
+        ):
+            strata.append(j)
+    given = features_of(source, [j for j in hypothesis.given if j not in strata], nominal)
+    x, y = features_of(source, hypothesis.x, nominal), features_of(source, hypothesis.y, nominal)
+    shape = tuple([levels[j] for j in strata])
+    return Design(tuple(strata), shape, (*given, *x, *y), len(given), len(x), hypothesis.columns)
+
+
+@dataclass(slots=True)
+class Pooled:
+    """Each stratum's count and means, and the scatter around those means, summed over strata."""
+
+    count: np.ndarray  # (strata,)
+    mean: np.ndarray  # (strata, features)
+    scatter: np.ndarray  # (features, features)
+
+    @classmethod
+    def of(cls, strata: int, block: Block) -> "Pooled":
+        """Summarise a block, whose values are overwritten."""
+        values, stratum, weights = block
+        origin = values[:, :1].copy() if values.shape[1] else np.zeros((len(values), 1))
+        values -= origin
+        weighted = values if weights is None else values * weights
+        if stratum is None:
+            count = np.array([values.shape[1] if weights is None else weights.sum()], float)
+            mean = weighted.sum(axis=1, keepdims=True) / max(count[0], 1)
+            values -= mean
+        else:
+            count = np.bincount(stratum, weights, strata).astype(float)
+            mean = np.array([np.bincount(stratum, row, strata) for row in weighted], float)
+            mean /= np.maximum(count, 1)
+            values -= mean.take(stratum, axis=1)
+        if weights is not None:
+            values *= np.sqrt(weights)
+        return cls(count, (mean + origin).T, values @ values.T)
+
+    @classmethod
+    def from_cells(cls, cells: Cells) -> "Pooled":
+        return cls(cells.count, cells.mean, cells.scatter.sum(axis=0))
+
+    def __add__(self, other: "Pooled") -> "Pooled":
+        count, apart = self.count + other.count, other.mean - self.mean
+        moved = apart * (other.count / np.maximum(count, 1))[:, None]
+        between = (self.count[:, None] * apart).T @ moved
+        return Pooled(count, self.mean + moved, self.scatter + other.scatter + between)
+
+    def spread(self) -> np.ndarray:
+        """Give each feature's sum of squares around its grand mean."""
+        if len(self.count) == 1:
+            return self.scatter.diagonal()
+        apart = self.mean - self.count @ self.mean / max(self.count.sum(), 1)
+        return self.scatter.diagonal() + self.count @ apart**2
+
+    def centre(self, block: Block) -> np.ndarray:
+        """Give a block's values less their strata's means, in place."""
+        values, stratum, _ = block
+        values -= self.mean.T if stratum is None else self.mean.T.take(stratum, axis=1)
+        return values

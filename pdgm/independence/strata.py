@@ -1,0 +1,68 @@
+"""Where a dependence between numbers lives: the textbook test within each stratum."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from pdgm.data.cells import Cells, Request
+from pdgm.data.schema import Variable
+from pdgm.data.source import Source
+from pdgm.independence.contingency import strata_index
+from pdgm.independence.design import Feature, Pooled, features_of
+from pdgm.independence.outcome import Hypothesis
+from pdgm.independence.regression import f_test, regress
+
+MAX_WORK = 2_000_000  # entries of the cells' scatter matrices
+
+
+def by_stratum(
+    source: Source, hypothesis: Hypothesis, nominal: Collection[int]
+) -> Callable[[], pd.DataFrame] | None:
+    """Gather what the table of strata needs, if anything categorical is given, within a limit."""
+    given = [j for j in hypothesis.given if j in nominal]
+    if not given:
+        return None
+    parts = [[j for j in hypothesis.given if j not in nominal], hypothesis.x, hypothesis.y]
+    others, x, y = (features_of(source, part, nominal) for part in parts)
+    features = others + x + y
+    categorical = tuple(j for j in hypothesis.columns if j in nominal)
+    cells = min(np.prod([float(len(source.variable(j).levels)) for j in categorical]), source.n)
+    if cells * len(features) ** 2 > MAX_WORK:
+        return None
+    request = Request(categorical, tuple(j for j, level in features if level < 0))
+    (summary,) = source.cells([request])
+    return partial(_table, summary, request, features, len(others), len(x), source.describe(given))
+
+
+def _table(
+    cells: Cells,
+    request: Request,
+    features: list[Feature],
+    k: int,
+    p: int,
+    given: Sequence[Variable],
+) -> pd.DataFrame:
+    numbers = np.array([level < 0 for _, level in features])
+    mean = np.zeros((len(cells.count), len(features)))
+    scatter = np.zeros((*mean.shape, len(features)))
+    mean[:, numbers], scatter[:, np.outer(numbers, numbers)] = (
+        cells.mean,
+        cells.scatter.reshape(len(mean), -1),
+    )
+    for i, (j, level) in enumerate(features):
+        if level >= 0:
+            mean[:, i] = cells.keys[:, request.categorical.index(j)] == level
+    strata = Cells(cells.shape, cells.keys, cells.count, mean, scatter).margin(range(len(given)))
+    rows = []
+    for count, centre, spread in zip(strata.count, strata.mean, strata.scatter):
+        fit = regress(Pooled(count[None], centre[None], spread), k, p)
+        row = {"n": int(count)}
+        if fit.cross.size and fit.dof >= sum(fit.cross.shape):
+            test = f_test(fit, signed=bool(numbers[k:].all()) and len(features) == k + 2)
+            row |= {"statistic": test.statistic, "dof": test.dof}
+            row |= {"pvalue": np.exp(test.log_pvalue), "effect": test.effect}
+        rows.append(row)
+    columns = ["n", "statistic", "dof", "pvalue", "effect"]
+    return pd.DataFrame(rows, strata_index(strata.keys, given), columns)
