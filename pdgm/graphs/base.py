@@ -103,14 +103,7 @@ class BaseGraph(Displayed):
     def _table(self) -> pd.DataFrame:
         if (evidence := self.evidence) is None:
             raise GraphAttributeError
-        if evidence.table is not None:
-            return evidence.table() if callable(evidence.table) else evidence.table
-        rows = [
-            (x, y, self.adjacent(x, y), evidence.effect(x, y), either(evidence.stability, x, y, 0))
-            for x, y in combinations(self.nodes, 2)
-        ]
-        table = pd.DataFrame(rows, columns=["x", "y", "edge", "effect", "stability"])
-        return table if evidence.stability else table.drop(columns="stability")
+        return evidence.pairs(self.nodes, self.edges)
 
     def adjacent(self, x: Hashable, y: Hashable) -> bool:
         """Say whether an edge joins x and y, in either direction.

@@ -1,7 +1,8 @@
 """What a learned graph knows about how it was found."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,6 +62,52 @@ class Evidence:
     def effect(self, x: Hashable, y: Hashable) -> float:
         """Give a pair's signed effect, or else its strength, or else NaN."""
         return either(self.effects, x, y, either(self.strengths, x, y))
+
+    def pairs(self, nodes: Sequence[Hashable], edges: Sequence[Pair]) -> pd.DataFrame:
+        """Build the table of pairs. Replicates add `stability` and the 95% `low` and `high`."""
+        labels = pd.Index(nodes, dtype=object, tupleize_cols=False)
+        index = {label: i for i, label in enumerate(nodes)}
+
+        def places(xs: Iterable[Hashable], ys: Iterable[Hashable]) -> np.ndarray:
+            x, y = (np.fromiter(map(index.__getitem__, ends), np.intp) for ends in (xs, ys))
+            return triangle(x, y, len(nodes))
+
+        def column(values: Mapping[Pair, Any], other: Any) -> np.ndarray:
+            filled = np.full(len(nodes) * (len(nodes) - 1) // 2, other)
+            filled[places((x for x, _ in values), (y for _, y in values))] = list(values.values())
+            return filled
+
+        rows: Any = slice(None)
+        if self.table is None:
+            x, y = (labels.to_numpy()[ends] for ends in np.triu_indices(len(nodes), 1))
+            effects = {**self.strengths, **self.effects, **{e: self.effect(*e) for e in edges}}
+            joined = column(dict.fromkeys(edges, True), False)
+            table = pd.DataFrame({"x": x, "y": y, "edge": joined, "effect": column(effects, 0.0)})
+            if self.stability:
+                table["stability"] = column(self.stability, 0.0)
+        else:
+            table = self.table() if callable(self.table) else self.table
+        if self.replicates is None:
+            return table
+        if self.table is not None:
+            rows = places(table["x"], table["y"])
+        stability = (self.replicates != 0).mean(axis=0)
+        low, high = np.zeros((2, len(stability)))
+        low[stability > 0], high[stability > 0] = percentiles(
+            self.replicates[:, stability > 0], 0.95
+        )
+        return table.assign(stability=stability[rows], low=low[rows], high=high[rows])
+
+
+def triangle(x: np.ndarray, y: np.ndarray, size: int) -> np.ndarray:
+    """Give the places of pairs of positions in the order of `np.triu_indices(size, 1)`."""
+    x, y = np.minimum(x, y), np.maximum(x, y)
+    return x * (2 * size - x - 3) // 2 + y - 1
+
+
+def percentiles(samples: Any, level: float) -> np.ndarray:
+    """Give the ends of the central interval of the samples on the first axis."""
+    return np.quantile(samples, [(1 - level) / 2, (1 + level) / 2], axis=0)
 
 
 def either(values: Mapping[Pair, float], x: Hashable, y: Hashable, other: float = np.nan) -> float:

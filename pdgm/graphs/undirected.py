@@ -11,7 +11,7 @@ from pdgm.display.plots import interval_panels, intervals
 from pdgm.errors import PdgmValueError, check_share, listing
 from pdgm.graphs.base import MAX_LISTED, BaseGraph, at_most, read
 from pdgm.graphs.centrality import MEASURES, centralities
-from pdgm.graphs.evidence import Evidence
+from pdgm.graphs.evidence import Evidence, percentiles, triangle
 from pdgm.graphs.separation import Adjacency
 from pdgm.labels import as_labels
 
@@ -132,7 +132,7 @@ class Graph(BaseGraph):
             table["explained"] = [evidence.explained.get(v, np.nan) for v in self.nodes]
         if evidence and evidence.replicates is not None:
             x, y = np.triu_indices(size, 1)
-            low, high = _percentiles(
+            low, high = percentiles(
                 [centralities(size, x, y, w) for w in evidence.replicates], level
             )
             for k, name in enumerate(MEASURES):
@@ -167,8 +167,7 @@ class Graph(BaseGraph):
         effects = np.array([evidence.effect(*edge) for edge in self.edges])
         shown = sorted(np.argsort(-abs(effects), kind="stable")[:top], key=lambda k: -effects[k])
         x, y = np.array(self._pattern.undirected(), int).reshape(-1, 2)[shown].T
-        pairs = x * (2 * len(self.nodes) - x - 3) // 2 + y - 1  # places in the upper triangle
-        low, high = _percentiles(evidence.replicates[:, pairs], level)
+        low, high = percentiles(evidence.replicates[:, triangle(x, y, len(self.nodes))], level)
         (ax,) = interval_panels(1, len(shown), ax)
         names = ["{} – {}".format(*self.edges[k]) for k in shown]
         what = f"effect, with its {100 * level:g}% bootstrap interval"
@@ -179,7 +178,3 @@ class Graph(BaseGraph):
 
     def _paths(self, among: set[int]) -> Adjacency:
         return self._pattern.adjacent
-
-
-def _percentiles(samples: Any, level: float) -> np.ndarray:
-    return np.quantile(samples, [(1 - level) / 2, (1 + level) / 2], axis=0)

@@ -1,7 +1,9 @@
+from dataclasses import replace
 from itertools import combinations
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 
 from pdgm.errors import LimitError
@@ -126,6 +128,15 @@ def test_centrality_has_intervals_and_explained_variance(resampled):
     )
     assert row["expected_influence_low"] == pytest.approx(-0.38)
     assert row["expected_influence_high"] == pytest.approx(-0.02)
+
+
+def test_replicates_add_intervals_to_any_table(resampled):
+    own = pd.DataFrame({"x": ["c", "a"], "y": ["b", "c"]})
+    supplied = Graph(resampled, evidence=replace(resampled.evidence, table=own))
+    expected = np.array([[1, 0.205, 0.395], [0, 0, 0], [1, -0.595, -0.405]])
+    np.testing.assert_allclose(resampled.table[["stability", "low", "high"]], expected)
+    np.testing.assert_allclose(supplied.table[["stability", "low", "high"]], expected[[2, 1]])
+    assert resampled.table.effect.tolist() == [0.3, 0, -0.5]
 
 
 def test_interval_plots_show_the_percentiles(resampled):

@@ -1,0 +1,334 @@
+"""`Network.plot`: densities, scatter plots, coefficients and residuals, with matplotlib."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdgm.display import plots
+from pdgm.display.palette import BLUE, GREY, SERIES, VERMILION
+from pdgm.display.plots import literal, panels
+from pdgm.errors import PdgmValueError, check_share, listing
+from pdgm.labels import as_labels
+from pdgm.networks.diagnostics import read_rows
+from pdgm.networks.parameters import parameters_of
+from pdgm.networks.picture import span
+from pdgm.networks.summary import coefficients
+
+MAX_POINTS = 5_000  # in one scatter plot; a seeded sample stands for more rows
+MAX_SMOOTHED = 20_000  # values behind one density
+
+
+class Plots:
+    """The plots of a network. Each takes `ax=` and returns its axes, as an array if several.
+
+    `nodes` is one node or a list, and all nodes by default. Where `df` may be left out, rows are
+    drawn from the network. Log-normal nodes get logarithmic axes.
+
+    >>> import pdgm
+    >>> net = pdgm.datasets.crop_network()
+    >>> len(net.plot.compare(net.sample(200, rng=0)))
+    6
+    """
+
+    def __init__(self, network: Any) -> None:
+        self._network = network
+
+    def __call__(self, nodes: Any = None, *, ax: Any = None) -> np.ndarray:
+        """Plot each node's distribution."""
+        return self.evidence(None, nodes, ax=ax)
+
+    def compare(
+        self,
+        df: pd.DataFrame,
+        other: pd.DataFrame | None = None,
+        nodes: Any = None,
+        *,
+        names: Sequence[str] | None = None,
+        level: float = 0.95,
+        ax: Any = None,
+    ) -> np.ndarray:
+        """Set rows beside the model, or beside `other` rows, node by node.
+
+        Under each density, a line spans the central interval and a dot marks the median.
+
+        >>> import pdgm
+        >>> net = pdgm.datasets.crop_network()
+        >>> first, second = net.sample(99, rng=1), net.sample(99, rng=2)
+        >>> net.plot.compare(first, second, "C", names=["2023", "2024"])[0].get_xlabel()
+        'C'
+        """
+        nodes = self._nodes(nodes)
+        names = names or (("data", "model") if other is None else ("first", "second"))
+        if len(names) != 2 or isinstance(names, str):
+            raise PdgmValueError(f"names= takes two names, one for each side, not {names!r}.")
+        second = self._network.query(nodes) if other is None else self._rows(other, nodes)
+        sides = [(names[0], SERIES[1], self._rows(df, nodes)), (names[1], BLUE, second)]
+        return self._distributions(nodes, sides, level, ax)
+
+    def evidence(
+        self, given: Any, nodes: Any = None, *, level: float = 0.95, ax: Any = None
+    ) -> np.ndarray:
+        """Plot each node's distribution before and after evidence.
+
+        >>> import pdgm
+        >>> len(pdgm.datasets.crop_network().plot.evidence("V == 80", ["C", "G"]))
+        2
+        """
+        nodes = self._nodes(nodes)
+        before = self._network.query(nodes)
+        if given is None:
+            return self._distributions(nodes, [("model", BLUE, before)], level, ax)
+        after = self._network.query(nodes, given)
+        observed = "given " + ", ".join(after.evidence.values())
+        sides = [
+            ("before", GREY, before),
+            (observed if len(observed) < 60 else "after", BLUE, after),
+        ]
+        return self._distributions(nodes, sides, level, ax)
+
+    def scatter(
+        self,
+        x: Hashable,
+        y: Hashable,
+        df: pd.DataFrame | None = None,
+        *,
+        color: Hashable = None,
+        size: Hashable = None,
+        ax: Any = None,
+    ) -> Any:
+        """Plot y against x, with a third node as `color` or, if it is numeric, as `size`.
+
+        >>> import pdgm
+        >>> pdgm.datasets.crop_network().plot.scatter("V", "C", color="E").get_ylabel()
+        'C'
+        """
+        rows = self._points(df, [x, y, *(v for v in (color, size) if v is not None)])
+        if size is not None and size in self._network.levels:
+            raise PdgmValueError(f"size= needs a numeric node. Pass {size!r} as color=.")
+        (ax,) = panels(1, ax, size=(6.4, 4.4))
+        area = None if size is None else plots.areas(ax, rows[size], size)
+        dots = self._dots(ax, rows, x, y, color, area)
+        self._colour_key(dots, color, ax)
+        return ax
+
+    def pairs(
+        self,
+        df: pd.DataFrame | None = None,
+        nodes: Any = None,
+        *,
+        color: Hashable = None,
+        ax: Any = None,
+    ) -> np.ndarray:
+        """Plot each pair of nodes in a grid, with histograms on its diagonal.
+
+        >>> import pdgm
+        >>> pdgm.datasets.crop_network().plot.pairs(nodes=["E", "V", "C"]).shape
+        (3, 3)
+        """
+        nodes = self._nodes(
+            nodes, numeric=nodes is None and len(self._network.levels) < len(self._network.nodes)
+        )
+        rows, p = (
+            self._points(df, nodes + [color] * (color is not None), complete=False),
+            len(nodes),
+        )
+        axes = panels(p * p, ax, p, (max(1.5, 5 / p), max(1.4, 4.6 / p))).reshape(p, p)
+        dots = None
+        for (i, j), one in np.ndenumerate(axes):
+            if i == j:
+                plots.histogram(one, rows[nodes[i]], nodes[i] in self._network.log)
+                self._axis(one, "x", nodes[j])
+                one.set(yticks=[], ylabel=literal(nodes[i]))
+            else:
+                dots = self._dots(one, rows, nodes[j], nodes[i], color, 5)
+            one.tick_params(labelsize=8, labelleft=j == 0, labelbottom=i == p - 1, which="both")
+            one.xaxis.label.set_visible(i == p - 1)
+            one.yaxis.label.set_visible(j == 0)
+        for j in range(p if p > 1 else 0):
+            axes[j, j].set_xlim(axes[j - 1, j].get_xlim())
+        if dots is not None:
+            self._colour_key(dots, color, axes)
+        return axes
+
+    def coefficients(self, nodes: Any = None, *, level: float = 0.95, ax: Any = None) -> Any:
+        """Plot the coefficients of the arrows into these nodes, with their intervals.
+
+        >>> import pdgm
+        >>> ax = pdgm.datasets.crop_network().plot.coefficients("V")
+        >>> [label.get_text() for label in ax.get_yticklabels()]
+        ['G → V', 'E → V']
+        """
+        network, names, kept = self._network, [], []
+        table = coefficients(network, level)
+        wanted = {v for v in self._nodes(nodes) if not parameters_of(network, v)[0].is_table}
+        for i, (node, term) in enumerate(table.index):
+            case, _, last = str(term).rpartition(": ")
+            plain = term in network.locals[node].parents
+            if node in wanted and (
+                plain or not (last.strip("()") == "intercept" or case == "ln sd")
+            ):
+                names.append(
+                    f"{term} → {node}" if plain or not case else f"{last} → {node} ({case})"
+                )
+                kept.append(i)
+        if not kept:
+            raise PdgmValueError("None of these nodes has a slope to plot. See summary().")
+        (ax,), table = plots.interval_panels(1, len(kept), ax), table.iloc[kept]
+        what = "coefficient" + (f", with its {100 * level:g}% interval" if network.fit else "")
+        plots.intervals(ax, names, table["estimate"], table["low"], table["high"], what)
+        return ax
+
+    def residuals(self, df: pd.DataFrame, nodes: Any = None, *, ax: Any = None) -> np.ndarray:
+        """Plot each numeric node's standardised residuals against its fitted mean.
+
+        Lines follow the residuals' mean and two standard deviations around it. In a good fit they
+        stay flat at 0 and ±2. A node without parents gets a normal quantile plot.
+
+        >>> import pdgm
+        >>> net = pdgm.datasets.crop_network()
+        >>> net.plot.residuals(net.sample(200, rng=0), "C")[0].get_xlabel()
+        'fitted C'
+        """
+        from scipy.special import ndtri
+
+        network, model, nodes = (
+            self._network,
+            self._network._model,
+            self._nodes(nodes, numeric=True),
+        )
+        for name, one in zip(nodes, axes := panels(len(nodes), ax)):
+            rows = self._points(df, [name, *network.locals[name].parents])
+            values = {model.index(v): np.log(x) if v in network.log else x for v, x in rows.items()}
+            node = model.nodes[v := model.index(name)]
+            mean = node.mean(values, case := node.case(values))
+            z = (values[v] - mean) / node.scale(values, case)
+            if np.ptp(mean) == 0:
+                mean, z = ndtri((np.arange(len(z)) + 0.5) / len(z)), np.sort(z)
+                one.axline((0, 0), slope=1, color=VERMILION, linewidth=1.2)
+                one.set_xlabel(f"normal quantiles for {literal(name)}")
+            else:
+                plots.trend(one, mean, z)
+                one.set_xlabel(f"fitted {'ln ' * (name in network.log)}{literal(name)}")
+            one.scatter(mean, z, s=8, color=BLUE, alpha=plots.opacity(len(z)), linewidths=0)
+            one.set_ylabel("standardised residual")
+        return axes
+
+    def _nodes(self, nodes: Any, numeric: bool = False) -> list[Hashable]:
+        network = self._network
+        named = as_labels(nodes, network.locals)
+        for name in named:
+            network._model.index(name)
+        found = [v for v in named or network.nodes if not (numeric and v in network.levels)]
+        if not found or len(found) < len(named):
+            others = [v for v in named or network.nodes if v not in found]
+            raise PdgmValueError(f"This plot needs numeric nodes, unlike {listing(others)}.")
+        return found
+
+    def _rows(self, df: pd.DataFrame, nodes: list[Hashable]) -> dict[Hashable, np.ndarray]:
+        """Read level codes, with -1 for a gap, and numbers on their original scale."""
+        rows = read_rows(self._network, df, list(dict.fromkeys(nodes)))
+        return {v: np.exp(x) if v in self._network.log else x for v, x in rows.items()}
+
+    def _points(self, df: Any, nodes: list, complete: bool = True) -> dict[Hashable, np.ndarray]:
+        rows = self._rows(
+            self._network.sample(1_000, rng=0) if df is None else df, self._nodes(nodes)
+        )
+        held = np.array([self._held(v, x) for v, x in rows.items()])
+        if not len(kept := np.flatnonzero(held.all(axis=0) if complete else held.any(axis=0))):
+            raise PdgmValueError(f"No row has a value for {listing(rows)}.")
+        kept = _thinned(kept, MAX_POINTS)
+        return {v: x[kept] for v, x in rows.items()}
+
+    def _held(self, node: Hashable, values: np.ndarray) -> np.ndarray:
+        return values >= 0 if node in self._network.levels else ~np.isnan(values)
+
+    def _axis(self, ax: Any, which: str, node: Hashable) -> None:
+        plots.axis(ax, which, node, self._network.levels.get(node, ()), node in self._network.log)
+
+    def _dots(self, ax: Any, rows: dict, x: Hashable, y: Hashable, color: Any, area: Any) -> Any:
+        levels, rng = self._network.levels, np.random.default_rng(0)
+        held = np.all([self._held(v, rows[v]) for v in [x, y] + [color] * (color is not None)], 0)
+        at = [rows[v][held] + (v in levels) * rng.uniform(-0.25, 0.25, held.sum()) for v in (x, y)]
+        style: dict[str, Any] = {"color": BLUE}
+        if color is not None:
+            style = plots.colouring(
+                rows[color][held], levels.get(color, ()), color in self._network.log
+            )
+        alpha = plots.opacity(held.sum()) ** (1 if color is None else 0.3)
+        dots = ax.scatter(*at, s=16 if area is None else area, alpha=alpha, linewidths=0, **style)
+        self._axis(ax, "x", x)
+        self._axis(ax, "y", y)
+        return dots
+
+    def _colour_key(self, dots: Any, color: Hashable, ax: Any) -> None:
+        if color is not None:
+            plots.colour_key(dots, color, self._network.levels.get(color, ()), ax)
+
+    def _distributions(self, nodes: list, sides: list, level: float, ax: Any) -> np.ndarray:
+        """Draw a panel for each node. A side is (name, colour, rows or a query's answer)."""
+        check_share("level", level)
+        axes = panels(len(nodes), ax, size=(3.2, 2.3) if len(nodes) > 1 else (5.6, 3.2))
+        for node, one in zip(nodes, axes):
+            for k, (_, colour, side) in enumerate(sides):
+                if isinstance(side, dict):
+                    side = side[node][self._held(node, side[node])]
+                    if not len(side):
+                        raise PdgmValueError(
+                            f"Column {node!r} has no value. Leave it out of nodes=."
+                        )
+                if levels := self._network.levels.get(node):
+                    rows = isinstance(side, np.ndarray)
+                    shares = (
+                        np.bincount(side, minlength=len(levels)) / len(side)
+                        if rows
+                        else side.marginal(node)
+                    )
+                    one.barh(
+                        np.arange(len(levels)) + 0.8 * ((k + 0.5) / len(sides) - 0.5),
+                        shares,
+                        0.8 / len(sides),
+                        color=colour,
+                        alpha=0.8,
+                    )
+                else:
+                    curve = _curve(node, side, node in self._network.log, level)
+                    plots.density(one, *curve, colour, k)
+            if levels:
+                plots.axis(one, "y", "", levels)
+                one.set(ylim=(len(levels) - 0.5, -0.5), xlabel=f"P({literal(node)})")
+            else:
+                self._axis(one, "x", node)
+                plots.make_room(one, len(sides))
+        entries = [(name, colour) for name, colour, _ in sides if len(sides) > 1]
+        numeric = any(node not in self._network.levels for node in nodes)
+        plots.legend(axes, entries, f"median, central {100 * level:g}%" * numeric, own=ax is None)
+        return axes
+
+
+def _thinned(values: np.ndarray, most: int) -> np.ndarray:
+    return values if len(values) <= most else np.random.default_rng(0).choice(values, most, False)
+
+
+def _curve(node: Hashable, side: Any, logged: bool, level: float) -> tuple[Any, Any, Any]:
+    """Give a grid, the density on it (per unit of the logarithm, if logged) and three quantiles."""
+    from scipy.stats import gaussian_kde
+
+    shares = [(1 - level) / 2, 0.5, (1 + level) / 2]
+    sampled = isinstance(side, np.ndarray)
+    marks = (
+        np.quantile(side, shares) if sampled else side.quantile(shares).loc[[node]].iloc[0].values
+    )
+    if (np.ptp(side) if sampled else side.sd[node]) == 0:
+        return marks[:0], marks[:0], marks
+    if not sampled:
+        grid = (np.geomspace if logged else np.linspace)(*span(node, side, tail=0.0005), 200)
+        return grid, side.density(node, grid) * (grid if logged else 1), marks
+    values = _thinned(np.log(side) if logged else side, MAX_SMOOTHED)
+    if np.ptp(values) == 0:
+        return marks[:0], marks[:0], marks
+    smooth = gaussian_kde(values)
+    margin = 2 * np.sqrt(smooth.covariance.item())
+    grid = np.linspace(*(np.quantile(values, [0.001, 0.999]) + np.array([-margin, margin])), 200)
+    return np.exp(grid) if logged else grid, smooth(grid), marks

@@ -1,0 +1,132 @@
+from itertools import combinations
+from xml.etree import ElementTree
+
+import numpy as np
+import pygraphviz
+import pytest
+
+from pdgm.display.palette import BLUE, GREY, VERMILION
+from pdgm.display.picture import measure
+from pdgm.errors import LimitError, PdgmError
+from pdgm.graphs import DAG, PDAG, Evidence, Graph, draw_together
+
+ODD = ["dose:mg", "<LOD>", "a&b", "back\\", 'q"x', r"\N &amp; \l", "São {a|b}", 0, ("a", 1)]
+
+
+def texts(picture):
+    return [t.text for t in ElementTree.fromstring(picture.svg()).iterfind(".//{*}text")]
+
+
+def parsed(picture):
+    return pygraphviz.AGraph(string=picture.source)
+
+
+def weighted(effects, nodes=(), **more):
+    return Graph(list(effects), nodes, evidence=Evidence("", "", 9, effects=effects, **more))
+
+
+@pytest.mark.parametrize("kind", [Graph, DAG])
+def test_names_are_drawn_as_written(kind):
+    graph = kind(list(zip(ODD, ODD[1:])))
+    assert sorted(texts(graph.draw())) == sorted(map(str, ODD))
+    assert len(parsed(graph.draw()).nodes()) == len(ODD)
+    for name in ODD[:7]:
+        assert name in texts(draw_together({name: kind([(1, 2)]), "b": kind([(1, 2)])}))
+
+
+def test_control_characters_and_long_names_give_valid_svg():
+    assert texts(Graph([("a\x00b", "x" * 50_000)]).draw()) == ["a\ufffdb", "x" * 199 + "…"]
+
+
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [("g.svg", b"<?xml"), ("g.PNG", b"\x89PNG"), ("g.pdf", b"%PDF"), ("g.dot", b"digraph")],
+)
+def test_files_need_no_graphviz_program(tmp_path, monkeypatch, capfd, name, start):
+    monkeypatch.setenv("PATH", "")
+    DAG("a -> b").draw(tmp_path / name)
+    assert (tmp_path / name).read_bytes().startswith(start)
+    assert capfd.readouterr().err == ""
+
+
+def test_width_shows_strength_colour_sign_and_dashes_instability():
+    effects, stability = {(0, 1): 0.6, (1, 2): -0.2}, {(0, 1): 1, (2, 1): 0.6, (2, 3): 0.3}
+    evidence = Evidence("", "", 9, effects=effects, strengths={(3, 2): 0.4}, stability=stability)
+    picture = Graph(list(stability), range(4), evidence=evidence).draw()
+    dot = parsed(picture)
+    a, b, c = (edge.attr for edge in sorted(dot.edges()))
+    assert [e["color"] for e in (a, b, c)] == [BLUE, VERMILION, GREY]
+    assert float(a["penwidth"]) > float(c["penwidth"]) > float(b["penwidth"])
+    assert [e["style"] for e in (a, b, c)] == ["", "dashed", "dotted"]
+    assert {"0.60", "−0.20", "60%"} <= set(texts(picture))
+
+
+def test_open_and_shaky_directions_look_different():
+    stability, direction = {(0, 1): 1, (2, 1): 1, (0, 3): 1}, {(0, 1): 0.9, (2, 1): 0.5}
+    evidence = Evidence("", "", 9, stability=stability, direction=direction)
+    dot = parsed(PDAG([(0, 1), (2, 1)], [(0, 3)], range(4), evidence=evidence).draw())
+    assert dot.get_edge("n0", "n3").attr["dir"] == "none"
+    assert [dot.get_edge(v, "n1").attr["arrowhead"] for v in ("n0", "n2")] == ["normal", "empty"]
+
+
+@pytest.mark.parametrize(
+    ("size", "share", "layout"),
+    [(1, 0, "auto"), (9, 0.1, "auto"), (40, 0.06, "auto"), (25, 0.6, "auto"), (12, 1, "circle")],
+)
+def test_nodes_never_overlap_and_the_picture_repeats(size, share, layout):
+    rng, names = np.random.default_rng(size), [f"item {i**4}" for i in range(size)]
+    effects = {e: rng.laplace(0, 0.1) for e in combinations(names, 2) if rng.random() < share}
+    source = weighted(effects, names).draw(layout=layout).source
+    places, boxes, _ = measure(source)
+    apart, room = places[:, None] - places, (boxes[:, None] + boxes) / 2
+    assert ((abs(apart.real) < room.real) & (abs(apart.imag) < room.imag)).sum() == size
+    assert size > 12 or weighted(effects, names).draw(layout=layout).source == source
+
+
+def test_given_places_keep_their_shape():
+    layout = {"a": (0, 0), "b": (0.1, 0), "c": (0.1, 0.2)}
+    a, b, c = measure(Graph("a - b - c").draw(layout=layout).source)[0]
+    assert (c - b) / (b - a) == pytest.approx(2j, abs=0.01)
+
+
+def test_groups_in_either_spelling():
+    graph = Graph("a - b - c")
+    picture = graph.draw(groups={"ends": ["a", "c"], "middle": "b"})
+    assert picture.source == graph.draw(groups={"a": "ends", "c": "ends", "b": "middle"}).source
+    dot = parsed(picture)
+    a, b, c = (dot.get_node(f"n{i}").attr["fillcolor"] for i in range(3))
+    assert a == c != b
+
+
+def test_panels_share_their_layout_and_scale():
+    first, second = weighted({(0, 1): 0.8, (1, 2): 0.4}), weighted({(0, 1): 0.4, (0, 2): 0.1})
+    dot = parsed(draw_together({"A": first, "B": second}))
+    places = [
+        [dot.get_node(f"{p}{i}").attr["pos"][:-1].split(",") for i in range(3)]
+        for p in ("n", "p1n")
+    ]
+    assert np.ptp(np.diff(np.array(places, float), axis=0)[0], axis=0).max() < 0.2
+    assert (
+        dot.get_edge("n1", "n2").attr["penwidth"] == dot.get_edge("p1n0", "p1n1").attr["penwidth"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"path": "graph.jpg"}, "End it in .svg"),
+        ({"layout": "tree"}, "options are"),
+        ({"layout": {"age": (0, 0)}}, "every node"),
+        ({"groups": {"money": ["pai"]}}, "Did you mean 'pay'"),
+        ({"groups": ["x", "y"]}, "mapping"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(PdgmError, match=message):
+        Graph("age - pay").draw(**options)
+
+
+def test_large_graphs_are_listed_in_a_notebook_and_huge_ones_refused():
+    assert "<img" not in Graph(nodes=range(101))._repr_html_()
+    with pytest.raises(LimitError, match="2,000 nodes"):
+        Graph(nodes=range(2001)).draw()
