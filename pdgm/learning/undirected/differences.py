@@ -1,0 +1,62 @@
+"""How far groups differ in their partial correlations, on arrays of rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pdgm.data.correlations import partial_correlations, standardise
+
+PRIOR_ROWS = 10  # of normal theory, that steady an estimate of a sampling variance
+
+
+class Differences(NamedTuple):
+    """The statistics of one division of the rows into groups."""
+
+    effects: np.ndarray  # (groups, pairs of columns)
+    surprise: np.ndarray  # (pairs,) -log of the large-sample p-value of equal effects
+
+
+def differences(groups: Sequence[np.ndarray], starts: np.ndarray) -> Differences:
+    """Compare the groups' partial correlations, each weighted by its own sampling variance.
+
+    Studentising keeps a permutation test at its level where the groups differ in other ways, such
+    as their tails (Chung and Romano 2013). The features from starts[k] on are column k's.
+    """
+    from scipy.special import chdtrc
+
+    p, least = groups[0].shape[1], min(map(len, groups))
+    ridge = 1e-8 if least > 2 * p else p / least
+    r, variance = np.array([_partials(rows, ridge) for rows in groups]).swapaxes(0, 1)
+    z = np.arctanh(r)
+    common = (z / variance).sum(axis=0) / (1 / variance).sum(axis=0)
+    x, y = np.triu_indices(len(starts), 1)
+
+    def by_column(matrix: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(np.add.reduceat(matrix, starts, -1), starts, -2)[..., x, y]
+
+    statistic, terms = by_column(((z - common) ** 2 / variance).sum(0)), by_column(np.ones((p, p)))
+    surprise = -np.log(np.maximum(chdtrc(terms * (len(groups) - 1), statistic), 1e-300))
+    effects = np.where(terms == 1, by_column(r), np.minimum(np.sqrt(by_column(r * r)), 1))
+    return Differences(effects, surprise)
+
+
+def _partials(rows: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:
+    """Give the partial correlations r, and the variances of their Fisher transforms.
+
+    With u and v the standardised residuals of two features given all others, whose correlation is
+    -r, a row's influence on r is -(u v + r (u² + v²) / 2).
+    """
+    n, p = rows.shape
+    centred = rows - rows.mean(axis=0)
+    cov = centred.T @ centred / n
+    precision = np.linalg.inv(standardise(cov) + ridge * np.eye(p))
+    r = np.clip(partial_correlations(precision), -1 + 1e-9, 1 - 1e-9)
+    sd = np.sqrt(np.where(cov.diagonal() > 0, cov.diagonal(), 1))
+    u = centred @ (precision / np.outer(sd, np.sqrt(precision.diagonal())))
+    squares = u * u
+    even, odd = squares.T @ squares / n, (squares * u).T @ u / n
+    fourth = even.diagonal()
+    spread = even + r * (odd + odd.T) + r * r / 4 * (fourth[:, None] + fourth + 2 * even)
+    relative = np.maximum(spread, 0) / (1 - r * r) ** 2
+    return r, (n * relative + PRIOR_ROWS) / (n + PRIOR_ROWS) / max(n - p - 1, n / 2)

@@ -1,0 +1,162 @@
+"""`independence_graph`: the choice of a method, and the bootstrap around any of them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from pdgm.data.cells import Request
+from pdgm.data.selection import Selection
+from pdgm.data.source import Source
+from pdgm.errors import LimitError, PdgmValueError, check_option, check_share
+from pdgm.graphs import Evidence, Graph
+from pdgm.learning import bootstrap as resampling
+from pdgm.learning.undirected.explained import explained
+from pdgm.learning.undirected.glasso import CORRELATIONS, glasso_graph
+
+METHODS = ("auto", "tests", "bic", "glasso")
+SMALL = 12  # columns, up to which "auto" keeps the tests
+MAX_REPLICATES = 200_000_000  # resamples times pairs
+
+Learner = Callable[[Source, Selection], Graph]
+
+
+def independence_graph(
+    source: Source,
+    columns: Any = None,
+    *,
+    bootstrap: int = 0,
+    rng: Any = 0,
+    **options: Any,
+) -> Graph:
+    """Learn the graph; `options` are those of `choose`."""
+    resampling.check_count("bootstrap", bootstrap)
+    selection = source.select(columns)
+    learn = choose(selection, **options)
+    if bootstrap:
+        _check_bootstrap(source, selection, bootstrap)
+    graph = with_explained(source, selection, learn(source, selection))
+    if not bootstrap:
+        return graph
+    draws = resampling.bootstrap(source, partial(_replicate, learn, selection), bootstrap, rng)
+    replicates = np.array(draws)
+    shares = np.count_nonzero(replicates, axis=0)[_places(graph)] / bootstrap
+    return _amended(
+        graph,
+        description=f"{_evidence(graph).description}; {bootstrap:,} bootstrap samples",
+        stability=dict(zip(graph.edges, shares.tolist())),
+        replicates=replicates,
+    )
+
+
+def choose(
+    selection: Selection,
+    *,
+    method: str = "auto",
+    alpha: float | None = None,
+    correction: str | None = "fdr_bh",
+    penalty: float | None = None,
+    correlation: str = "pearson",
+    gamma: float = 0.5,
+) -> Learner:
+    """Check the options, and give the learner that they and the table call for."""
+    check_option("method", method, METHODS)
+    check_option("correlation", correlation, CORRELATIONS)
+    _check_number("gamma", gamma, zero=True)
+    if alpha is not None:
+        check_share("alpha", alpha)
+    if penalty is not None:
+        _check_number("penalty", penalty, zero=False)
+    asked = [  # each option that was set, with the methods that have it
+        (option, methods)
+        for option, methods, given in [
+            ("alpha", ["tests"], alpha is not None),
+            ("correction", ["tests"], correction != "fdr_bh"),
+            ("correlation", ["glasso"], correlation != "pearson"),
+            ("gamma", ["glasso"], gamma != 0.5),
+            ("penalty", ["glasso", "bic"], penalty is not None),
+        ]
+        if given
+    ]
+    if method == "auto":
+        small = len(selection.columns) - len(selection.constant) <= SMALL
+        method = asked[0][1][0] if asked else "tests" if small else "bic"
+    for option, methods in asked:
+        if method not in methods:
+            raise PdgmValueError(
+                f"{option}= is an option of method={methods[0]!r}, and the other arguments ask for "
+                f"method={method!r}. Leave one of them out."
+            )
+    if method == "glasso":
+        return partial(glasso_graph, penalty=penalty, correlation=correlation, gamma=gamma)
+    if method == "bic":
+        from pdgm.learning.undirected.bic import bic_graph
+
+        return partial(bic_graph, penalty=penalty)
+    from pdgm.learning.pairwise import pairwise_graph
+
+    return partial(pairwise_graph, alpha=alpha or 0.05, correction=correction)
+
+
+def with_explained(source: Source, selection: Selection, graph: Graph) -> Graph:
+    """Add each node's share of explained variance, unless the method has given it."""
+    if _evidence(graph).explained:
+        return graph
+    return _amended(graph, explained=explained(source, selection, graph))
+
+
+def narrowed(part: Source, selection: Selection) -> Selection:
+    """Mark as constant the columns that do not vary in a part of the table."""
+    requests = [Request((j,)) for j in selection.categorical]
+    flat = [r.categorical[0] for r, c in zip(requests, part.cells(requests)) if len(c.count) < 2]
+    values = part.rows(selection.numeric).matrix(selection.numeric)
+    varies = np.fmax.reduce(values) > np.fmin.reduce(values)
+    flat += [j for j, ok in zip(selection.numeric, varies) if not ok]
+    return selection._replace(
+        categorical=tuple(j for j in selection.categorical if j not in flat),
+        numeric=tuple(j for j in selection.numeric if j not in flat),
+        constant=(*selection.constant, *flat),
+    )
+
+
+def _check_number(name: str, value: Any, zero: bool) -> None:
+    if not (isinstance(value, Real) and 0 <= float(value) < math.inf and (zero or value)):
+        least = "0 or more" if zero else "above 0"
+        raise PdgmValueError(f"{name}={value!r} must be a number, {least}.")
+
+
+def _check_bootstrap(source: Source, selection: Selection, count: int) -> None:
+    source.rows((), "The bootstrap")
+    if (size := count * math.comb(len(selection.columns), 2)) > MAX_REPLICATES:
+        raise LimitError(
+            f"bootstrap={count} would keep {size:,} effects, and the limit is "
+            f"{MAX_REPLICATES:,}. Use fewer samples or fewer columns."
+        )
+
+
+def _replicate(learn: Learner, selection: Selection, resample: Source) -> np.ndarray:
+    """Give each pair's effect in one resample, and 0 where it has no edge."""
+    graph = learn(resample, narrowed(resample, selection))
+    effects = np.zeros(math.comb(len(graph.nodes), 2), np.float32)
+    effects[_places(graph)] = [_evidence(graph).effect(*edge) for edge in graph.edges]
+    return effects
+
+
+def _places(graph: Graph) -> list[int]:
+    """Give each edge's place among the pairs of nodes, in the order of np.triu_indices."""
+    p, index = len(graph.nodes), {node: k for k, node in enumerate(graph.nodes)}
+    ends = ((index[x], index[y]) for x, y in graph.edges)
+    return [a * p - a * (a + 1) // 2 + b - a - 1 for a, b in ends]
+
+
+def _evidence(graph: Graph) -> Evidence:
+    assert graph.evidence is not None
+    return graph.evidence
+
+
+def _amended(graph: Graph, **changes: Any) -> Graph:
+    return Graph(graph.edges, graph.nodes, evidence=replace(_evidence(graph), **changes))

@@ -1,0 +1,147 @@
+"""What Gaussian and log-linear fits share: the deviance test, BIC, and tests between fits."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import pandas as pd
+
+from pdgm.data.source import Source
+from pdgm.display.text import Displayed, Report, counted, format_number, format_p
+from pdgm.errors import PdgmTypeError, PdgmValueError, listing
+from pdgm.graphs import Graph, as_graph
+
+
+def read_graph(source: Source, spec: Any) -> tuple[Graph, tuple[int, ...]]:
+    """Give the graph, and the column of each of its nodes."""
+    graph = as_graph(spec, source.labels)
+    if not graph.nodes:
+        raise PdgmValueError("The graph has no nodes. Name the columns: Graph([], nodes=[...]).")
+    return graph, source.indices(list(graph.nodes))
+
+
+def _upper_tail(statistic: float, dof: int) -> float:
+    from scipy.special import chdtrc
+
+    return float(chdtrc(dof, statistic)) if dof or math.isnan(statistic) else 1.0
+
+
+def _verdict(name: str, statistic: float, dof: int) -> str:
+    freedom = counted(dof, "degree")
+    pvalue = format_p(_upper_tail(statistic, dof))
+    return f"{name} {format_number(statistic)} on {freedom} of freedom, p = {pvalue}"
+
+
+@dataclass(frozen=True, repr=False)
+class NestedTest(Displayed):
+    """The likelihood-ratio test of a graph against one with further edges.
+
+    A small `pvalue` says that some of those `edges` are needed.
+
+    >>> import pdgm
+    >>> gm = pdgm.datasets.breast_cancer().gm
+    >>> chain = gm.fit_loglinear("centre - grade - outcome")
+    >>> test = chain.compare(gm.fit_loglinear("centre - grade; outcome"))
+    >>> test.edges, test.dof, round(test.pvalue, 3)
+    ((('grade', 'outcome'),), 1, 0.038)
+    """
+
+    statistic: float
+    dof: int
+    edges: tuple[tuple[Any, Any], ...]
+
+    @property
+    def pvalue(self) -> float:
+        return _upper_tail(self.statistic, self.dof)
+
+    def _report(self) -> Report:
+        edges = listing(f"{a} - {b}" for a, b in self.edges) or "none"
+        verdict = _verdict("Difference in deviance", self.statistic, self.dof)
+        return Report("Likelihood-ratio test of nested graphs", f"Edges tested: {edges}", verdict)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class UndirectedFit(Displayed):
+    """The maximum-likelihood fit of an undirected graph.
+
+    `deviance`, `dof` and `pvalue` test the graph against the complete one, so a small p-value says
+    that an edge is missing. `bic` is -2 `loglik` + `parameters` × log `n`; lower is better.
+
+    >>> import pdgm
+    >>> fit = pdgm.datasets.breast_cancer().gm.fit_loglinear("centre - grade - outcome")
+    >>> round(fit.deviance, 4), fit.dof, round(fit.pvalue, 4)
+    (0.6001, 2, 0.7408)
+    """
+
+    _title: ClassVar[str]
+    graph: Graph
+    n: float
+    loglik: float
+    parameters: int
+    deviance: float
+    dof: int
+    notes: tuple[str, ...]
+
+    @property
+    def pvalue(self) -> float:
+        return _upper_tail(self.deviance, self.dof)
+
+    @property
+    def bic(self) -> float:
+        return -2 * self.loglik + self.parameters * math.log(self.n)
+
+    def compare(self, other: Self) -> NestedTest:
+        """Test the smaller of two nested fits against the larger, in either order.
+
+        >>> import pdgm
+        >>> gm = pdgm.datasets.breast_cancer().gm
+        >>> small = gm.fit_loglinear("centre - grade; outcome")
+        >>> round(small.compare(gm.fit_loglinear("centre - grade - outcome")).statistic, 2)
+        4.32
+        """
+        if type(other) is not type(self):
+            raise PdgmTypeError(f"Compare a {type(self).__name__} with another one.")
+        if apart := set(self.graph.nodes) ^ set(other.graph.nodes):
+            raise PdgmValueError(
+                f"Only one of the fits has {listing(sorted(apart, key=str))}. Give both graphs the "
+                "same nodes, as in Graph(edges, nodes=...)."
+            )
+        if self.n != other.n or not self._same_data(other):
+            raise PdgmValueError("The two fits are to different data. Fit both to the same rows.")
+        small, large = sorted((self, other), key=lambda fit: len(fit.graph.edges))
+        for a, b in small.graph.edges:
+            if not large.graph.adjacent(a, b):
+                raise PdgmValueError(
+                    f"The graphs are not nested: each has an edge that the other lacks, such as "
+                    f"{a} - {b}. Compare their bic instead."
+                )
+        edges = tuple(edge for edge in large.graph.edges if not small.graph.adjacent(*edge))
+        statistic = max(2 * (large.loglik - small.loglik), 0.0)
+        return NestedTest(statistic, small._freed_by(large), edges)
+
+    def _same_data(self, other: Self) -> bool:
+        raise NotImplementedError
+
+    def _freed_by(self, large: Self) -> int:
+        """Count the parameters that a larger graph adds."""
+        return large.parameters - self.parameters
+
+    def _details(self) -> tuple[str | pd.DataFrame, ...]:
+        raise NotImplementedError
+
+    def _report(self) -> Report:
+        nodes, edges = counted(len(self.graph.nodes), "node"), len(self.graph.edges)
+        tested = not math.isnan(self.deviance)
+        return Report(
+            f"{self._title} of {nodes} and {counted(edges, 'edge')}, on {counted(self.n, 'row')}",
+            _verdict("Deviance", self.deviance, self.dof) if tested else None,
+            f"Log-likelihood {self.loglik:,.2f}, BIC {self.bic:,.2f} (lower is better)",
+            *self._details(),
+            notes=self.notes,
+            rows=16,
+        )
+
+
+def search_note(graph: Graph) -> tuple[str, ...]:
+    learned = "The graph was learned. If from these rows, the p-value does not allow for that."
+    return (learned,) if graph.evidence else ()
