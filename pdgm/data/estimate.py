@@ -19,7 +19,7 @@ class Estimate(Displayed):
     among the DAGs that the data cannot tell apart; where they differ, `value` is NaN.
 
     >>> import pdgm
-    >>> died = pdgm.datasets.breast_cancer().gm.prob("survival == 'died'")
+    >>> died = pdgm.datasets.breast_cancer().gm.prob("outcome == 'died'")
     >>> round(float(died), 4), round(died.se, 4), died.n
     (0.3165, 0.0214, 474)
     """

@@ -140,6 +140,19 @@ class Event(NamedTuple):
     domains: dict[int, Domain]
     written: Any
 
+    def holds(self, columns: Mapping[int, np.ndarray]) -> np.ndarray:
+        """Tell which rows lie in the event, from their level codes and numbers."""
+        found = np.zeros(len(next(iter(columns.values()))), bool)
+        for box in self.boxes:
+            inside = np.ones(len(found), bool)
+            for key, values in box.items():
+                if codes := self.domains[key].codes:
+                    inside &= np.array([k in values for k in codes.values()]).take(columns[key])
+                else:
+                    inside &= values.holds(columns[key])
+            found |= inside
+        return found
+
     def __str__(self) -> str:
         if isinstance(self.written, str):
             return " ".join(self.written.split())

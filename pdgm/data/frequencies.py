@@ -101,22 +101,13 @@ def _domain(source: Source, label: Hashable) -> Domain:
 def _count(event: Event, given: Event, chunk: Chunk) -> tuple[float, float, float]:
     """Count the rows in the event and the condition, in the condition, and without gaps."""
     chunk = chunk.complete(event.domains | given.domains)
-    meets = _holds(given, chunk)
+    columns = {
+        j: chunk.codes(j) if own.codes else chunk.matrix([j])[:, 0]
+        for j, own in (event.domains | given.domains).items()
+    }
+    meets = given.holds(columns)
     hits, n = (
         float(np.count_nonzero(rows) if chunk.weights is None else chunk.weights @ rows)
-        for rows in (meets & _holds(event, chunk), meets)
+        for rows in (meets & event.holds(columns), meets)
     )
     return hits, n, chunk.n
-
-
-def _holds(event: Event, chunk: Chunk) -> np.ndarray:
-    found = np.zeros(len(chunk), bool)
-    for box in event.boxes:
-        inside = np.ones(len(chunk), bool)
-        for j, values in box.items():
-            if codes := event.domains[j].codes:
-                inside &= np.array([k in values for k in codes.values()]).take(chunk.codes(j))
-            else:
-                inside &= values.holds(chunk.matrix([j])[:, 0])
-        found |= inside
-    return found

@@ -1,21 +1,51 @@
 """The Network: local distributions on a DAG, and the face of every question asked of it."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping
+from functools import cached_property
+from graphlib import CycleError
+from os import PathLike
+from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
+from pdgm.data.estimate import Estimate
+from pdgm.display.text import Displayed, Report
 from pdgm.errors import PdgmTypeError, PdgmValueError, unknown
-from pdgm.networks import sampling
-from pdgm.networks.local import Frozen, Local, Table
-from pdgm.networks.model import Model
+from pdgm.graphs import DAG
+from pdgm.networks import effects, frames, queries, summary
+from pdgm.networks.local import ConditionalGaussian, Frozen, Local, Table
+from pdgm.networks.model import Model, labelled
+from pdgm.networks.posterior import Posterior
+from pdgm.networks.record import Fit
 
 
-class Network:
-    """A Bayesian network, built from a local distribution for each node."""
+class Network(Displayed):
+    """A Bayesian network: a local distribution for each node, given its parents.
 
-    def __init__(self, locals: Mapping[Any, Local], *, fit: Any = None) -> None:
+    `df.gm.fit_gbn` and `df.gm.fit_bn` return one. By hand, map each node to a `Gaussian`,
+    `LogNormal`, `ConditionalGaussian`, `Table` or `Logit`.
+
+    An event, or evidence, is a dictionary (`{"V": 80, "E": pd.Interval(60, 70), "sex": "f"}`) or a
+    string as `DataFrame.query` spells it (`"V == 80 and 60 < E < 70"`).
+
+    `nodes` lists the nodes, `locals` maps them to their distributions, `levels` maps the
+    categorical ones to their levels, and `log` lists the log-normal ones.
+
+    >>> from pdgm import Gaussian, Network
+    >>> net = Network({"x": Gaussian(0, sd=1), "y": Gaussian(1, {"x": 2}, sd=1)})
+    >>> net.query("x", given={"y": 6}).mean.round(6).to_dict()
+    {'x': 2.0}
+    """
+
+    nodes: tuple[Hashable, ...]
+    locals: Mapping[Any, Any]
+    levels: Mapping[Any, tuple]
+    log: tuple[Hashable, ...]
+    fit: Any
+    _model: Model
+    _open: tuple  # the edges whose direction the fit's graph left open
+
+    def __init__(self, locals: Mapping[Any, Local], *, fit: Fit | None = None) -> None:
         if not isinstance(locals, Mapping) or not locals:
             raise PdgmTypeError("A network needs a dictionary such as {'x': Gaussian(0, sd=1)}.")
         for label, local in locals.items():
@@ -27,33 +57,323 @@ class Network:
             for parent in local.parents:
                 if parent not in locals:
                     raise unknown(f"node, as parent of {label!r}, called", parent, locals)
-        self.nodes = tuple(locals)
-        self.fit = fit
-        self._model = model = Model(locals)
-        self.levels = Frozen((k, v.levels) for k, v in locals.items() if hasattr(v, "levels"))
-        self.log = tuple(label for label in locals if model.logged[model.position[label]])
-        self.locals = Frozen(
-            (label, local.arranged(self.levels) if isinstance(local, Table) else local)
-            for label, local in locals.items()
+        try:
+            model = Model(locals)
+        except CycleError:
+            _dag_of(locals)  # raises the error that prints the cycle
+            raise
+        levels = Frozen((k, model.levels[v]) for k, v in zip(locals, model.listed) if model.sizes[v])
+        arranged = {k: x.arranged(levels) if isinstance(x, Table) else x for k, x in locals.items()}
+        vars(self).update(
+            nodes=tuple(locals),
+            locals=Frozen(arranged),
+            levels=levels,
+            log=tuple(model.labels[v] for v in model.listed if model.logged[v]),
+            fit=fit,
+            _model=model,
+            _open=fit.pdag.undirected_edges if fit and fit.pdag is not None else (),
         )
 
-    @property
-    def dag(self) -> Any:
-        from pdgm.graphs.dag import DAG
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("A network does not change. Build another: Network({**net.locals}).")
 
-        return DAG([(p, v) for v in self.nodes for p in self.locals[v].parents], nodes=self.nodes)
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Network) and self.locals == other.locals
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.nodes))
+
+    def __reduce__(self) -> tuple:
+        return type(self), (dict(self.locals),), {"fit": self.fit, "_open": self._open}
+
+    # What the network is
+
+    @cached_property
+    def dag(self) -> DAG:
+        """The graph.
+
+        >>> import pdgm
+        >>> pdgm.datasets.crop().dag.parents("C")
+        ('N', 'W')
+        """
+        return _dag_of(self.locals)
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """Each parameter by node and term: `estimate`, `se`, `pvalue`, and a 95% `low` to `high`.
+
+        >>> import pdgm
+        >>> float(pdgm.datasets.crop().coefficients.loc[("W", "V"), "estimate"])
+        0.7
+        """
+        return summary.coefficients(self)
+
+    @property
+    def sd(self) -> pd.Series:
+        """Each numeric node's residual sd: of the logarithm if log-normal, NaN if it varies.
+
+        >>> import pdgm
+        >>> float(pdgm.datasets.crop().sd["V"])
+        5.0
+        """
+        numeric = [v for v in self.nodes if v not in self.levels]
+        return pd.Series([_sd(self.locals[v]) for v in numeric], labelled(numeric), float, "sd")
+
+    @property
+    def loglik(self) -> float:
+        """The log-likelihood of the rows that were fitted, on the original scale.
+
+        >>> import pdgm
+        >>> round(pdgm.datasets.breast_cancer().gm.fit_bn("centre -> grade", prior=0).loglik, 1)
+        -640.0
+        """
+        return self._record("loglik").loglik
+
+    @property
+    def bic(self) -> float:
+        """-2 loglik + parameters · ln n. Lower is better.
+
+        >>> import pdgm
+        >>> net = pdgm.datasets.breast_cancer().gm.fit_bn("centre -> grade")
+        >>> net.bic > -2 * net.loglik
+        True
+        """
+        return self._record("bic").bic
+
+    def summary(self) -> summary.Summary:
+        """Show every node's parameters, with their uncertainty where they were fitted.
+
+        >>> import pdgm
+        >>> pdgm.datasets.crop().summary()
+        Gaussian network: 6 nodes, 6 arrows
+        ...
+        """
+        return summary.summarize(self)
+
+    def table(self, node: Hashable, level: float = 0.95) -> pd.DataFrame:
+        """Give a probability table, with each cell's count, standard error and interval.
+
+        >>> import pdgm
+        >>> net = pdgm.datasets.breast_cancer().gm.fit_bn("centre -> grade")
+        >>> list(net.table("grade"))
+        ['count', 'probability', 'se', 'low', 'high']
+        """
+        return summary.table(self, node, level)
+
+    def diagnose(self, df: pd.DataFrame) -> Any:
+        """Check each node for curvature, unequal variance and heavy tails, and name the remedy.
+
+        >>> import pdgm
+        >>> crop = pdgm.datasets.crop()
+        >>> report = crop.diagnose(crop.sample(200, rng=0))
+        """
+        from pdgm.networks import diagnostics
+
+        return diagnostics.diagnose(self, df)
+
+    # Questions
+
+    def query(self, nodes: Any = None, given: Any = None) -> Posterior:
+        """Give the distribution of one node, of a list of nodes, or of all, given evidence.
+
+        >>> import pdgm
+        >>> pdgm.datasets.crop().query(["G", "C"], given="V == 80")
+        Distribution given V == 80
+           mean     sd   2.5%  97.5%
+        G    65   8.66  48.03  81.97
+        C  65.6  8.542  48.86  82.34
+        Exact
+        """
+        return queries.query(self._model, nodes, given)
+
+    def prob(self, event: Any, given: Any = None) -> Estimate:
+        """Give the probability of an event, given evidence, however far out in the tails.
+
+        >>> import pdgm
+        >>> pdgm.datasets.crop().prob("C > 80", given="V > 110")
+        P(C > 80 | V > 110) = 0.593163
+        Exact
+        """
+        return queries.prob(self._model, event, given)
+
+    def most_probable(self, nodes: Any = None, given: Any = None) -> queries.Explanation:
+        """Give the most probable explanation: the likeliest levels, taken together.
+
+        By default it covers all categorical nodes. The other nodes are summed out.
+
+        >>> import pdgm
+        >>> net = pdgm.datasets.breast_cancer().gm.fit_bn("centre -> grade")
+        >>> dict(net.most_probable())
+        {'centre': 'Boston', 'grade': 'benign'}
+        """
+        return queries.most_probable(self._model, nodes, given)
 
     def sample(self, n: int, given: Any = None, rng: Any = None) -> pd.DataFrame:
-        if given is not None:
-            raise PdgmValueError("Evidence is not supported yet.")
-        model, columns = self._model, []
-        values = sampling.forward(model, n, np.random.default_rng(rng))
-        for v in model.listed:
-            if model.sizes[v]:
-                levels = pd.Index(model.levels[v], tupleize_cols=False)
-                columns.append(pd.Categorical.from_codes(values[v], levels, validate=False))
-            else:
-                columns.append(np.exp(values[v]) if model.logged[v] else values[v])
-        frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
-        frame.columns = pd.Index(self.nodes, tupleize_cols=False)
-        return frame
+        """Draw n rows, under any evidence. `rng` is a seed or a NumPy generator.
+
+        >>> import pdgm
+        >>> bool(pdgm.datasets.crop().sample(100, given="V > 110", rng=0)["V"].min() > 110)
+        True
+        """
+        return queries.sample(self._model, n, given, rng)
+
+    def do(self, settings: Any) -> Self:
+        """Give the network in which some nodes are set from outside, cut off from their parents.
+
+        >>> import pdgm
+        >>> pdgm.datasets.crop().do({"V": 80}).query(["G", "C"]).mean.round(1).to_dict()
+        {'G': 50.0, 'C': 65.6}
+        """
+        changed = type(self)(effects.intervened(self, settings))
+        vars(changed)["_open"] = self._open
+        return changed
+
+    def effect(self, cause: Hashable, on: Any, between: Any = None) -> Estimate:
+        """Give the total effect of setting `cause`, per unit or `between` two values or levels.
+
+        `on` is a numeric node, for the change in its mean, or an event, for the change in its
+        probability. A node with two levels needs no choice of level. The standard error is the
+        fit's. Where the answer rests on a direction that the data leave open, see `bounds`.
+
+        >>> import pdgm
+        >>> pdgm.datasets.crop().effect("V", on="C")
+        Effect of V on C, per unit = 0.52
+        Sum over the directed paths
+        path         carries
+        V -> W -> C     0.49
+        V -> N -> C     0.03
+        """
+        return effects.effect(self, cause, on, between)
+
+    # Questions about each row of a table
+
+    def predict(
+        self,
+        df: Any,
+        target: Hashable,
+        *,
+        interval: float | None = None,
+        probabilities: bool = False,
+    ) -> Any:
+        """Predict a node from the rest of each row: its mean, or its most probable level.
+
+        Gaps and absent columns are summed out. The target's own column is ignored, as are columns
+        that are no nodes. `interval=0.95` gives a DataFrame of `mean`, `sd`, `low` and `high`, and
+        `probabilities=True` one with a column for each level. The result's `attrs` hold the
+        `method` and the largest error, `se`. A Dask DataFrame gives a lazy result.
+
+        >>> import pandas as pd, pdgm
+        >>> rows = pd.DataFrame({"V": [80, None], "W": [None, 60]})
+        >>> pdgm.datasets.crop().predict(rows, "C").round(1).tolist()
+        [65.6, 57.2]
+        """
+        return frames.over(df, frames.predict, self._model, target, interval, probabilities)
+
+    def impute(self, df: Any, *, interval: float | None = None) -> Any:
+        """Give a copy in which each gap in a node's column holds its mean or most probable level.
+
+        With `interval=0.95` it is three such tables side by side, under "estimate", "low" and
+        "high".
+
+        >>> import pandas as pd, pdgm
+        >>> pdgm.datasets.crop().impute(pd.DataFrame({"V": [80, 50], "C": [None, 45]})).round(1)
+            V     C
+        0  80  65.6
+        1  50  45.0
+        """
+        return frames.over(df, frames.impute, self._model, interval)
+
+    def logpdf(self, df: Any) -> Any:
+        """Give the log density of each row's observed cells; -inf if the row is impossible.
+
+        >>> import pandas as pd, pdgm
+        >>> pdgm.datasets.crop().logpdf(pd.DataFrame({"G": [50]})).round(4).tolist()
+        [-3.2215]
+        """
+        return frames.over(df, frames.logpdf, self._model)
+
+    # Pictures and files
+
+    def draw(self, path: str | PathLike | None = None, **options: Any) -> Any:
+        """Draw the network, and write SVG, PNG, PDF or DOT if there is a path.
+
+        >>> import pdgm
+        >>> picture = pdgm.datasets.crop().draw()
+        """
+        from pdgm.networks import picture
+
+        return picture.draw(self, path, **options)
+
+    def to_graphviz(self, **options: Any) -> Any:
+        """Give the picture as a `graphviz.Digraph`.
+
+        >>> import pdgm
+        >>> pdgm.datasets.crop().to_graphviz().directed
+        True
+        """
+        from pdgm.networks import picture
+
+        return picture.to_graphviz(self, **options)
+
+    @property
+    def plot(self) -> Any:
+        """The plots, which need matplotlib.
+
+        >>> import pdgm
+        >>> plots = pdgm.datasets.crop().plot
+        """
+        from pdgm.networks import plots
+
+        return plots.Plots(self)
+
+    def save(self, path: str | PathLike, *, rename: bool = False) -> None:
+        """Write JSON, BIF or XMLBIF, by the path's ending. `pdgm.load` reads them.
+
+        `rename` lets BIF respell the labels that it cannot hold.
+
+        >>> import pdgm, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     pdgm.datasets.crop().save(f"{folder}/crop.json")
+        ...     pdgm.load(f"{folder}/crop.json") == pdgm.datasets.crop()
+        True
+        """
+        from pdgm.networks import files
+
+        files.save(self, path, rename=rename)
+
+    def _record(self, name: str) -> Fit:
+        if self.fit is None:
+            raise _NotFitted(
+                f"This network was not fitted to data, so it has no {name}. "
+                "logpdf(df).sum() gives the log-likelihood of any rows."
+            )
+        return self.fit
+
+    def _report(self, picture: str = "") -> Report:
+        families = [
+            f"{v} | {', '.join(map(str, local.parents))}" if local.parents else str(v)
+            for v, local in self.locals.items()
+        ]
+        kinds = [type(local).__name__ for local in self.locals.values()]
+        nodes = None if picture else pd.DataFrame({"node | parents": families, "kind": kinds})
+        lines, notes = summary.fit_lines(self), summary.notes(self)
+        return Report(summary.title(self), *lines, nodes, notes=notes, picture=picture)
+
+    def _repr_html_(self) -> str:
+        from pdgm.networks import picture
+
+        return self._report(picture.inline(self)).html()
+
+
+class _NotFitted(PdgmValueError, AttributeError):
+    """Also an AttributeError, so that tools which inspect a network pass over it."""
+
+
+def _dag_of(locals: Mapping[Any, Local]) -> DAG:
+    return DAG([(p, v) for v, local in locals.items() for p in local.parents], nodes=locals)
+
+
+def _sd(local: Any) -> float:
+    cases = local.regressions if isinstance(local, ConditionalGaussian) else [local]
+    same = all(case.sd == cases[0].sd for case in cases) and not callable(cases[0].sd)
+    return cases[0].sd if same else float("nan")

@@ -43,7 +43,7 @@ class Posterior(Displayed):
     the error of a simulated one.
 
     >>> import pdgm
-    >>> answer = pdgm.datasets.crop_network().query("C", given={"V": 80})
+    >>> answer = pdgm.datasets.crop().query("C", given={"V": 80})
     >>> answer.interval(0.9).round(2)
          low   high
     C  51.55  79.65

@@ -1,0 +1,96 @@
+"""The E-step of EM: what each family is expected to hold, given the observed cells."""
+
+from collections.abc import Hashable, Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from pdgm.data.cells import sum_by
+from pdgm.data.chunk import add
+from pdgm.networks.model import Lookup, Regression
+from pdgm.networks.rows import Completer, Completion, arrange
+
+
+def expect(network: Any, columns: Mapping[Hashable, np.ndarray], weights: Any = None) -> tuple:
+    """Give the log-likelihood of the observed cells, and each node's expected family.
+
+    `columns` holds codes (-1 for a gap) and numbers on the linear scale (NaN). A table's family is
+    an array of counts. A regression's is, for each case, the count and the cross products of
+    [1, numeric parents, node]. With a logit or a varying sd it is completed rows and their weights.
+    """
+    model = network._model
+    values = {v: columns[label] for v, label in enumerate(model.labels)}
+    n, loglik = len(values[0]), 0.0
+    weights = np.ones(n) if weights is None else weights
+    if not n:  # one row of no weight gives every array its shape
+        values = {v: np.zeros(1, int if model.sizes[v] else float) for v in values}
+        n, weights = 1, np.zeros(1)
+    parts: dict[int, list] = {v: [] for v in values}
+    for rows, done in Completer(model, list(values)).batches(values, n):
+        loglik += weights[rows] @ np.where(weights[rows] > 0, done.loglik, 0)
+        weight = done.weight * weights[rows][done.origin]
+        for v, node in enumerate(model.nodes):
+            if isinstance(node, Lookup):
+                parts[v] = [reduce(add, parts[v], _counts(done, v, weight))]
+            elif isinstance(node, Regression) and not node.spreads:
+                parts[v] = [reduce(add, parts[v], _products(done, v, weight))]
+            else:
+                parts[v].append(_completed(done, v, weight))
+    return loglik, {model.labels[v]: _joined(found) for v, found in parts.items()}
+
+
+def _counts(done: Completion, v: int, weight: np.ndarray) -> np.ndarray:
+    table = done.model.nodes[v].table
+    free = () if done.tree is None else done.tree.plan.rank
+    scope, axes, case = arrange(done.model, v, free, done.values)
+    shares = done.tree.marginal(scope) if scope else np.ones(1)
+    shares = shares.reshape(-1, shares.shape[-1]) * weight
+    if len(scope) == table.ndim:
+        counts = shares.sum(axis=1)
+    else:
+        counts = sum_by(case, shares.T, table.size // len(shares)).T
+    return counts.reshape(table.transpose(axes).shape).transpose(np.argsort(axes))
+
+
+def _products(done: Completion, v: int, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    node = done.model.nodes[v]
+    members, cases = [*node.inputs, v], len(node.sd)
+    case = np.broadcast_to(node.case(done.values), len(weight))
+    x = np.array([np.ones(len(weight)), *(done.values[u] for u in members)])
+    if cases == 1:
+        sums = ((x * weight) @ x.T)[None]
+    else:
+        sums = np.empty((cases, len(x), len(x)))
+        for a, row in enumerate(x * weight):
+            for b in range(a + 1):
+                sums[:, a, b] = sums[:, b, a] = np.bincount(case, row * x[b], cases)
+    for batch in done.filling.batches if done.filling else ():
+        root = done.filling.root(batch, members)
+        cov = root @ root.mT * np.bincount(batch.kind, weight[batch.rows])[:, None, None]
+        sums[:, 1:, 1:] += sum_by(case[batch.example], cov, cases)
+    return sums[:, 0, 0].copy(), sums
+
+
+def _completed(done: Completion, v: int, weight: np.ndarray) -> tuple[dict, np.ndarray]:
+    """The parents are complete already. The node takes each level, or its mean ± its sd."""
+    model = done.model
+    if model.sizes[v]:
+        shares = done.probabilities(v) * weight
+        own, rows = shares.nonzero()
+        weight = shares[own, rows]
+    else:
+        sd = np.sqrt(done.variance(v))
+        shares = np.array([1 - (sd > 0) / 2, (sd > 0) / 2]) * weight
+        side, rows = shares.nonzero()
+        own, weight = done.values[v][rows] + (2 * side - 1) * sd[rows], shares[side, rows]
+    columns = {model.labels[p]: done.values[p][rows] for p in model.parents[v]}
+    return columns | {model.labels[v]: own}, weight
+
+
+def _joined(parts: list) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    columns, weights = zip(*parts)
+    joined = {label: np.concatenate([part[label] for part in columns]) for label in columns[0]}
+    return joined, np.concatenate(weights)

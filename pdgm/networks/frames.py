@@ -1,0 +1,274 @@
+"""Questions about each row of a DataFrame: prediction, imputation and the log density."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from pdgm.data import reading, text
+from pdgm.data.frame import FrameSource
+from pdgm.data.schema import Kind, Variable
+from pdgm.errors import PdgmTypeError, PdgmValueError, check_share, listing
+from pdgm.networks import evidence
+from pdgm.networks.model import Lookup, Model, labelled
+from pdgm.networks.rows import Completer, Completion, Values, gaps_in
+
+FINE = 16  # times as many draws for an interval as for a mean
+
+
+def over(df: Any, function: Callable, *arguments: Any) -> Any:
+    """Apply a function to a DataFrame, or lazily to each partition of a Dask DataFrame."""
+    if not hasattr(df, "map_partitions"):
+        return function(df, *arguments)
+
+    def apply(part: pd.DataFrame) -> Any:
+        return function(part, *arguments, partition=True)
+
+    return df.map_partitions(apply, meta=apply(df._meta))
+
+
+class Rows:
+    """The columns of a DataFrame that are nodes, read as a fit reads them."""
+
+    def __init__(self, df: pd.DataFrame, model: Model, hidden: int | None = None) -> None:
+        source = FrameSource(df, freq=False)
+        self.df, self.model, self.n = df, model, len(df)
+        labels = set(source.labels)
+        self.columns = {v: source.index(x) for v, x in enumerate(model.labels) if x in labels}
+        if not self.columns:
+            raise PdgmValueError(
+                f"No column is a node of the network. Its nodes are {listing(model.labels)}."
+            )
+        self.columns.pop(hidden, None)  # type: ignore[arg-type]
+        self.values = {v: self._read(v, source.column(j)) for v, j in self.columns.items()}
+        self.error, self.simulated = 0.0, False
+
+    def _read(self, v: int, array: Any) -> np.ndarray:
+        label, levels = self.model.labels[v], self.model.levels[v]
+        try:
+            if levels:
+                return self._codes(v, reading.distinct(array))
+            values = np.asarray(reading.encode(array, Variable(label, Kind.NUMERIC)), float)
+        except (TypeError, ValueError):
+            kind = f"the levels {listing(levels)}" if levels else "numbers"
+            odd = text.oddest(array[pd.notna(array)].tolist())
+            raise PdgmValueError(
+                f"Column {label!r} must hold {kind}, not {listing(odd[:3])}. "
+                "Convert those cells, or make them gaps."
+            ) from None
+        logged = self.model.logged[v]
+        if (wrong := np.isinf(values) | (values <= 0) if logged else np.isinf(values)).any():
+            need = "a log-normal node is positive and finite" if logged else "numbers must be finite"
+            raise PdgmValueError(
+                f"Column {label!r} holds {values[wrong][0]:g}, and {need}. "
+                "Correct those cells, or make them gaps."
+            )
+        return np.log(values) if logged else values
+
+    def _codes(self, v: int, found: reading.Distinct) -> np.ndarray:
+        levels = self.model.levels[v]
+        if tuple(found.values) == levels:
+            return found.codes
+        domain = evidence.domain(self.model, self.model.labels[v])
+        numbers, codes = not any(isinstance(level, str) for level in levels), []
+        for value in found.values:
+            value = value if value in domain.codes else text.tidy(value)
+            if numbers and isinstance(value, str) and text.PLAIN.fullmatch(value):
+                value = float(value)
+            codes.append(-1 if value is None else domain.code(value))
+        return np.array([*codes, -1], np.min_scalar_type(-len(levels) - 1)).take(found.codes)
+
+    def complete(
+        self, targets: Sequence[int] | None, fine: int = 1
+    ) -> Iterator[tuple[slice, Completion]]:
+        """Complete the rows as far as `targets` need; with None, for the whole likelihood."""
+        model, nodes = self.model, self.model.ancestors([*self.values, *(targets or ())])
+        values = {
+            v: self.values[v] if v in self.values else _absent(model, v, self.n) for v in nodes
+        }
+        families = nodes if targets is None else _bearing_on(model, targets, values)
+        for rows, done in Completer(model, families, fine).batches(values, self.n):
+            if targets is not None and done.loglik.min() == -np.inf:
+                row = self.df.index[rows][[done.loglik.argmin()]].tolist()[0]
+                raise PdgmValueError(
+                    f"The row with index {row!r} is impossible: this network gives it probability "
+                    "0. logpdf(df) is -inf for such rows; correct them, or leave them out."
+                )
+            self.simulated |= bool(np.any(done.side))
+            yield rows, done
+
+    def summaries(self, targets: Sequence[int], level: float | None) -> dict[int, np.ndarray]:
+        """Give (levels, rows) of probabilities, or the rows' means and, with a level, sd and ends."""
+        sizes = self.model.sizes
+        found = {v: np.empty((sizes[v] or (4 if level else 1), self.n)) for v in targets}
+        for rows, done in self.complete(targets, FINE if level else 1):
+            for v in targets:
+                each = done.probabilities(v) if sizes[v] else _means(done, v)
+                found[v][: sizes[v] or 1, rows] = done.mean(each)
+                self.error = max(self.error, done.error(each))
+                if level and not sizes[v]:
+                    found[v][1:, rows] = _spread(done, v, each, level)
+        return found
+
+    def marked(self, result: Any) -> Any:
+        """Say in a result's attrs how it was found, and its largest error."""
+        result.attrs.update(method="Simulation" if self.simulated else "Exact", se=self.error)
+        return result
+
+
+def predict(
+    df: pd.DataFrame,
+    model: Model,
+    target: Hashable,
+    level: float | None,
+    probabilities: bool,
+    partition: bool = False,
+) -> pd.Series | pd.DataFrame:
+    """Give each row's posterior mean, or most probable level, of the target."""
+    v = model.index(target)
+    if level is not None:
+        check_share("interval", level)
+    if level and model.sizes[v]:
+        raise PdgmTypeError(f"{target!r} is categorical: it has no interval. Use probabilities=True.")
+    if probabilities and not model.sizes[v]:
+        raise PdgmTypeError(f"{target!r} is numeric: it has no levels. Use interval=0.95.")
+    table = Rows(df, model, hidden=v)
+    found = table.summaries([v], level)[v]
+    if probabilities or level:
+        columns = model.level_index(v).copy() if probabilities else ["mean", "sd", "low", "high"]
+        return table.marked(pd.DataFrame(found.T, df.index, columns))
+    best = model.column(v, found.argmax(axis=0)) if model.sizes[v] else found[0]
+    return table.marked(pd.Series(best, df.index, name=target))
+
+
+def impute(
+    df: pd.DataFrame, model: Model, level: float | None, partition: bool = False
+) -> pd.DataFrame:
+    """Fill each gap in a node's column with its posterior mean or most probable level."""
+    if level is not None:
+        check_share("interval", level)
+    table = Rows(df, model)
+    gaps = {v: gaps_in(column) for v, column in table.values.items()}
+    targets = [v for v in gaps if gaps[v].any()]
+    lacking = np.logical_or.reduce(list(gaps.values()))
+    some = table if lacking.all() else Rows(df[lacking], model)
+    found = some.summaries(targets, level) if targets else {}
+    codes = {v: found[v].argmax(axis=0) for v in targets if model.sizes[v]}
+    _reconcile(some, codes)
+    parts = {}
+    for name, line in {"estimate": 0, **({"low": 2, "high": 3} if level else {})}.items():
+        parts[name] = frame = df.copy()
+        for v in gaps if partition else targets:  # a column has one type in all partitions
+            filling = codes[v] if v in codes else found[v][line] if v in found else np.empty(0, int)
+            filling = filling[gaps[v][lacking]] if v in found else filling
+            column = df.iloc[:, table.columns[v]]
+            frame.isetitem(table.columns[v], _filled(column, model, v, gaps[v], filling))
+    return some.marked(pd.concat(parts, axis=1) if level else parts["estimate"])
+
+
+def logpdf(df: pd.DataFrame, model: Model, partition: bool = False) -> pd.Series:
+    """Give the log density of each row's observed cells, on the original scale."""
+    table, found = Rows(df, model), np.empty(len(df))
+    for rows, done in table.complete(None):
+        found[rows] = done.loglik
+        table.error = max(table.error, abs(done.mean(done.side)).max())
+    for v, logarithms in table.values.items():
+        if model.logged[v] and v not in model.fixed:
+            found -= np.nan_to_num(logarithms)
+    return table.marked(pd.Series(found, df.index, name="logpdf"))
+
+
+def _absent(model: Model, v: int, n: int) -> np.ndarray:
+    return np.broadcast_to(np.int8(-1) if model.sizes[v] else np.nan, n)
+
+
+def _bearing_on(model: Model, targets: Sequence[int], values: Values) -> list[int]:
+    """List the families that gaps link to the targets, or that could make a row impossible."""
+    families: dict[int, list[int]] = {v: [v] for v in values}
+    for v in values:
+        for parent in model.parents[v]:
+            families[parent].append(v)
+    waiting = [u for v in targets for u in families[v]]
+    waiting += [v for v in values if v in model.fixed or _has_zeros(model.nodes[v])]
+    found = set()
+    for v in waiting:
+        if v not in found:
+            found.add(v)
+            for member in (*model.parents[v], v):
+                if member in families and gaps_in(values[member]).any():
+                    waiting += families[member]
+                families.pop(member, None)
+    return sorted(found)
+
+
+def _has_zeros(node: Any) -> bool:
+    return isinstance(node, Lookup) and not node.table.all()
+
+
+def _means(done: Completion, v: int) -> np.ndarray:
+    return np.exp(done.values[v] + done.variance(v) / 2) if done.model.logged[v] else done.values[v]
+
+
+def _spread(done: Completion, v: int, means: np.ndarray, level: float) -> list[np.ndarray]:
+    """Give the sd and the central interval of each row's mixture, the latter by bisection."""
+    centre, variance, logged = done.values[v], done.variance(v), done.model.logged[v]
+    within = means**2 * np.expm1(variance) if logged else variance
+    found = [np.sqrt(done.mean(within + (means - done.mean(means)[done.origin]) ** 2))]
+    sd = np.maximum(np.sqrt(variance), 1e-150)
+    for share in ((1 - level) / 2, (1 + level) / 2):
+        own = centre + sd * ndtri(share)
+        low, high = (ends.reduceat(own, done.starts) for ends in (np.minimum, np.maximum))
+        for _ in range(40 if done.split else 0):
+            middle = (low + high) / 2
+            short = done.mean(ndtr((middle[done.origin] - centre) / sd)) < share
+            low, high = np.where(short, middle, low), np.where(short, high, middle)
+        found.append(np.exp(high) if logged else high)
+    return found
+
+
+def _reconcile(table: Rows, codes: dict[int, np.ndarray]) -> None:
+    """Where the cells' own modes make a row impossible, choose each given those before it."""
+    model = table.model
+    if len(codes) < 2 or not any(map(_has_zeros, model.nodes)):
+        return
+    trial = Rows(table.df, model)
+    trial.values |= codes
+    loglik = np.concatenate([done.loglik for _, done in trial.complete(None)])
+    if len(rows := np.flatnonzero(loglik == -np.inf)):
+        trial = Rows(table.df.iloc[rows], model)
+        for v in codes:
+            codes[v][rows] = trial.values[v] = trial.summaries([v], None)[v].argmax(axis=0)
+
+
+def _filled(column: pd.Series, model: Model, v: int, gaps: np.ndarray, filling: np.ndarray) -> Any:
+    """Put codes or numbers into a column's gaps, and keep its type where that can hold them."""
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "iub":
+        return column.array  # it cannot have gaps
+    if not model.sizes[v]:
+        if dtype.kind in "mM":
+            filling = pd.to_timedelta(filling * 86_400, unit="s").round("s")
+            if dtype.kind == "M":
+                filling = (pd.Timestamp(0, tz="UTC") + filling).tz_convert(column.dt.tz)
+        elif dtype.kind != "f":
+            numbers = reading.encode(column.array, Variable(column.name, Kind.NUMERIC))
+            column = pd.Series(numbers, dtype=float)
+    else:
+        levels = np.fromiter(model.levels[v], object)
+        if isinstance(dtype, pd.CategoricalDtype):
+            column = column.cat.add_categories(labelled(x for x in levels if x not in dtype.categories))
+        elif not _holds(dtype, levels):
+            column = column.astype(object)
+        filling = levels[filling]
+    filled = column.array.copy()
+    filled[gaps] = pd.array(filling, dtype=column.dtype)
+    return pd.Series(filled, dtype=column.dtype).array
+
+
+def _holds(dtype: Any, levels: np.ndarray) -> bool:
+    try:
+        return all(kept in (level, str(level)) for kept, level in zip(pd.array(levels, dtype), levels))
+    except (TypeError, ValueError):
+        return False
