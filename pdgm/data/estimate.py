@@ -72,7 +72,9 @@ class Estimate(Displayed):
         elif self.se > 0 or (self.n is not None and self.se == 0):
             digits = 4 if self.n is not None else 6
             low, high = (format_number(end, digits) for end in self.interval())
-            lines.append(f"Standard error {format_number(self.se, 3)}, 95% interval {low} to {high}")
+            lines.append(
+                f"Standard error {format_number(self.se, 3)}, 95% interval {low} to {high}"
+            )
         lines.append(self.method + ("" if self.n is None else f", on {counted(self.n, 'row')}"))
         paths = [(" -> ".join(map(str, path)), share) for path, share in self.paths]
         table = pd.DataFrame(paths, columns=["path", "carries"]).dropna(axis=1) if paths else None

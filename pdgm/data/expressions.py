@@ -118,7 +118,9 @@ class _Parser:
         name = self.quoted.get(name, name)
         if name in self.labels:
             return name
-        spelled = (x for x in self.labels if name in (str(x), unicodedata.normalize("NFKC", str(x))))
+        spelled = (
+            x for x in self.labels if name in (str(x), unicodedata.normalize("NFKC", str(x)))
+        )
         return next(spelled, name)
 
     def error(self, remedy: str) -> PdgmValueError:

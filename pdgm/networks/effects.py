@@ -57,7 +57,9 @@ def effect(network: Any, cause: Hashable, on: Any, between: Any) -> Estimate:
         return replace(question.answer(network), bounds=(low, high))
     method = "Range over the DAGs that the data cannot tell apart, without sampling error"
     notes = (_unsettled(edges),)
-    return Estimate(math.nan, math.nan, what=question.what, method=method, bounds=(low, high), notes=notes)
+    return Estimate(
+        math.nan, math.nan, what=question.what, method=method, bounds=(low, high), notes=notes
+    )
 
 
 class _Question:
@@ -91,7 +93,9 @@ class _Question:
         between = _on_paths(model, x, ys)
         ends = [_held(model, {self.cause: value})[self.cause] for value in self.between or ()]
         if not between:
-            return Estimate(0.0, what=self.what, method="No directed path leads from one to the other")
+            return Estimate(
+                0.0, what=self.what, method="No directed path leads from one to the other"
+            )
         linear = self.event is None and not (model.logged[x] or model.logged[ys[0]])
         linear = linear and not any(model.sizes[v] for v in between)
         if linear and not any(model.nodes[v].by for v in between[1:]):
@@ -151,7 +155,9 @@ class _Question:
         links = {(v, p): math.nan for v in between for p in model.parents[v] if p in between}
         paths, notes = _strongest_paths(model, between, links, 1)
         method = f"Difference between two interventions. {method}"
-        return Estimate(high.value - low.value, se, what=self.what, method=method, paths=paths, notes=notes)
+        return Estimate(
+            high.value - low.value, se, what=self.what, method=method, paths=paths, notes=notes
+        )
 
     def _outcome(self, network: Any) -> Estimate:
         if self.event is not None:
@@ -172,7 +178,12 @@ class _Question:
                 y = model.column(v := model.index(self.on), values[v])
             else:
                 event = evidence.read(model, self.event)
-                y = event.holds({v: values[v] if model.sizes[v] else model.column(v, values[v]) for v in event.domains})
+                y = event.holds(
+                    {
+                        v: values[v] if model.sizes[v] else model.column(v, values[v])
+                        for v in event.domains
+                    }
+                )
             rows.append((dict(zip(model.labels, values)), sign * (y - y.mean()) / SCORED))
 
         def score(network: Any) -> float:
@@ -193,7 +204,9 @@ def _is_expression(on: str, model: Model) -> bool:
 def _two_levels(label: Hashable, levels: tuple, way_out: str) -> tuple:
     """Order two levels as (absent, present), where their names tell which is which."""
     if len(levels) != 2:
-        raise PdgmValueError(f"{label!r} has the levels {listing(levels)}. Choose, as in {way_out}.")
+        raise PdgmValueError(
+            f"{label!r} has the levels {listing(levels)}. Choose, as in {way_out}."
+        )
     first, second = (str(level).lower() in _PRESENT for level in levels)
     flipped = first and not second and str(levels[1]).lower() in ("0", "false", "no", "n")
     return levels[::-1] if flipped else levels
@@ -242,7 +255,9 @@ def _equivalents(network: Any, cause: Hashable, edges: list[tuple]) -> Iterator[
     if not (network.fit and (tables or normal)):
         raise PdgmValueError(_unsettled(edges))
     if normal:
-        linear = {v: Gaussian(x.intercept, x.coefficients, sd=x.sd) for v, x in network.locals.items()}
+        linear = {
+            v: Gaussian(x.intercept, x.coefficients, sd=x.sd) for v, x in network.locals.items()
+        }
         joint = type(network)(linear).query()
         mean, cov = joint.mean.to_numpy(), joint.cov.to_numpy()
     pdag, place = network.fit.pdag, {v: i for i, v in enumerate(network.nodes)}

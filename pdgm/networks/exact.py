@@ -58,7 +58,9 @@ class Exact:
         self.blocks = self._split(numeric) if numeric else []
         self.log_tables += [(b.scope, b.log_weight.reshape(*b.shape, -1)) for b in self.blocks]
         self._joints: dict[Scope, np.ndarray] = {}
-        self.log_probability = self._solve([v for v in targets if model.sizes[v] and v not in known])
+        self.log_probability = self._solve(
+            [v for v in targets if model.sizes[v] and v not in known]
+        )
         self.method = "Exact"
         if len(self.log_probability) > 1:
             self.method = "Quasi-Monte Carlo, because three or more nodes are bounded"

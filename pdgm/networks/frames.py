@@ -60,7 +60,9 @@ class Rows:
             ) from None
         logged = self.model.logged[v]
         if (wrong := np.isinf(values) | (values <= 0) if logged else np.isinf(values)).any():
-            need = "a log-normal node is positive and finite" if logged else "numbers must be finite"
+            need = (
+                "a log-normal node is positive and finite" if logged else "numbers must be finite"
+            )
             raise PdgmValueError(
                 f"Column {label!r} holds {values[wrong][0]:g}, and {need}. "
                 "Correct those cells, or make them gaps."
@@ -131,7 +133,9 @@ def predict(
     if level is not None:
         check_share("interval", level)
     if level and model.sizes[v]:
-        raise PdgmTypeError(f"{target!r} is categorical: it has no interval. Use probabilities=True.")
+        raise PdgmTypeError(
+            f"{target!r} is categorical: it has no interval. Use probabilities=True."
+        )
     if probabilities and not model.sizes[v]:
         raise PdgmTypeError(f"{target!r} is numeric: it has no levels. Use interval=0.95.")
     table = Rows(df, model, hidden=v)
@@ -258,7 +262,9 @@ def _filled(column: pd.Series, model: Model, v: int, gaps: np.ndarray, filling: 
     else:
         levels = np.fromiter(model.levels[v], object)
         if isinstance(dtype, pd.CategoricalDtype):
-            column = column.cat.add_categories(labelled(x for x in levels if x not in dtype.categories))
+            column = column.cat.add_categories(
+                labelled(x for x in levels if x not in dtype.categories)
+            )
         elif not _holds(dtype, levels):
             column = column.astype(object)
         filling = levels[filling]
@@ -269,6 +275,8 @@ def _filled(column: pd.Series, model: Model, v: int, gaps: np.ndarray, filling: 
 
 def _holds(dtype: Any, levels: np.ndarray) -> bool:
     try:
-        return all(kept in (level, str(level)) for kept, level in zip(pd.array(levels, dtype), levels))
+        return all(
+            kept in (level, str(level)) for kept, level in zip(pd.array(levels, dtype), levels)
+        )
     except (TypeError, ValueError):
         return False

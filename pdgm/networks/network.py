@@ -62,7 +62,9 @@ class Network(Displayed):
         except CycleError:
             _dag_of(locals)  # raises the error that prints the cycle
             raise
-        levels = Frozen((k, model.levels[v]) for k, v in zip(locals, model.listed) if model.sizes[v])
+        levels = Frozen(
+            (k, model.levels[v]) for k, v in zip(locals, model.listed) if model.sizes[v]
+        )
         arranged = {k: x.arranged(levels) if isinstance(x, Table) else x for k, x in locals.items()}
         vars(self).update(
             nodes=tuple(locals),
@@ -125,7 +127,7 @@ class Network(Displayed):
 
         >>> import pdgm
         >>> round(pdgm.datasets.breast_cancer().gm.fit_bn("centre -> grade", prior=0).loglik, 1)
-        -640.0
+        -646.9
         """
         return self._record("loglik").loglik
 

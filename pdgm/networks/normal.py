@@ -90,7 +90,9 @@ class Block:
             x, weight = truncated.points(*(part[case] for part in self.box))
             if runs == 1 and not logged.any():
                 x, weight = _few_points(x, weight)
-            centres, covs[case] = _unlogged(mean[case] + x @ gain[case].T, weight, covs[case], logged)
+            centres, covs[case] = _unlogged(
+                mean[case] + x @ gain[case].T, weight, covs[case], logged
+            )
             weight = weight.reshape(runs, -1, 1)
             means[case] = ((centres.reshape(runs, -1, len(at)) * weight).sum(1) / weight.sum(1)).T
         return means, covs

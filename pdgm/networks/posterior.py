@@ -125,11 +125,16 @@ class Posterior(Displayed):
 
     def density(self, node: Hashable, x: Any) -> np.ndarray:
         """Give a numeric node's density at the points x. A simulated one is a kernel estimate."""
-        v, points = self._find(node, self.numeric, "numeric"), np.atleast_1d(x).astype(float).ravel()
+        v, points = (
+            self._find(node, self.numeric, "numeric"),
+            np.atleast_1d(x).astype(float).ravel(),
+        )
         logged, density = self._model.logged[v], np.zeros(len(points))
         at = points[inside := points > 0 if logged else np.isfinite(points)]
         for share, part in zip(self._shares, self._parts):
-            density[inside] += share * (part.density(v, log(at)) / at if logged else part.density(v, at))
+            density[inside] += share * (
+                part.density(v, log(at)) / at if logged else part.density(v, at)
+            )
         return density.reshape(np.shape(x))
 
     @property

@@ -134,8 +134,12 @@ def sample(model: Model, n: int, given: Any, rng: Any) -> pd.DataFrame:
     numbers = {v: np.full(n, value) for v, value in model.fixed.items()}
     parts = condition(model, event, list(event.domains)) if event.domains else []
     if parts and n:
-        weights = np.array([log_sum(runs) - np.log(len(runs)) for runs in (p.log_probability for p in parts)])
-        chosen = sampling.choose(sampling.thresholds(np.exp(weights - weights.max())), rng.random(n))
+        weights = np.array(
+            [log_sum(runs) - np.log(len(runs)) for runs in (p.log_probability for p in parts)]
+        )
+        chosen = sampling.choose(
+            sampling.thresholds(np.exp(weights - weights.max())), rng.random(n)
+        )
         for k in np.unique(chosen):
             rows = np.flatnonzero(chosen == k)
             for v, drawn in parts[k].draw(len(rows), rng).items():

@@ -42,7 +42,9 @@ class Completion:
     halves of a row's draws, and 0 where there are none. `loglik` has an entry for each row.
     """
 
-    def __init__(self, model: Model, values: Values, origin: Any, log_weight: Any, side: Any) -> None:
+    def __init__(
+        self, model: Model, values: Values, origin: Any, log_weight: Any, side: Any
+    ) -> None:
         self.model, self.values, self.origin, self.side = model, values, origin, side
         self.filling: Any = None
         self.tree: Any = None
@@ -110,7 +112,9 @@ class Completer:
         hard = sum(gaps.get(v, 0) for v in self.hard)
         copies *= self.draws[np.minimum(hard, 2)]
         free = {v for v in gaps if sizes[v]}.difference(self.splitting)
-        scopes = [tuple(u for u in (*self.model.parents[v], v) if u in free) for v in self.categorical]
+        scopes = [
+            tuple(u for u in (*self.model.parents[v], v) if u in free) for v in self.categorical
+        ]
         cells = min(plan(scopes, sizes).cells, 4 * BUDGET)
         numeric = len(self.system.nodes) * (1 + sum(gaps.get(v, 0) for v in self.system.nodes))
         # Wide networks spend their time in calls unless a batch has many rows.
@@ -134,7 +138,9 @@ class Completer:
     def _complete(self, values: Values, n: int) -> Completion:
         model, log_weight, side = self.model, np.zeros(n), 0
         for v in model.fixed.keys() & values.keys():
-            log_weight[abs(values[v] - model.constants[v]) > 1e-12 * abs(model.constants[v])] = -np.inf
+            log_weight[
+                abs(values[v] - model.constants[v]) > 1e-12 * abs(model.constants[v])
+            ] = -np.inf
             values[v] = np.full(n, model.constants[v])
         values, origin = self._split(values, n)
         log_weight = log_weight[origin]
@@ -156,7 +162,9 @@ class Completer:
     def _split(self, values: Values, n: int) -> tuple[Values, np.ndarray]:
         """Copy each row once for every combination of its missing `splitting` nodes."""
         sizes = self.model.sizes
-        ways = {v: np.where(values[v] < 0, sizes[v], 1) for v in self.splitting if values[v].min() < 0}
+        ways = {
+            v: np.where(values[v] < 0, sizes[v], 1) for v in self.splitting if values[v].min() < 0
+        }
         if not ways:
             return values, np.arange(n)
         values, origin, number = _repeat(values, math.prod(ways.values()))

@@ -93,7 +93,10 @@ class Simulated:
                 moved = np.sqrt(1 - size**2) * noise + size * rng.standard_normal(noise.shape)
                 proposed = self._run(moved)[1]
                 taken = rng.standard_exponential(n) > power * (log_weight - proposed)
-                noise, log_weight = np.where(taken, moved, noise), np.where(taken, proposed, log_weight)
+                noise, log_weight = (
+                    np.where(taken, moved, noise),
+                    np.where(taken, proposed, log_weight),
+                )
                 step = min(step * np.exp(taken.mean() - 0.35), 1)
         values = self._run(noise)[0] if power else values
         total = log_sum(log_weight := (1 - power) * log_weight)
@@ -111,7 +114,9 @@ class Simulated:
         return np.transpose(tables).reshape(*shape, -1)
 
     def moments(self, nodes: Sequence[int], cross: bool) -> tuple[np.ndarray, np.ndarray]:
-        x = np.array([np.exp(self.values[v]) if self.model.logged[v] else self.values[v] for v in nodes])
+        x = np.array(
+            [np.exp(self.values[v]) if self.model.logged[v] else self.values[v] for v in nodes]
+        )
         origin, weight = x[:, :1, :1].copy(), self.pooled_weights()
         x -= origin  # so that an observed node has no variance at all
         means = origin[:, 0] + (x * self.weights).sum(axis=2)
@@ -131,7 +136,9 @@ class Simulated:
             return np.zeros(len(x))
         weight, shares = self.pooled_weights(), (np.arange(2000) + 0.5) / 2000
         points = np.quantile(self.values[v].ravel(), shares, weights=weight, method="inverted_cdf")
-        width = 0.9 * min(points.std(), (points[1500] - points[500]) / 1.34) * (weight @ weight) ** 0.2
+        width = (
+            0.9 * min(points.std(), (points[1500] - points[500]) / 1.34) * (weight @ weight) ** 0.2
+        )
         low, high = self.facts.bounds.get(v, (-np.inf, np.inf))
         z = (x[:, None] - np.r_[points, 2 * low - points, 2 * high - points]) / width
         kernels = np.exp(-(z**2) / 2).sum(axis=1) / (len(points) * width * np.sqrt(2 * np.pi))

@@ -114,7 +114,9 @@ def _rule(low: Any, high: Any, mode: Any, width: Any, *steps: Any) -> tuple[Any,
     nearest = width / (1 + abs(mode))
     reach = nearest * (_REACH / nearest) ** _PANELS
     ends = np.concatenate([mode - reach, mode, mode + reach, *steps], axis=1)
-    ends = np.minimum(np.maximum(ends, np.maximum(low, mode - _REACH)), np.minimum(high, mode + _REACH))
+    ends = np.minimum(
+        np.maximum(ends, np.maximum(low, mode - _REACH)), np.minimum(high, mode + _REACH)
+    )
     ends.sort(axis=1)
     start, length = ends[:, :-1], ends[:, 1:] - ends[:, :-1]
     used = length.any(axis=0) | (not length.any())
