@@ -29,15 +29,14 @@ def gap(network, table_of):
     for node, local in network.locals.items():
         array, levels = table_of(node)
         for axis, (name, own) in enumerate(levels.items()):
-            array = array.take([list(own).index(level) for level in network.levels[name]], axis)
+            own = [level.replace(".", "_") for level in own]  # as pgmpy's XMLBIF writer does
+            array = array.take([own.index(v.replace(".", "_")) for v in network.levels[name]], axis)
         array = array.transpose([list(levels).index(name) for name in (*local.parents, node)])
         worst = max(worst, abs(array - local.probabilities).max())
     return worst
 
 
 def own_tables(path):
-    """Load a peer's file. pgmpy's XMLBIF writer turns the dot in one of child's levels into _."""
-    path.write_text(path.read_text().replace(">Transp_<", ">Transp.<"))
     network = load(path)
     return lambda v: (
         network.locals[v].probabilities,
@@ -86,7 +85,9 @@ def exchange(paths, folder):
             there.append(gap(network, peer(path, back)))
             home.append(gap(network, own_tables(back)))
         name = peer.__name__.removeprefix("through_")
-        print(f"| {name} | {form} | {len(there)} | {max(there):.0e} | {max(home):.0e} |", flush=True)
+        print(
+            f"| {name} | {form} | {len(there)} | {max(there):.0e} | {max(home):.0e} |", flush=True
+        )
 
 
 def speed(paths, folder):

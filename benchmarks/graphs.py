@@ -36,7 +36,9 @@ def separations(size=200, count=500):
     ours, theirs, other = DAG(arrows), nx.DiGraph(arrows), PgmpyDAG(arrows)
     asked = [rng.choice(ours.nodes, 5, replace=False).tolist() for _ in range(count)]
     peers = {
-        "networkx": best(lambda: [nx.is_d_separator(theirs, x, y, set(z)) for x, y, *z in asked], 3),
+        "networkx": best(
+            lambda: [nx.is_d_separator(theirs, x, y, set(z)) for x, y, *z in asked], 3
+        ),
         "pgmpy": best(lambda: [other.is_dconnected(x, y, z) for x, y, *z in asked], 3),
     }
     own = best(lambda: [ours.separated(x, y, z) for x, y, *z in asked])

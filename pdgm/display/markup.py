@@ -5,6 +5,8 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from html import escape
 
+import numpy as np
+
 from pdgm.display.palette import BLUE, GREY, INK, tint
 
 MAX_LABEL = 200  # characters of a name that are drawn
@@ -95,7 +97,7 @@ def _bar(share: float, height: int, colour: str) -> str:
     return f"<td>{table([''.join(block(w, height, c) for w, c in parts if w)])}</td>"
 
 
-def density(after: Sequence[float], before: Sequence[float], low: str, high: str) -> str:
+def density(after: np.ndarray, before: np.ndarray, low: str, high: str) -> str:
     """Draw two densities over one another as thin columns; their heights are at most 1."""
     columns, step = [], _WIDTH / len(after)
     for new, old in zip(after, before):

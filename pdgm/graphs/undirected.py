@@ -124,7 +124,7 @@ class Graph(BaseGraph):
         size, evidence = len(self.nodes), self.evidence
         x, y = np.array(self._pattern.undirected(), int).reshape(-1, 2).T
         weights = [evidence.effect(*edge) if evidence else 1 for edge in self.edges]
-        values = centralities(size, x, y, np.nan_to_num(weights, nan=1)) if size else []
+        values: Any = centralities(size, x, y, np.nan_to_num(weights, nan=1)) if size else []
         table = pd.DataFrame(
             values, pd.Index(self.nodes, name="node", tupleize_cols=False), MEASURES
         )

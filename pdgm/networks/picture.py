@@ -12,9 +12,11 @@ from pdgm.display.picture import PathLike, Picture
 from pdgm.display.text import counted, format_number
 from pdgm.errors import LimitError
 from pdgm.networks import sampling
+from pdgm.networks.local import Fixed
 
 MAX_CARDS = 250  # nodes that show their distributions
 OBSERVED = "#FBE7B2"
+_MARKED = {"fillcolor": OBSERVED, "penwidth": "2", "color": INK}
 
 
 def draw(network: Any, path: PathLike | None = None, **options: Any) -> Picture:
@@ -43,6 +45,9 @@ def to_graphviz(
     if network.log:
         captions.append("Slopes are on the log scale of " + ", ".join(map(str, network.log)) + ".")
     cards, keys = _cards(network, given) if distributions or given is not None else ({}, [])
+    for i, (name, local) in enumerate(network.locals.items()):
+        if isinstance(local, Fixed):
+            cards[i] = {"label": markup.plain(f"{name} = {format_number(local.value)}"), **_MARKED}
     plan = Diagram(network.nodes, edges, cards, keys, captions, "Figures: coefficients.")
     return diagram.to_graphviz(plan, **options)
 
@@ -54,8 +59,7 @@ def _arrows(network: Any) -> Iterator[Edge]:
     node it is the standardised coefficient, so it does not depend on units.
     """
     model, place = network._model, {name: i for i, name in enumerate(network.nodes)}
-    pdag = network.fit and network.fit.pdag
-    unsettled = set(map(frozenset, pdag.undirected_edges)) if pdag else set()
+    unsettled = set(map(frozenset, network._open))
     values = list(sampling.forward(model, 4_000, np.random.default_rng(0)))
     for v, node in enumerate(model.nodes):
         expected = _expected(node, values)
@@ -113,7 +117,7 @@ def _cards(network: Any, given: Any) -> tuple[dict[int, dict[str, str]], list[ma
         label = markup.table([*rows, markup.block(1, 3), f"<td>{shape}</td>"])
         cards[i] = {"label": f"<{label}>", "margin": "0.12,0.08"}
         if observed:
-            cards[i] |= {"fillcolor": OBSERVED, "penwidth": "2", "color": INK}
+            cards[i] |= _MARKED
     keys = [("before", markup.BEFORE), ("after", markup.AFTER), ("observed", OBSERVED)]
     return cards, [] if after is before else [(name, colour, "■") for name, colour in keys]
 

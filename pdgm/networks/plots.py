@@ -27,7 +27,7 @@ class Plots:
     drawn from the network. Log-normal nodes get logarithmic axes.
 
     >>> import pdgm
-    >>> net = pdgm.datasets.crop_network()
+    >>> net = pdgm.datasets.crop()
     >>> len(net.plot.compare(net.sample(200, rng=0)))
     6
     """
@@ -54,7 +54,7 @@ class Plots:
         Under each density, a line spans the central interval and a dot marks the median.
 
         >>> import pdgm
-        >>> net = pdgm.datasets.crop_network()
+        >>> net = pdgm.datasets.crop()
         >>> first, second = net.sample(99, rng=1), net.sample(99, rng=2)
         >>> net.plot.compare(first, second, "C", names=["2023", "2024"])[0].get_xlabel()
         'C'
@@ -73,7 +73,7 @@ class Plots:
         """Plot each node's distribution before and after evidence.
 
         >>> import pdgm
-        >>> len(pdgm.datasets.crop_network().plot.evidence("V == 80", ["C", "G"]))
+        >>> len(pdgm.datasets.crop().plot.evidence("V == 80", ["C", "G"]))
         2
         """
         nodes = self._nodes(nodes)
@@ -101,7 +101,7 @@ class Plots:
         """Plot y against x, with a third node as `color` or, if it is numeric, as `size`.
 
         >>> import pdgm
-        >>> pdgm.datasets.crop_network().plot.scatter("V", "C", color="E").get_ylabel()
+        >>> pdgm.datasets.crop().plot.scatter("V", "C", color="E").get_ylabel()
         'C'
         """
         rows = self._points(df, [x, y, *(v for v in (color, size) if v is not None)])
@@ -124,7 +124,7 @@ class Plots:
         """Plot each pair of nodes in a grid, with histograms on its diagonal.
 
         >>> import pdgm
-        >>> pdgm.datasets.crop_network().plot.pairs(nodes=["E", "V", "C"]).shape
+        >>> pdgm.datasets.crop().plot.pairs(nodes=["E", "V", "C"]).shape
         (3, 3)
         """
         nodes = self._nodes(
@@ -156,7 +156,7 @@ class Plots:
         """Plot the coefficients of the arrows into these nodes, with their intervals.
 
         >>> import pdgm
-        >>> ax = pdgm.datasets.crop_network().plot.coefficients("V")
+        >>> ax = pdgm.datasets.crop().plot.coefficients("V")
         >>> [label.get_text() for label in ax.get_yticklabels()]
         ['G → V', 'E → V']
         """
@@ -187,7 +187,7 @@ class Plots:
         stay flat at 0 and ±2. A node without parents gets a normal quantile plot.
 
         >>> import pdgm
-        >>> net = pdgm.datasets.crop_network()
+        >>> net = pdgm.datasets.crop()
         >>> net.plot.residuals(net.sample(200, rng=0), "C")[0].get_xlabel()
         'fitted C'
         """
@@ -330,5 +330,6 @@ def _curve(node: Hashable, side: Any, logged: bool, level: float) -> tuple[Any, 
         return marks[:0], marks[:0], marks
     smooth = gaussian_kde(values)
     margin = 2 * np.sqrt(smooth.covariance.item())
-    grid = np.linspace(*(np.quantile(values, [0.001, 0.999]) + np.array([-margin, margin])), 200)
+    low, high = np.quantile(values, [0.001, 0.999])
+    grid = np.linspace(low - margin, high + margin, 200)
     return np.exp(grid) if logged else grid, smooth(grid), marks

@@ -1,4 +1,4 @@
-from itertools import combinations
+from itertools import combinations, pairwise
 from xml.etree import ElementTree
 
 import numpy as np
@@ -27,7 +27,7 @@ def weighted(effects, nodes=(), **more):
 
 @pytest.mark.parametrize("kind", [Graph, DAG])
 def test_names_are_drawn_as_written(kind):
-    graph = kind(list(zip(ODD, ODD[1:])))
+    graph = kind(list(pairwise(ODD)))
     assert sorted(texts(graph.draw())) == sorted(map(str, ODD))
     assert len(parsed(graph.draw()).nodes()) == len(ODD)
     for name in ODD[:7]:

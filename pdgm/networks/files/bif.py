@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ _QUOTED = r'"[^"\n]*+"'
 _COMMENT = re.compile(rf"({_QUOTED})|//[^\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _TEXT = rf'(?:{_QUOTED}|[^{{}}";]++)*+'
 _BLOCK = re.compile(rf"(network|variable|probability)\b({_TEXT})\{{")
-_STATEMENT = re.compile(rf"(property\b(?:{_QUOTED}|[^;])*+|{_TEXT}(?:\{{{_TEXT}\}}\s*+)?);")
+_STATEMENT = re.compile(rf"(property\b(?:{_QUOTED}|[^;])*+|{_TEXT}(?:\{{{_TEXT}\}}\s*+)?);\s*+")
 _TYPE = re.compile(r"type\s++discrete\s*+\[\s*+([0-9]{1,18})\s*+\]\s*+\{(.*)\}", re.DOTALL)
 _SPACE = re.compile(r"\s*+")
 
@@ -31,7 +32,8 @@ Statements = list[tuple[str, int]]
 def read(content: bytes) -> Network:
     """Parse a BIF file."""
     text = content.decode("utf-8-sig")
-    text = _COMMENT.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
+    if "/" in text:
+        text = _COMMENT.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
     declared = Declared(lambda place: text.count("\n", 0, place) + 1)
     blocks = list(_blocks(text, declared))
     for keyword, reader in [("variable", _variable), ("probability", _probability)]:
@@ -61,7 +63,7 @@ def _blocks(text: str, declared: Declared) -> Iterator[tuple[str, str, Statement
             statement = expect(_STATEMENT, place, "'}' or a statement that ends in ';'")
             if statement[1] and not statement[1].startswith("property"):
                 statements.append((statement[1].strip(), place))
-            place = after_space(statement.end())
+            place = statement.end()
         yield block[1], block[2].strip(), statements, block.start()
         place = after_space(place + 1)
 
@@ -95,34 +97,36 @@ def _probability(declared: Declared, header: str, statements: Statements, start:
         child, *parents = _names(inside.replace("|", ",")) or [""]
     *sizes, size = shape = declared.shape(child, parents, start)
     codes = [{level: i for i, level in enumerate(declared.levels[p])} for p in parents]
-    table, given, default = np.empty(shape), np.zeros(sizes, bool), None
+    cases, default = math.prod(sizes), None
+    rows: dict[int, Any] = {}  # by the number of the parents' combination, the last one fastest
     for statement, place in statements:
-        if statement.startswith("default"):
+        if statement[0] == "(":
+            key, _, numbers = statement[1:].rpartition(")")
+            case = 0
+            try:
+                for level, code in zip(_names(key, len(codes)), codes, strict=True):
+                    case = case * len(code) + code[level]
+            except (KeyError, ValueError):
+                cause = f"({key[:80]}) does not give one level for each of {listing(parents)}."
+                raise declared.error(place, cause) from None
+            if case in rows:
+                raise declared.error(place, f"a row of {child!r} is given twice.")
+            rows[case] = declared.numbers(numbers, size, place)
+        elif statement.startswith("table") and not rows:  # the node's own level changes slowest
+            flat = declared.numbers(statement[5:], cases * size, place)
+            rows = {case: flat[case::cases] for case in range(cases)}
+        elif statement.startswith("default") and default is None:
             default = declared.numbers(statement[7:], size, place)
-            continue
-        if statement.startswith("table"):  # here the node's own level changes slowest
-            numbers = declared.numbers(statement[5:], math.prod(shape), place)
-            where, row = (), np.moveaxis(np.reshape(numbers, (size, *sizes)), 0, -1)
         else:
-            key, closing, rest = statement.rpartition(")")
-            if not (key.startswith("(") and closing):
-                raise declared.error(place, "expected 'table', 'default' or '(level, level)'.")
-            levels = _names(key[1:], len(parents))
-            if len(levels) != len(parents) or any(v not in c for v, c in zip(levels, codes)):
-                cause = f"({key[1:80]}) does not give one level for each of {listing(parents)}."
-                raise declared.error(place, cause)
-            where = tuple(code[level] for level, code in zip(levels, codes))
-            row = declared.numbers(rest, size, place)
-        if given[where].any():
-            raise declared.error(place, f"a row of {child!r} is given twice.")
-        table[where], given[where] = row, True
-    if not given.all():
-        if default is None:
-            first = np.unravel_index(given.argmin(), sizes)
-            key = ", ".join(declared.levels[p][i] for p, i in zip(parents, first))
-            raise declared.error(start, f"{child!r} lacks the probabilities for ({key}).")
-        table[~given] = default
-    declared.table(child, parents, table, start)
+            raise declared.error(place, "expected one 'table', or rows '(level, level) 0.4, 0.6'.")
+    if len(rows) < cases and default is None:
+        first = np.unravel_index(next(case for case in range(cases) if case not in rows), sizes)
+        key = ", ".join(declared.levels[p][i] for p, i in zip(parents, first))
+        raise declared.error(start, f"{child!r} lacks the probabilities for ({key}).")
+    table = np.full((cases, size), default or 0.0)
+    if rows:
+        table[list(rows)] = list(rows.values())
+    declared.table(child, parents, table.reshape(shape), start)
 
 
 def write(network: Network, rename: bool) -> str:
@@ -165,5 +169,5 @@ def _respell(text: str, is_level: bool) -> str:
         text = text.replace(sign, word)
     text = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
     text = "".join(f"u{ord(c):x}" if c.isalnum() and not c.isascii() else c for c in text)
-    text = re.sub(r"[^\w.-]+", "_", text).strip("_")
-    return text if _portable(text, is_level) else f"x{text}"
+    text = re.sub(r"[^\w.]+", "_", text.replace("-", "minus_", text.startswith("-"))).strip("_")
+    return text if text[:1].isalpha() and _portable(text, is_level) else f"x{text}"

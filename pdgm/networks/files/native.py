@@ -10,7 +10,7 @@ from pdgm.errors import LimitError, PdgmError, PdgmValueError
 from pdgm.graphs import PDAG
 from pdgm.networks.files.exchange import MAX_TOTAL_CELLS
 from pdgm.networks.files.labels import decode, encode
-from pdgm.networks.local import ConditionalGaussian, Gaussian, Local, Logit, LogNormal, Table
+from pdgm.networks.local import ConditionalGaussian, Fixed, Gaussian, Local, Logit, LogNormal, Table
 from pdgm.networks.network import Network
 from pdgm.networks.parameters import parameters_of
 from pdgm.networks.record import Fit
@@ -30,7 +30,8 @@ def write(network: Network, rename: bool) -> str:
             raise type(error)(f"Node {name!r} cannot be saved. {error}") from None
     fit = None if network.fit is None else _plain_fit(network.fit)
     head = f'{{"format": "{FORMAT}", "version": {VERSION}, "nodes": [\n'
-    return head + ",\n".join(nodes) + f'\n], "fit": {json.dumps(fit)}}}\n'
+    tail = f'\n], "open": {json.dumps(_edges(network._open))}, "fit": {json.dumps(fit)}}}\n'
+    return head + ",\n".join(nodes) + tail
 
 
 def read(content: bytes) -> Network:
@@ -58,6 +59,9 @@ def read(content: bytes) -> Network:
         fit = None if plain["fit"] is None else _fit(plain["fit"], locals)
     with _part("the network"):
         network = Network(locals, fit=fit)
+        vars(network)["_open"] = tuple((a, b) for a, b in map(_labels, plain["open"]))
+        if not all(a in locals and b in locals for a, b in network._open):
+            raise ValueError("an open edge joins unknown nodes")
         for name, record in fit.nodes.items() if fit else ():
             if record.shared.shape[:2] != parameters_of(network, name)[1].shape:
                 raise ValueError(f"the fit does not match the parameters of {name!r}")
@@ -93,6 +97,8 @@ def _check_cases(locals: Mapping[Any, Local]) -> None:
 
 
 def _plain(local: Local) -> dict[str, Any]:
+    if isinstance(local, Fixed):
+        return {"kind": "fixed", "value": local.value, "log": local.log}
     if isinstance(local, Table):
         return {
             "kind": "table",
@@ -137,6 +143,8 @@ def _local(plain: Mapping[str, Any]) -> Local:
         return Table(
             _labels(plain["levels"]), _list(plain["probabilities"]), [*_labels(plain["parents"])]
         )
+    if kind == "fixed":
+        return Fixed(plain["value"], plain["log"])
     if kind == "logit":
         terms = _mapping(
             plain["coefficients"], lambda b: _mapping(b["levels"]) if isinstance(b, dict) else b
@@ -162,8 +170,8 @@ def _regression(plain: Mapping[str, Any]) -> Gaussian:
 
 def _plain_fit(fit: Fit) -> dict[str, Any]:
     pdag = fit.pdag and {
-        "directed": [list(map(encode, edge)) for edge in fit.pdag.directed_edges],
-        "undirected": [list(map(encode, edge)) for edge in fit.pdag.undirected_edges],
+        "directed": _edges(fit.pdag.directed_edges),
+        "undirected": _edges(fit.pdag.undirected_edges),
     }
     return {"names": list(map(encode, fit.nodes)), "pdag": pdag, **fit.to_plain()}
 
@@ -178,6 +186,10 @@ def _fit(plain: Mapping[str, Any], locals: Mapping[Any, Local]) -> Fit:
     if set(names) != set(locals) or (pdag and len(pdag.nodes) > len(locals)):
         raise ValueError("its nodes are not the network's")
     return Fit.from_plain(plain, names, pdag)
+
+
+def _edges(edges: Any) -> list:
+    return [list(map(encode, edge)) for edge in edges]
 
 
 def _pairs(mapping: Mapping, convert: Callable = lambda value: value) -> list:
