@@ -29,7 +29,7 @@ def gap(network, table_of):
     for node, local in network.locals.items():
         array, levels = table_of(node)
         for axis, (name, own) in enumerate(levels.items()):
-            own = [level.replace(".", "_") for level in own]  # as pgmpy's XMLBIF writer does
+            own = [level.replace(".", "_") for level in own]  # as two of the writers do
             array = array.take([own.index(v.replace(".", "_")) for v in network.levels[name]], axis)
         array = array.transpose([list(levels).index(name) for name in (*local.parents, node)])
         worst = max(worst, abs(array - local.probabilities).max())
@@ -54,7 +54,7 @@ def through_pgmpy(path, back):
 
 def through_pyagrum(path, back):
     model = pyagrum.loadBN(str(path))
-    pyagrum.saveBN(model, str(back))
+    pyagrum.saveBN(model, str(back), allowModificationWhenSaving=True)
     return lambda v: (
         model.cpt(v).toarray(),
         {u: model.variable(u).labels() for u in model.cpt(v).names[::-1]},
