@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 MAX_NODES, MAX_EDGES = 2_000, 10_000
 MAX_LAYERED = 700  # edges; beyond that Graphviz takes minutes
-MAX_LABELLED = 20  # edges that carry their figures by default
+MAX_LABELLED, MAX_LABELLED_ARROWS = 20, 70  # edges that carry their figures by default
 LAYOUTS = ("auto", "down", "right", "spring", "circle")
 
 
@@ -109,7 +109,8 @@ class _Canvas:
         self.directed = any(edge.arrow for edge in self.edges)
         self.dense = len(self.union) > max(30, (3 if self.directed else 2.5) * len(self.nodes))
         self.small = is_small(len(self.nodes), len(self.union))
-        labels = len(self.union) <= MAX_LABELLED if labels is None else labels
+        most = MAX_LABELLED_ARROWS if self.directed and not self.dense else MAX_LABELLED
+        labels = len(self.union) <= most if labels is None else labels
         self.labels = labels and any(edge.label for edge in self.edges)
         self.fills, self.groups = _fills(self.nodes, groups)
 
@@ -147,7 +148,7 @@ class _Canvas:
         import graphviz
 
         dot = graphviz.Digraph() if self.directed else graphviz.Graph()
-        dot.graph_attr.update(fontname="Helvetica", bgcolor="white", pad="0.2")
+        dot.graph_attr.update(fontname="Helvetica", bgcolor="white", pad="0.25")
         dot.graph_attr.update(outputorder="edgesfirst", **attributes)
         dot.node_attr.update(fontname="Helvetica", fontsize="13", fontcolor=INK, color=GREY)
         dot.node_attr.update(shape="box", style="rounded,filled", fillcolor=PAPER)
@@ -164,7 +165,7 @@ class _Canvas:
         for edge in edges:
             style = self._stroke(edge)
             if self.labels and edge.label and places is None:
-                style["label"] = "\\n".join(f" {line} " for line in edge.label.split("\n"))
+                style["label"] = "\\n".join(f"  {line} " for line in edge.label.split("\n"))
             elif self.labels and edge.label:
                 # Only a label at an end can be set on the line itself; it is moved half way along.
                 step = places[edge.head] - places[edge.tail] or 1

@@ -33,7 +33,7 @@ class Picture:
             return self.source.encode()
         graph = _pygraphviz().AGraph(string=self.source)
         if form == "png":
-            graph.graph_attr.update(dpi="192", size="32,32")
+            graph.graph_attr.update(dpi="216", size="28,28")
         return graph.draw(format=form, prog=graph.graph_attr.get("layout") or "dot")
 
     def svg(self) -> str:

@@ -220,7 +220,8 @@ class BaseGraph(Displayed):
         Args:
             groups: Colours the nodes, by `{group: [nodes]}` or `{node: group}`.
             layout: "down" or "right" for layers, "spring", "circle", or `{node: (x, y)}`.
-            labels: Whether edges carry their figures. By default, up to 20 edges do.
+            labels: Whether edges carry their figures. By default they do, up to 20 undirected
+                edges or 70 arrows.
 
         >>> from pdgm.graphs import Graph
         >>> Graph("a - b - c").draw(groups={"ends": ["a", "c"]})

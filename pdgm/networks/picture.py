@@ -10,7 +10,7 @@ from pdgm.display.diagram import Diagram, Edge
 from pdgm.display.palette import INK
 from pdgm.display.picture import PathLike, Picture
 from pdgm.display.text import counted, format_number
-from pdgm.errors import LimitError
+from pdgm.errors import LimitError, listing
 from pdgm.networks import sampling
 from pdgm.networks.local import Fixed
 
@@ -43,7 +43,9 @@ def to_graphviz(
     if any(edge.hollow for edge in edges):
         captions.append("Hollow head: the direction is not settled.")
     if network.log:
-        captions.append("Slopes are on the log scale of " + ", ".join(map(str, network.log)) + ".")
+        captions.append(f"Slopes refer to the logarithm of {listing(network.log, 4)}.")
+    if any(edge.label and network.nodes[edge.head] in network.levels for edge in edges):
+        captions.append("Slopes into a categorical node are log odds against its first level.")
     cards, keys = _cards(network, given) if distributions or given is not None else ({}, [])
     for i, (name, local) in enumerate(network.locals.items()):
         if isinstance(local, Fixed):

@@ -81,7 +81,7 @@ class Plots:
         if given is None:
             return self._distributions(nodes, [("model", BLUE, before)], level, ax)
         after = self._network.query(nodes, given)
-        observed = "given " + ", ".join(after.evidence.values())
+        observed = "given " + ", ".join(f"{v} {text}" for v, text in after.evidence.items())
         sides = [
             ("before", GREY, before),
             (observed if len(observed) < 60 else "after", BLUE, after),
