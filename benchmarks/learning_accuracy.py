@@ -114,7 +114,9 @@ def sachs(folder):
     truth = pdgm.DAG(arcs.columns.to_numpy()[np.argwhere(arcs.to_numpy())].tolist(), arcs.columns)
     for file, separator in ("sachs-observational.csv", ","), ("sachs.tsv", "\t"):
         frame = pd.read_csv(tables / file, sep=separator)
-        frame.columns = frame.columns.map({v.lower(): v for v in truth.nodes} | {v: v for v in truth.nodes})
+        frame.columns = frame.columns.map(
+            {v.lower(): v for v in truth.nodes} | {v: v for v in truth.nodes}
+        )
         for scale, table in ("as measured", frame), ("logarithms", np.log(frame)):
             graphs = {"pdgm": ours(table)}
             graphs |= {peer.__name__: peer_graph(peer, table, None, "") for peer in (tabu, flop)}

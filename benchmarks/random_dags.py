@@ -62,7 +62,9 @@ def mixed(p, degree, n, seed, share=0.5, logits=False):
         y = rng.normal(size=cells)[cell] + (x * _slopes(rng, (cells, len(inputs)))[own]).sum(axis=1)
         y += rng.normal(size=n) * np.sqrt(rng.uniform(0.5, 2, cells))[own]
         columns.append((y - y.mean()) / y.std())
-    named = [pd.Categorical.from_codes(c, list("abcd")[:k]) if k else c for c, k in zip(columns, levels)]
+    named = [
+        pd.Categorical.from_codes(c, list("abcd")[:k]) if k else c for c, k in zip(columns, levels)
+    ]
     return _shuffled(rng, named, arrows)
 
 

@@ -14,8 +14,8 @@ import numpy as np
 from numba.extending import overload
 
 from pdgm.kernels import counting, gaussian, mixed
-from pdgm.kernels.counting import tokens
 from pdgm.kernels.compiling import STEP_OPTIONS, kernel, step
+from pdgm.kernels.counting import tokens
 
 PAUSED = -1
 FAMILIES, ITEMS, ALLOWANCE = range(3)

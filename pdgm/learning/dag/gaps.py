@@ -5,20 +5,18 @@ so far, which is stochastic structural EM (Friedman 1998). Filled values confirm
 they came from, so each arrow pays for the rows that did not really show it.
 """
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from pdgm.errors import LimitError
 from pdgm.learning.bootstrap import checkpoint
+from pdgm.learning.dag.local import Local
 from pdgm.learning.dag.sample import MAX_GATHERED, Sample
-from pdgm.learning.dag.scores import Score, covariances
+from pdgm.learning.dag.scores import Score
 
 Parents = Sequence[Sequence[int]]
-Row = Mapping[int, np.ndarray]  # each node's codes or values, in shapes that broadcast
 
 
 def gap_toll(score: Score, parents: Parents) -> np.ndarray:
@@ -65,7 +63,7 @@ class Filler:
         """Refit the network and redraw the gaps in turn, and give the completed sample."""
         touched = [v for v, own in enumerate(parents) if self.gaps.keys() & {v, *own}]
         for _ in range(self.sweeps * any(parents)):
-            models = {v: _Local(self.sample, v, parents[v]) for v in touched}
+            models = {v: self._fit(v, parents[v]) for v in touched}
             for v, rows in self.gaps.items():
                 blanket = [model for model in models.values() if v in model.members]
                 width = self._width(v) * max(model.width for model in blanket)
@@ -74,14 +72,18 @@ class Filler:
                     self._redraw(v, part, blanket)
         return self.sample
 
+    def _fit(self, child: int, parents: Sequence[int]) -> Local:
+        kinds = self.sample.split([*parents, child])
+        return Local(self.sample.cells(*kinds), *kinds, child)
+
     def _width(self, v: int) -> int:
         return int(self.sample.levels[v]) if v < len(self.sample.levels) else 3
 
-    def _redraw(self, v: int, rows: np.ndarray, blanket: list["_Local"]) -> None:
+    def _redraw(self, v: int, rows: np.ndarray, blanket: list[Local]) -> None:
         c = len(self.sample.levels)
         row = {u: self.nodes[u][rows, None] for model in blanket for u in model.members}
 
-        def log_density(models: list[_Local], values: np.ndarray) -> np.ndarray:
+        def log_density(models: list[Local], values: np.ndarray) -> np.ndarray:
             nothing = np.zeros((len(rows), values.shape[-1]))
             return sum((model.log_density(row | {v: values}) for model in models), nothing)
 
@@ -99,56 +101,6 @@ class Filler:
         new, old = log_density([model for model in blanket if model.child < c], both).T
         taken = old - new < self.rng.exponential(size=len(rows))
         self.nodes[v][rows[taken]] = drawn[taken]
-
-
-class _Local:
-    """A node's distribution given its parents, as the score sees it."""
-
-    def __init__(self, sample: Sample, child: int, parents: Sequence[int]) -> None:
-        c, self.child, self.members = len(sample.levels), child, [*parents, child]
-        self.by = [v for v in parents if v < c]
-        self.inputs = [v for v in parents if v >= c]
-        self.levels = sample.levels[self.by].tolist()
-        cells = sample.cells(
-            [v for v in self.members if v < c], [v for v in self.members if v >= c]
-        )
-        size, cov = math.prod(cells.shape), covariances(cells)
-        seen = np.ravel_multi_index(tuple(cells.keys.T), cells.shape) if cells.shape else [0]
-        mean = np.zeros((size, cells.mean.shape[1]))
-        mean[seen] = cells.mean
-        self.width = cells.shape[-1] if child < c and self.inputs else 1
-        if child < c:
-            count, own = np.zeros(size), cells.shape[-1]
-            count[seen] = cells.count
-            count = count.reshape(-1, own)
-            count += 0.5 * count.sum(axis=0) / sample.n
-            slopes = np.linalg.solve(cov[-1], mean.T).T
-            self.slopes = slopes.reshape(*count.shape, len(self.inputs))
-            lift = (slopes * mean).sum(axis=1).reshape(count.shape) / 2
-            self.intercept = np.log(count / count.sum(axis=1, keepdims=True)) - lift
-            self.variance = None
-        else:
-            which = np.full(size, -1)  # a cell without rows takes the pooled covariance
-            which[seen] = np.arange(len(cells.count))
-            last = np.linalg.inv(cov)[which, -1]
-            self.slopes, self.variance = -last[:, :-1] / last[:, -1:], 1 / last[:, -1]
-            self.intercept = mean[:, -1] - (self.slopes * mean[:, :-1]).sum(axis=1)
-
-    def log_density(self, row: Row) -> np.ndarray:
-        cell, own = np.zeros((1, 1), np.intp), row[self.child]
-        for v, levels in zip(self.by, self.levels):
-            cell = cell * levels + row[v]
-        if self.variance is not None:
-            mean = self.intercept[cell] + sum(
-                self.slopes[cell, k] * row[v] for k, v in enumerate(self.inputs)
-            )
-            return -((own - mean) ** 2 / self.variance[cell] + np.log(self.variance[cell])) / 2
-        if not self.inputs:
-            return self.intercept[cell, own]
-        odds = self.intercept[cell] + sum(
-            self.slopes[cell, :, k] * row[v][..., None] for k, v in enumerate(self.inputs)
-        )
-        return np.take_along_axis(special.log_softmax(odds, axis=2), own[..., None], 2)[..., 0]
 
 
 def _relabelled(sample: Sample) -> Sample:

@@ -53,7 +53,7 @@ def learn_dag(
         found = learn_by_tests(source, selection, knowledge, alpha)
     else:
         sample = read_sample(source, selection)
-        plan = Plan.of(sample, method, penalty, restarts, int(generator.integers(2**62)))
+        plan = Plan.of(sample, method, penalty, restarts, generator)
         method, found = plan.method, learn_by_score(sample, knowledge, plan)
 
     def again(resample: Source) -> Found:
@@ -74,9 +74,7 @@ def best_parents(
 ) -> dict[int, tuple[int, ...]]:
     """Give each selected column's parents in the best DAG that the default search finds."""
     sample = read_sample(source, selection)
-    plan = Plan.of(
-        sample, "auto", penalty, restarts, int(np.random.default_rng(rng).integers(2**62))
-    )
+    plan = Plan.of(sample, "auto", penalty, restarts, rng)
     *_, parents = best_dag(sample, Knowledge(source), plan)
     found = {j: tuple(sample.columns[v] for v in own) for j, own in zip(sample.columns, parents)}
     return {j: found.get(j, ()) for j in selection.columns}

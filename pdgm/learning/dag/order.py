@@ -61,7 +61,7 @@ class _Search:
         self.memo = orders.Memo.empty(rules.toll, most, score.tie, 2 ** size.bit_length())
         self.orders, self.families = np.zeros((2, 2, p), np.int64)
         terms = np.append(sample.levels - 1, np.ones(p - len(sample.levels)))
-        self.barrier = BARRIER * score.price_of_term * float(np.median(terms)) ** 2
+        self.barrier = BARRIER * (score.price_of_term * float(np.median(terms)) ** 2 + score.prior)
         self.allowance = 4
 
     def keep(self) -> None:

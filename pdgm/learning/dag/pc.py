@@ -11,6 +11,7 @@ import numpy as np
 from pdgm.data.selection import Selection
 from pdgm.data.source import Source
 from pdgm.graphs.orientation import Arc, Pattern
+from pdgm.independence.batch import run_tests
 from pdgm.independence.linear import partial_correlations
 from pdgm.independence.tables import table_tests
 from pdgm.learning.bootstrap import checkpoint, progress
@@ -33,7 +34,7 @@ def learn_by_tests(
 ) -> Found:
     columns, test, name, most_sets = _choose_test(source, selection)
     rules = knowledge.rules(columns)
-    required = (rules.toll == -np.inf) | (rules.toll.T == -np.inf)
+    required = (rules.toll == -np.inf) | (-np.inf == rules.toll.T)
     skeleton = find_skeleton(test, required, alpha, rules.most, most_sets)
     pattern, conflicts = orient(skeleton, test, rules, knowledge, columns)
     directed, undirected = pattern.directed(), pattern.undirected()
@@ -168,8 +169,6 @@ def _test_correlations(sample: Sample, tests: np.ndarray) -> tuple[np.ndarray, n
 def _test_rows(
     source: Source, columns: np.ndarray, tests: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    from pdgm.independence.batch import run_tests
-
     found = run_tests(
         source, [((x,), (y,), tuple(z)) for *z, x, y in columns[tests].tolist()], "auto"
     )

@@ -43,6 +43,11 @@ class Sample:
         """The weights, or None where each is 1."""
         return None if (self.weights == 1).all() else self.weights
 
+    def split(self, nodes: Sequence[int]) -> tuple[list[int], list[int]]:
+        """Give the categorical nodes among some, and the numeric ones."""
+        c = len(self.levels)
+        return [v for v in nodes if v < c], [v for v in nodes if v >= c]
+
     def cells(self, categorical: Sequence[int], numeric: Sequence[int] = ()) -> Cells:
         """Summarise numeric nodes within the observed cells of categorical ones."""
         k, places = len(numeric), [v - len(self.levels) for v in numeric]

@@ -55,13 +55,16 @@ def measure(cells: Cells) -> Measure:
 
 
 class Score:
-    """The cost of a family: its deviance, and `penalty` log n for each parameter."""
+    """The cost of a family: its deviance, and `penalty` log n for each parameter.
 
-    def __init__(self, sample: Sample, penalty: float) -> None:
-        self.sample, self.penalty = sample, penalty
+    A DAG costs the sum of its families, and `prior` for each arrow.
+    """
+
+    def __init__(self, sample: Sample, penalty: float, prior: float = 0.0) -> None:
+        self.sample, self.prior = sample, prior
         self.price_of_term = penalty * math.log(max(sample.n, 2))
-        # A family has fewer parameters than rows, and tables that fit in memory.
-        self.most_terms = min(sample.n - 1, MAX_TERMS)
+        # A family has two rows or more for each parameter, and tables that fit in memory.
+        self.most_terms = min(sample.n / 2, MAX_TERMS)
         self.most_cells = min(2 * self.most_terms, MAX_MOMENTS / (sample.values.shape[1] + 1) ** 2)
         self.tie = 1e-6 + 1e-11 * sample.n  # costs that differ by less are equal
 
@@ -87,6 +90,13 @@ class Score:
         """Give one family's cost."""
         return float(self.cost(child, self.measure([*parents, child]), self.measure(parents)))
 
+    def apart(self, one: Sequence[Sequence[int]], other: Sequence[Sequence[int]]) -> float:
+        """Give how much more one DAG costs than another; each is its nodes' parents."""
+        changed = [(v, a, b) for v, (a, b) in enumerate(zip(one, other)) if a != b]
+        arrows = sum(len(a) - len(b) for _, a, b in changed)
+        return arrows * self.prior + sum(
+            self.family(v, a) - self.family(v, b) for v, a, b in changed
+        )
+
     def measure(self, nodes: Sequence[int]) -> Measure:
-        c = len(self.sample.levels)
-        return measure(self.sample.cells([v for v in nodes if v < c], [v for v in nodes if v >= c]))
+        return measure(self.sample.cells(*self.sample.split(nodes)))

@@ -8,19 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pdgm.data.cells import combine
+from pdgm.data.source import Source
 from pdgm.errors import PdgmValueError
 from pdgm.graphs.orientation import Arc, Pattern
-from pdgm.learning.bootstrap import progress
 from pdgm.learning.dag import exact
 from pdgm.learning.dag.found import Found
 from pdgm.learning.dag.gaps import Filler, Parents, gap_toll
 from pdgm.learning.dag.knowledge import Knowledge, Rules
+from pdgm.learning.dag.logits import overstated
 from pdgm.learning.dag.order import search_orders
 from pdgm.learning.dag.sample import Sample
 from pdgm.learning.dag.scores import FLOOR, Score, entropy, measure
 
 CLEAR = 6.0  # a difference in BIC that counts as strong evidence (Kass and Raftery 1995)
-FILLING_ROUNDS = 5
+FILLING_ROUNDS = 4
 
 
 class Plan(NamedTuple):
@@ -28,70 +29,104 @@ class Plan(NamedTuple):
 
     method: str
     penalty: float
+    prior: float  # what an arrow costs besides its parameters
     restarts: int
     seed: int
 
     @classmethod
     def of(
-        cls, sample: Sample, method: str, penalty: float | None, restarts: int | None, seed: int
+        cls, sample: Sample, method: str, penalty: float | None, restarts: int | None, rng: Any
     ) -> "Plan":
+        """The default score made the fewest errors on the reference networks.
+
+        Plain BIC is too lax on an arrow of one parameter among many candidates, and too strict on
+        one that brings a large table. So each arrow pays for the number of candidates, as in the
+        extended BIC of Chen and Chen (2008), and tables pay less, though never less than in AIC.
+        """
+        p, c, prior = max(len(sample), 1), len(sample.levels), 0.0
         if method == "auto":
             method = "exact" if restarts is None and exact.is_quick(sample) else "order"
-        penalty = default_penalty(sample) if penalty is None else penalty
-        restarts = default_restarts(sample) if restarts is None else restarts
-        return cls(method, float(penalty), int(restarts), seed)
+        if penalty is None:
+            penalty = max(1 / 3 if c == p else 1 / 2, 2 / math.log(max(sample.n, 8))) if c else 1
+            prior = (3 if c else 2) * math.log(p)
+        if restarts is None:
+            restarts = min(50, (2000 if c else 10_000) // p)
+        seed = int(np.random.default_rng(rng).integers(2**62))
+        return cls(method, float(penalty), prior, int(restarts), seed)
 
-    def run(self, score: Score, rules: Rules, start: Parents = ()) -> list[list[int]]:
+    def score(self, sample: Sample) -> Score:
+        return Score(sample, self.penalty, self.prior)
+
+    def briefer(self, times: int) -> "Plan":
+        return self._replace(restarts=self.restarts // times)
+
+    def run(self, score: Score, rules: Rules, start: Parents) -> Parents:
         if len(score.sample) < 2:
-            return [[] for _ in score.sample.columns]
+            return start
+        rules = rules._replace(toll=rules.toll + score.prior)
         if self.method == "exact":
             return exact.search_exactly(score, rules)
         order = [*TopologicalSorter(dict(enumerate(start))).static_order()] if any(start) else None
         return search_orders(score, rules, self.restarts, np.random.default_rng(self.seed), order)
 
 
-def default_penalty(sample: Sample) -> float:
-    return 1.0 if len(sample.levels) else 2.0
-
-
-def default_restarts(sample: Sample) -> int:
-    return min(50, 10_000 // max(len(sample), 1))
-
-
-def best_dag(sample: Sample, knowledge: Knowledge, plan: Plan) -> tuple[Score, Rules, Parents]:
-    """Give the best DAG found, with the score under which it is best and that score's own rules."""
-    rules, score = knowledge.rules(sample.columns), Score(sample, plan.penalty)
-    free, parents = rules._replace(toll=np.zeros(rules.toll.shape)), [[] for _ in sample.columns]
+def best_dag(sample: Sample, knowledge: Knowledge, plan: Plan) -> tuple[Score, Any, Parents]:
+    """Give the best DAG found, after its score and the toll that gaps put on each arrow."""
+    rules, score = knowledge.rules(sample.columns), plan.score(sample)
+    parents: Parents = [[] for _ in sample.columns]
     if sample.pairs is None:
         _check_required(score, rules, knowledge)
-        return score, free, plan.run(score, rules)
+        return score, 0.0, _search(knowledge.source, plan, score, rules, parents)
     filler = Filler(sample, np.random.default_rng(plan.seed)) if len(sample.levels) else None
-    rounds, required = FILLING_ROUNDS if filler else 2, rules.toll == -np.inf
-    for left in progress(range(rounds)[::-1], "Rounds over the gaps"):
-        score = Score(filler.fill(parents), plan.penalty) if filler else score
+    for last in [False] * (FILLING_ROUNDS if filler else 1) + [True]:
+        score = plan.score(filler.fill(parents)) if filler else score
         _check_required(score, rules, knowledge)
-        free = rules._replace(toll=gap_toll(score, parents))
-        tolled = rules._replace(toll=rules.toll + np.where(required, 0, free.toll))
-        brief = plan._replace(restarts=plan.restarts // (5 if left else 1))
-        parents = brief.run(score, tolled, parents)
-    return score, free, parents
+        toll = gap_toll(score, parents)
+        tolled = rules._replace(toll=rules.toll + np.where(rules.toll < 0, 0, toll))
+        if last:
+            parents = _search(knowledge.source, plan, score, tolled, parents)
+        else:
+            parents = plan.briefer(20).run(score, tolled, parents)
+    return score, toll, parents
+
+
+def _search(source: Source, plan: Plan, score: Score, rules: Rules, start: Parents) -> Parents:
+    """Search; then bar numeric parents from each node whose logit the rows do not bear out.
+
+    Of the graphs met on the way, the best by the logits' deviance on the rows is returned.
+    """
+    sample, c, met = score.sample, len(score.sample.levels), []
+    parents = plan.run(score, rules, start)
+    while 0 < c < len(sample):
+        excess, toll = overstated(source, sample, parents), rules.toll.copy()
+        met.append((parents, excess.sum()))
+        barred = [v for v in np.flatnonzero(excess > CLEAR) if np.isfinite(toll[v, c:]).any()]
+        if not barred:
+            return min(met, key=lambda one: round(score.apart(one[0], parents) + one[1], 3))[0]
+        toll[barred, c:] = np.where(toll[barred, c:] < 0, -np.inf, np.inf)
+        rules = rules._replace(toll=toll)
+        parents = plan.briefer(5).run(score, rules, parents)
+    return parents
 
 
 def learn_by_score(sample: Sample, knowledge: Knowledge, plan: Plan, explain: bool = True) -> Found:
     """Find the best DAG's class. `explain` adds the evidence, which a resample does without."""
-    score, free, parents = best_dag(sample, knowledge, plan)
-    pattern = class_of(parents, knowledge.rules(sample.columns) if knowledge else None)
+    score, toll, parents = best_dag(sample, knowledge, plan)
+    rules = knowledge.rules(sample.columns)
+    pattern = class_of(parents, rules if knowledge else None)
     details: dict[str, Any] = {"penalty": plan.penalty}
     description = "Exact search"
     if plan.method == "order":
         details["restarts"] = plan.restarts
         description = f"Order search with {plan.restarts:,} restarts"
-    description += f", BIC with penalty {plan.penalty:g}"
+    description += f", BIC with penalty {plan.penalty:.2g}"
+    description += " and a prior for few edges" * (plan.prior > 0)
     found = Found(sample.columns, pattern.directed(), pattern.undirected(), description, details)
     if explain:
         found.effects = _effects(score, parents)
         if knowledge:
-            unbound = plan._replace(restarts=plan.restarts // 5).run(score, free, parents)
+            free = Rules(np.zeros(rules.toll.shape) + toll, rules.most)
+            unbound = _search(knowledge.source, plan.briefer(5), score, free, parents)
             found.conflicts = _clashes(score, knowledge, parents, unbound)
         if sample.pairs is not None:
             share = 1 - sample.pairs.trace() / (sample.n * len(sample))
@@ -125,8 +160,7 @@ def _check_required(score: Score, rules: Rules, knowledge: Knowledge) -> None:
 
 def _clashes(score: Score, knowledge: Knowledge, bound: Parents, unbound: Parents) -> list[str]:
     """List where the best graph without the knowledge, if clearly better, goes against it."""
-    changed = [(v, a, b) for v, (a, b) in enumerate(zip(bound, unbound)) if a != b]
-    if sum(score.family(v, a) - score.family(v, b) for v, a, b in changed) < CLEAR:
+    if score.apart(bound, unbound) < CLEAR:
         return []
     pattern, columns = class_of(unbound), score.sample.columns
     clashes = knowledge.clashes(pattern, columns)
@@ -147,8 +181,7 @@ def _effects(score: Score, parents: Parents) -> dict[Arc, float]:
     effects: dict[Arc, float] = {}
     alike = defaultdict(list)  # numeric families of one size are inverted together
     for child, own in enumerate(parents):
-        categorical = [v for v in (*own, child) if v < c]
-        numeric = [v for v in (*own, child) if v >= c]
+        categorical, numeric = sample.split([*own, child])
         if own and not c:
             alike[len(numeric)].append((numeric, sample.corr[numeric][:, numeric]))  # type: ignore[index]
         elif own:
