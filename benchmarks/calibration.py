@@ -32,7 +32,9 @@ def table(levels, given, skew=1.0):
     def draw(rng, n, pull):
         shares = skew ** np.arange(levels) / (skew ** np.arange(levels)).sum()
         z = rng.choice(levels, (given + 2, n), p=shares)
-        x, y = (np.where(rng.random(n) < 0.3 * (given > 0), z[2:].sum(0) % levels, v) for v in z[:2])
+        x, y = (
+            np.where(rng.random(n) < 0.3 * (given > 0), z[2:].sum(0) % levels, v) for v in z[:2]
+        )
         return frame(named(x), named(np.where(rng.random(n) < pull, x, y)), *map(named, z[2:]))
 
     return draw
@@ -133,8 +135,14 @@ SETTINGS = {
     "Likert items": (likert, (50, 1000)),
     "gaps in z at random": (with_gaps(numbers(normal, 2), "z0", lambda d: 0 * d.x), (40, 1000)),
     "gaps in z, by x": (with_gaps(numbers(normal), "z0", lambda d: 2 * d.x), (60, 1000)),
-    "gaps in z, by x and y": (with_gaps(numbers(normal), "z0", lambda d: 2 * (d.x + d.y)), (60, 1000)),
-    "gaps in y, by x; categories": (with_gaps(table(3, 1), "y", lambda d: 2 * (d.x == "a")), (60, 1000)),
+    "gaps in z, by x and y": (
+        with_gaps(numbers(normal), "z0", lambda d: 2 * (d.x + d.y)),
+        (60, 1000),
+    ),
+    "gaps in y, by x; categories": (
+        with_gaps(table(3, 1), "y", lambda d: 2 * (d.x == "a")),
+        (60, 1000),
+    ),
 }
 
 
@@ -159,7 +167,9 @@ def bnlearn(frames):
     code = """library(bnlearn); reply(sapply(split(d[-1], d$sample), function(s) tryCatch(
         ci.test("x", "y", names(s)[-(1:2)], data=droplevels(s))$p.value, error=function(e) -1)))"""
     stacked = pd.concat(frames, keys=range(len(frames)), names=["sample", None]).reset_index(0)
-    return np.array([p if isinstance(p, int | float) and p >= 0 else np.nan for p in run_r(code, d=stacked)])
+    return np.array(
+        [p if isinstance(p, int | float) and p >= 0 else np.nan for p in run_r(code, d=stacked)]
+    )
 
 
 def tolerant(test, df):
@@ -173,7 +183,9 @@ def tolerant(test, df):
 def main(repeats=4000, part="", peers=False):
     few = max(repeats // 20, 100)  # for power, and for the peers
     print("| Setting | Rows | No answer | At 5% | At 0.1% | Power |", end="")
-    print(" pgmpy: at 5%, power | bnlearn: at 5%, power |" * peers + "\n|" + "---|" * (6 + 2 * peers))
+    print(
+        " pgmpy: at 5%, power | bnlearn: at 5%, power |" * peers + "\n|" + "---|" * (6 + 2 * peers)
+    )
     for seed, (name, (draw, sizes)) in enumerate(SETTINGS.items()):
         for n in sizes if part in name else ():
             rng = np.random.default_rng([seed, n, repeats])

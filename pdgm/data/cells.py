@@ -145,7 +145,7 @@ def tabulate(chunk: Chunk, request: Request) -> Cells:
         chunk = chunk.take(chunk.weights > 0)
         codes = [chunk.codes(j) for j in categorical]
     cell, keys = group(codes, shape, len(chunk))
-    return Cells(shape, keys, *_within(cell, len(keys), chunk.matrix(numeric).T, chunk.weights))
+    return Cells(shape, keys, *within(cell, len(keys), chunk.matrix(numeric).T, chunk.weights))
 
 
 def _one_cell(chunk: Chunk, numeric: Sequence[int]) -> Cells | None:
@@ -168,7 +168,7 @@ def _one_cell(chunk: Chunk, numeric: Sequence[int]) -> Cells | None:
     return Cells((), np.empty((1, 0), np.intp), sums[-1, -1:], mean + origin, scatter[None])
 
 
-def _within(
+def within(
     cell: np.ndarray, cells: int, columns: np.ndarray, weights: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Give each cell's count, mean and scatter. `columns` is (p, rows), and is overwritten."""
@@ -195,3 +195,6 @@ def _within(
                 sums = np.bincount(cell, columns[a] * columns[b], cells)
                 scatter[:, a, b] = scatter[:, b, a] = sums
     return count, mean.T, scatter
+
+
+_within = within

@@ -93,20 +93,17 @@ class FrameSource(Source):
     def n(self) -> float:
         return self.size if self.weights is None else float(self.weights.sum())
 
-    def notes(self, columns: Sequence[int]) -> tuple[str, ...]:
-        notes = []
-        if self.counts is not None:
-            notes.append(f"{self.labels[self.counts]!r} is read as the count of each row.")
-        step = 1 if self.size <= 2**15 else self.size // 2**11
-        for j, variable in zip(columns, self.describe(columns)):
-            notes.append(variable.note)
-            if variable.numbers and not variable.declared:
-                values = np.array(variable.scores) if variable.levels else self.arrays[j][::step]
-                notes.append(hints.code_note(variable.label, values))
-        if self.counts is None:
-            for j in hints.identifiers(self.labels):
-                notes.append(hints.repeat_note(self.labels[j], self.column(j)))
-        return tuple(filter(None, notes))
+    def column_notes(self, j: int, thorough: bool = False) -> list[str]:
+        if hints.names_identifier(self.labels[j]) and self.counts is None:
+            return hints.repeat_notes(
+                self.labels[j], self.column(j)[: None if thorough else 20_000]
+            )
+        (variable,) = self.describe([j])
+        if variable.declared or not variable.numbers:
+            return [variable.note] if variable.note else []
+        step = 1 if thorough or self.size <= 2**15 else self.size // 2**11
+        values = np.array(variable.scores) if variable.levels else self.arrays[j][::step]
+        return hints.code_notes(variable.label, values)
 
     def rows(self, columns: Sequence[int], purpose: str = "This method") -> Chunk:
         for variable in self.describe(columns):

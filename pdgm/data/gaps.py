@@ -1,6 +1,6 @@
 """The mean and covariance of numeric columns with gaps, by EM (Dempster, Laird and Rubin 1977)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -51,8 +51,15 @@ def fill(
     return remaining.reshape(p, p)
 
 
-def normal_moments(source: "Source", columns: Sequence[int]) -> Moments:
-    """Estimate the moments from all rows; this is unbiased where values are missing at random."""
+def normal_moments(
+    source: "Source",
+    columns: Sequence[int],
+    project: Callable[[np.ndarray], np.ndarray] = lambda cov: cov,
+) -> Moments:
+    """Estimate the moments from all rows; this is unbiased where values are missing at random.
+
+    `project` fits a model's constraints to the standardised covariance after each step.
+    """
     p = len(columns)
     complete, *singles = source.cells(
         [Request((), tuple(columns)), *(Request((), (j,)) for j in columns)]
@@ -69,7 +76,7 @@ def normal_moments(source: "Source", columns: Sequence[int]) -> Moments:
         first, second = source.sum(step, columns)
         shift, before = first / n, cov
         mean = mean + shift
-        cov = (second - n * np.outer(shift, shift) + prior * np.eye(p)) / (n + prior)
+        cov = project((second - n * np.outer(shift, shift) + prior * np.eye(p)) / (n + prior))
         if max(np.abs(cov - before).max(), np.abs(shift).max()) < TOLERANCE:
             break
     return Moments(n, centre + sd * mean, cov * np.outer(sd, sd), pairs)

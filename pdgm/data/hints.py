@@ -42,31 +42,31 @@ def counts_rows(numbers: np.ndarray) -> bool:
     return len(numbers) > 2 and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
 
 
-def repeat_note(label: Hashable, array: Any) -> str:
-    """Point out an identifier that repeats in the first rows."""
+def repeat_notes(label: Hashable, array: Any) -> list[str]:
+    """Point out an identifier that repeats."""
     try:
-        codes, values = pd.factorize(array[:20_000])
+        codes, values = pd.factorize(array)
     except TypeError:
-        return ""
+        return []
     if not 2 < len(values) < np.count_nonzero(codes >= 0):
-        return ""
-    return f"{label!r} repeats, so rows may not be independent and p-values may be too small."
+        return []
+    return [f"{label!r} repeats, so rows may not be independent and p-values may be too small."]
 
 
-def code_note(label: Hashable, values: np.ndarray) -> str:
+def code_notes(label: Hashable, values: np.ndarray) -> list[str]:
     """Point out an extreme of all nines that stands far from the other values."""
+    notes = []
     for extreme in (np.fmin, np.fmax) if len(values) else ():
         code = extreme.reduce(values).item()
-        if code in CODES:
-            rest = values[(values != code) & np.isfinite(values)].astype(float)
-            if len(rest) > 1 and (
-                np.abs(rest - code).min() >= np.ptp(rest) or code < 0 <= rest.min()
-            ):
-                return (
-                    f"{code:.0f} in {label!r} looks like a code for 'unknown' but is used as it "
-                    f"stands; if it is one, use .replace({code:.0f}, np.nan)."
-                )
-    return ""
+        rest = values[(values != code) & np.isfinite(values)].astype(float) if code in CODES else ()
+        if len(rest) > 1 and (
+            code < 0 <= np.min(rest) or np.abs(np.subtract(rest, code)).min() >= np.ptp(rest)
+        ):
+            notes.append(
+                f"{code:.0f} in {label!r} looks like a code for 'unknown' but is used as it "
+                f"stands; if it is one, use .replace({code:.0f}, np.nan)."
+            )
+    return notes
 
 
 def check_last_row(label: Hashable, first_column: Any) -> None:

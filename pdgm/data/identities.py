@@ -1,7 +1,7 @@
 """Exact identities between columns: totals, copies and changes of units."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING
 
@@ -17,9 +17,10 @@ EXACT = 1e-11  # a column with less of its variance left than this is determined
 
 
 def find_identities(
-    source: "Source", columns: Sequence[int], present: Mapping[int, float]
+    source: "Source", columns: Sequence[int], present: Mapping[int, float], named: Collection[int]
 ) -> dict[int, str]:
-    """Choose a column to leave out for each identity, and say what it is."""
+    """Choose a column to leave out for each identity, if possible not a named one; say what it is."""
+    columns = sorted(columns, key=lambda j: j not in named)
     variables = dict(zip(columns, source.describe(columns)))
     found = _relabelled(source, [j for j, v in variables.items() if v.kind is not Kind.NUMERIC])
     if all(v.kind is Kind.CATEGORICAL for v in variables.values()):
@@ -38,6 +39,8 @@ def find_identities(
     if cells.n < 5:
         return found
     for total, parts in linear_identities(cells.scatter[0], cells.n).items():
+        if numbers[total] in named and numbers[parts[-1]] not in named:
+            total, parts = parts[-1], [total, *parts[:-1]]
         what = "a copy, up to units, of" if len(parts) == 1 else "an exact sum or difference of"
         found[numbers[total]] = f"{what} {source.listing(numbers[k] for k in parts)}"
     return found

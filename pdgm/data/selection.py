@@ -1,6 +1,6 @@
 """The reading rules for a whole table: which columns a method uses, and as what."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -36,8 +36,8 @@ class Survey(NamedTuple):
     left_out: dict[int, str]  # with the reason
 
 
-def select(source: "Source", labels: Any = None) -> Selection:
-    """Choose the columns. One that the caller names is never left out."""
+def select(source: "Source", labels: Any = None, keep: Sequence[int] = ()) -> Selection:
+    """Choose the columns. One that the caller names, or that is in `keep`, is never left out."""
     if labels is None:
         source.check_layout()
         if len(set(source.labels)) < len(source.labels):
@@ -45,7 +45,7 @@ def select(source: "Source", labels: Any = None) -> Selection:
         columns = [j for j in range(len(source.labels)) if j != source.counts]
     else:
         columns = list(source.indices(labels))
-    found = survey(source, columns, named=labels is not None)
+    found = survey(source, columns, named=keep if labels is None else columns)
     columns = [j for j in columns if j not in found.left_out]
     if source.n < 2:
         raise PdgmValueError(f"The table has {source.n:.0f} rows, which is too few. Add rows.")
@@ -68,10 +68,10 @@ def select(source: "Source", labels: Any = None) -> Selection:
     )
 
 
-def survey(source: "Source", columns: Sequence[int], named: bool = False) -> Survey:
+def survey(source: "Source", columns: Sequence[int], named: Collection[int] = ()) -> Survey:
     """Find the constant columns and those to leave out; a complete table takes one pass."""
     variables = dict(zip(columns, source.describe(columns)))
-    left_out = {} if named else {j: why for j, v in variables.items() if (why := _useless(v))}
+    left_out = {j: why for j, v in variables.items() if j not in named and (why := _useless(v))}
     variables = {j: source.variable(j) for j in columns if j not in left_out}
     numeric = tuple(j for j, v in variables.items() if v.kind is Kind.NUMERIC)
     others = tuple(j for j in variables if j not in numeric)
@@ -85,14 +85,14 @@ def survey(source: "Source", columns: Sequence[int], named: bool = False) -> Sur
         if scatter <= n * (1e-15 * mean) ** 2:
             constant.add(j)
         elif _is_counter(n, mean, scatter) and not (
-            named or v.declared or hints.names_time(v.label)
+            j in named or v.declared or hints.names_time(v.label)
         ):
             left_out[j] = "row counter"
-    if not named:
-        left_out |= {j: "almost empty" for j, n in present.items() if n < min(3, source.n / 2)}
+    sparse = [j for j, n in present.items() if n < min(3, source.n / 2) and j not in named]
+    left_out |= dict.fromkeys(sparse, "almost empty")
     varying = [j for j in variables if j not in constant and j not in left_out]
-    for j, identity in find_identities(source, varying, present).items():
-        if named:
+    for j, identity in find_identities(source, varying, present, named).items():
+        if j in named:
             raise PdgmValueError(
                 f"Column {source.labels[j]!r} is {identity}, so it adds nothing and "
                 "leaves the others' tests undefined. Leave it out."

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from pdgm.data import hints
 from pdgm.data.cells import Cells, Request, tabulate
 from pdgm.data.chunk import Chunk
 from pdgm.data.gaps import Moments, normal_moments
@@ -108,18 +109,27 @@ class Source(ABC):
     def n(self) -> float:
         """The number of observations, with or without gaps."""
 
-    @property
+    @cached_property
     def counts(self) -> int | None:
         """The column that holds the counts of a frequency table."""
         return None
 
-    def select(self, columns: Any = None) -> Selection:
+    def select(self, columns: Any = None, keep: Sequence[int] = ()) -> Selection:
         """Choose and check the columns of a whole-table method: all usable ones, or those named."""
-        return select(self, columns)
+        return select(self, columns, keep)
 
-    @abstractmethod
     def notes(self, columns: Sequence[int]) -> tuple[str, ...]:
         """What a result must say about the way that these columns were read."""
+        notes = []
+        if self.counts is not None:
+            notes.append(f"{self.labels[self.counts]!r} is read as the count of each row.")
+        for j in dict.fromkeys([*columns, *hints.identifiers(self.labels)]):
+            notes += self.column_notes(j)
+        return tuple(notes)
+
+    def column_notes(self, j: int, thorough: bool = False) -> list[str]:
+        """What is suspicious in a column; unless `thorough`, as far as a sample of it shows."""
+        return []
 
     def cells(self, requests: Sequence[Request]) -> list[Cells]:
         """Answer a batch of requests in one pass, each on the rows complete in its columns."""

@@ -17,17 +17,13 @@ class Subset(Source):
 
     def __init__(self, whole: Source, picked: np.ndarray, weights: np.ndarray | None) -> None:
         super().__init__(whole.labels)
-        self.whole, self.weights = whole, weights
+        self.whole, self.weights, self.counts = whole, weights, whole.counts
         self.picked = np.flatnonzero(picked) if picked.dtype == bool else picked
         self.arrays: dict[int, np.ndarray] = {}
 
     @property
     def n(self) -> float:
         return self.rows(()).n
-
-    @property
-    def counts(self) -> int | None:
-        return self.whole.counts
 
     def describe(self, columns: Sequence[int]) -> list[Variable]:
         return self.whole.describe(columns)

@@ -21,7 +21,7 @@ from pdgm.independence.robust import robust_job
 
 ON_TABLES = ("g2", "chi2", "cmh", "trend")
 METHODS = ("auto", *ON_TABLES, "pearson", "spearman", "f", "permutation", "nonlinear")
-ROWS_PER_CELL = 5  # with fewer, "auto" may use ordinal columns as scores
+ROWS_PER_CELL = 20  # with fewer, "auto" may use ordinal columns as scores
 
 
 class Tests(NamedTuple):
@@ -43,6 +43,20 @@ class Tests(NamedTuple):
         arrays = {name: np.array([getattr(o, name) for o in outcomes]) for name in names}
         arrays["informative"] = arrays["informative"].astype(bool)
         return cls(pvalue=np.exp(arrays["log_pvalue"]), **arrays)
+
+    def columns(self, adjusted: np.ndarray) -> dict[str, np.ndarray]:
+        """Give a table's columns. A test without information has no p-value, to mislead no one."""
+        return {
+            "effect": np.where(self.informative, self.effect, np.nan),
+            "statistic": self.statistic,
+            "dof": self.dof,
+            "pvalue": np.where(self.informative, self.pvalue, np.nan),
+            "adjusted": adjusted,
+            "log_pvalue": np.where(self.informative, self.log_pvalue, np.nan),
+            "n": self.n.astype(int),
+            "method": self.method,
+            "informative": self.informative,
+        }
 
 
 def run_tests(
@@ -112,18 +126,27 @@ def nominal_columns(source: Source, hypothesis: Hypothesis, method: str) -> Coll
         source.require(hypothesis.given, Kind.CATEGORICAL, f"given= of {purpose}")
         nominal.update(hypothesis.given)
     ordinal = {j for j, v in variables.items() if v.kind is Kind.ORDINAL and not v.declared}
-    if (
-        ordinal
-        and math.prod(len(variables[j].levels) for j in nominal | ordinal)
-        > source.n / ROWS_PER_CELL
-    ):
-        ordinal.difference_update(settle_ordinal(source, columns))
-    return nominal | ordinal
+    if not ordinal or _is_well_filled(source, nominal | ordinal):
+        return nominal | ordinal
+    scores = ordinal.intersection(settle_ordinal(source, columns))
+    if _is_well_filled(source, (nominal | ordinal).intersection(hypothesis.given)):
+        scores.difference_update(hypothesis.given)
+    return (nominal | ordinal) - scores
+
+
+def _is_well_filled(source: Source, columns: Iterable[int]) -> bool:
+    return math.prod(len(source.variable(j).levels) for j in columns) * ROWS_PER_CELL <= source.n
 
 
 def adjust(pvalues: np.ndarray, informative: np.ndarray, correction: str | None) -> np.ndarray:
     """Correct the informative tests' p-values for their number; the others become NaN."""
     adjusted = np.where(informative, pvalues, np.nan)
+    if correction == "fdr_bh":  # the default, here because statsmodels is slow to import
+        order = np.flatnonzero(informative)[np.argsort(-pvalues[informative], kind="stable")]
+        adjusted[order] = np.minimum.accumulate(
+            pvalues[order] * len(order) / np.arange(len(order), 0, -1)
+        )
+        return adjusted
     if correction is None:
         return adjusted
     from statsmodels.stats.multitest import multipletests

@@ -1,9 +1,8 @@
 """`ci_test` and `ci_tests`: from labels to hypotheses, and from outcomes to results."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from pdgm.data.source import Source
@@ -38,7 +37,11 @@ def hypothesis_of(source: Source, x: Any, y: Any, given: Any = ()) -> Hypothesis
 
 
 def ci_test(source: Source, x: Any, y: Any, given: Any, *, method: str, rng: Any) -> CITest:
-    hypothesis = hypothesis_of(source, x, y, given)
+    return result_of(source, hypothesis_of(source, x, y, given), method, rng)
+
+
+def result_of(source: Source, hypothesis: Hypothesis, method: str, rng: Any) -> CITest:
+    """Run one test, and raise the error of an undefined one."""
     source.describe(hypothesis.columns)
     nominal = nominal_columns(source, hypothesis, method)
     (outcome,) = run(source, [hypothesis], method, rng, nominal)
@@ -51,12 +54,7 @@ def ci_test(source: Source, x: Any, y: Any, given: Any, *, method: str, rng: Any
         raise PdgmValueError(outcome.problem)
     if outcome.strata is None and nominal and method not in ("spearman", "nonlinear"):
         outcome = outcome._replace(strata=by_stratum(source, hypothesis, nominal))
-    notes = source.notes(hypothesis.columns)
-    if outcome.n < source.n:
-        notes += (
-            f"{source.n - outcome.n:,.0f} of {source.n:,.0f} rows have a gap and are left out.",
-        )
-    return CITest(*_labels(source, hypothesis), notes, outcome)
+    return CITest.of(source, hypothesis, outcome)
 
 
 def ci_tests(
@@ -90,25 +88,12 @@ def tests_table(
     outcomes: Sequence[Outcome],
     correction: str | None,
 ) -> pd.DataFrame:
-    """Give a row a test. One that holds no information gets no p-value, to be mistaken for none."""
-    labels, tests = [_labels(source, hypothesis) for hypothesis in hypotheses], Tests.of(outcomes)
-    return pd.DataFrame(
-        {
-            "x": [x if len(x) > 1 else x[0] for x, _, _ in labels],
-            "y": [y if len(y) > 1 else y[0] for _, y, _ in labels],
-            "given": [given for _, _, given in labels],
-            "method": tests.method,
-            "statistic": tests.statistic,
-            "dof": tests.dof,
-            "pvalue": np.where(tests.informative, tests.pvalue, np.nan),
-            "log_pvalue": np.where(tests.informative, tests.log_pvalue, np.nan),
-            "adjusted": adjust(tests.pvalue, tests.informative, correction),
-            "effect": tests.effect,
-            "n": tests.n.astype(int),
-            "informative": tests.informative,
-        }
-    )
-
-
-def _labels(source: Source, hypothesis: Hypothesis) -> list[tuple[Hashable, ...]]:
-    return [tuple([source.labels[j] for j in side]) for side in hypothesis]
+    """Give a row a test."""
+    labels, tests = [hypothesis.labels(source) for hypothesis in hypotheses], Tests.of(outcomes)
+    statements = {
+        "x": [x if len(x) > 1 else x[0] for x, _, _ in labels],
+        "y": [y if len(y) > 1 else y[0] for _, y, _ in labels],
+        "given": [given for _, _, given in labels],
+    }
+    adjusted = adjust(tests.pvalue, tests.informative, correction)
+    return pd.DataFrame(statements | tests.columns(adjusted))

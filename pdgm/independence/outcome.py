@@ -1,6 +1,6 @@
 """What goes into a test and what comes out, in positions and plain numbers."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Hashable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -24,6 +24,9 @@ class Hypothesis(NamedTuple):
     @property
     def columns(self) -> tuple[int, ...]:
         return self.given + self.x + self.y
+
+    def labels(self, source: Source) -> list[tuple[Hashable, ...]]:
+        return [tuple([source.labels[j] for j in side]) for side in self]
 
 
 class Outcome(NamedTuple):

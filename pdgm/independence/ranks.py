@@ -88,7 +88,7 @@ def nonlinear_test(
 
     if not fit.cross.size or fit.dof <= sum(fit.cross.shape):
         return outcome._replace(method="nonlinear", log_pvalue=0.0, informative=False)
-    outcome = rescale(f_test(fit), fit, extended.total(products, chunk))  # type: ignore[arg-type]
+    outcome = rescale(f_test(fit), design, fit, extended.total(products, chunk))  # type: ignore[arg-type]
     strongest = min(float(np.linalg.norm(fit.cross, 2)), 1)
     return outcome._replace(method="nonlinear", effect=strongest)
 

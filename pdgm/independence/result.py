@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from pdgm.data.source import Source
 from pdgm.display.text import Displayed, Report, counted, format_number, format_p
 from pdgm.errors import PdgmValueError, check_share
-from pdgm.independence.outcome import Outcome
+from pdgm.independence.outcome import Hypothesis, Outcome
 
 # Each method's title, and the symbol of its statistic.
 TITLES = {
@@ -60,6 +61,14 @@ class CITest(Displayed):
     given: tuple[Hashable, ...]
     notes: tuple[str, ...]
     _outcome: Outcome
+
+    @classmethod
+    def of(cls, source: Source, hypothesis: Hypothesis, outcome: Outcome) -> "CITest":
+        notes = source.notes(hypothesis.columns)
+        if lost := source.n - outcome.n:
+            notes += (f"{lost:,.0f} of {source.n:,.0f} rows have a gap and are left out.",)
+        x, y, given = hypothesis.labels(source)
+        return cls(x, y, given, notes, outcome)
 
     @property
     def method(self) -> str:

@@ -36,7 +36,7 @@ def robust_job(source: Source, hypothesis: Hypothesis, nominal: Collection[int])
         if not is_inflated(design, linear, products):
             return outcome
         note = "The residuals have unequal variances or heavy tails, and the test allows for that."
-        return rescale(outcome, linear, products)._replace(note=note)
+        return rescale(outcome, design, linear, products)._replace(note=note)
     curves = yield from probe.curves(design, linear)
     sums = yield partial(design.total, partial(_pool, curves, math.prod(design.shape)))
     curved = regress(sums, len(sums.scatter) - len(design.features) + design.k, design.p)
@@ -45,7 +45,7 @@ def robust_job(source: Source, hypothesis: Hypothesis, nominal: Collection[int])
     products = yield partial(design.total, partial(_curved_products, curves, curved))
     note = "The relation to the given columns is curved, and the test allows for that."
     outcome = textbook(source, hypothesis, design, curved)
-    return rescale(outcome, curved, products)._replace(note=note)
+    return rescale(outcome, design, curved, products)._replace(note=note)
 
 
 def _examine(linear: Regression, probe: "curvature.Probe | None", block: Block) -> tuple:
@@ -99,21 +99,26 @@ def is_inflated(design: Design, fit: Regression, products: Products) -> bool:
     """
     n, sizes = fit.n, np.array(fit.cross.shape)
     inflation, dof, _ = null_shape(fit, products)
-    nominal = np.array([design.features[i][1] >= 0 for i in (design.k, -1)])
+    nominal = _nominal_sides(design)
+    if nominal.all():
+        return True
     observed, normal = n * products[0][:2] / sizes**2, 1 + 2 / sizes  # kurtoses
     model = np.where(nominal, observed, normal)
     slope = ((model - 1) * sizes)[int(nominal[1])]  # dependence itself makes products larger
     excess = inflation / (1 + slope * (fit.cross**2).sum() / fit.cross.size)
     noise = math.sqrt(max((model - 1).prod(), 0) / n)
     tails = (observed / normal)[~nominal]
-    heavy = nominal.all() or (
-        tails.min() > 0.85 and tails.prod() ** (1 / len(tails)) > 1 - 2 / n + 1.3 / math.sqrt(n)
-    )
-    clear = excess > 1 + (1.5 if nominal.any() else 2.5) * noise
-    return bool(excess > HARMLESS and (clear or heavy)) or dof < 0.8 * fit.cross.size
+    heavy = tails.min() > 0.85 and tails.prod() ** (1 / len(tails)) > 1 - 2 / n + 1.3 / math.sqrt(n)
+    clear = excess > max(1 + (1.5 if nominal.any() else 2.5) * noise, HARMLESS)
+    suspect = heavy and (inflation if nominal.any() else excess) > HARMLESS
+    return bool(clear or suspect or dof < 0.8 * fit.cross.size)
 
 
-def rescale(outcome: Outcome, fit: Regression, products: Products) -> Outcome:
+def _nominal_sides(design: Design) -> np.ndarray:
+    return np.array([design.features[i][1] >= 0 for i in (design.k, -1)])
+
+
+def rescale(outcome: Outcome, design: Design, fit: Regression, products: Products) -> Outcome:
     """Divide a textbook statistic by its inflation, and lower its degrees of freedom to match."""
     inflation, dof, rows = null_shape(fit, products)
     inflation = max(inflation, 1.0)
@@ -125,6 +130,8 @@ def rescale(outcome: Outcome, fit: Regression, products: Products) -> Outcome:
             method="pearson-robust", statistic=t, dof=residual_dof, log_pvalue=log_pvalue
         )
     f = outcome.statistic / inflation
+    if _nominal_sides(design).all():  # indicators can agree in every row by chance, and F explode
+        f, residual_dof = fit.dof * float((fit.cross**2).mean()) / inflation, outcome.residual_dof
     log_pvalue = f_logsf(f, dof, residual_dof)
     return outcome._replace(
         method="f-robust", statistic=f, dof=dof, log_pvalue=log_pvalue, residual_dof=residual_dof
