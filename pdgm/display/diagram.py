@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import graphviz
 
 MAX_NODES, MAX_EDGES = 2_000, 10_000
-MAX_LAYERED = 700  # edges; beyond that Graphviz takes minutes
+MAX_LAYERED = 700  # edges; layers of more are slow to find and cannot be read
 MAX_LABELLED, MAX_LABELLED_ARROWS = 20, 70  # edges that carry their figures by default
 LAYOUTS = ("auto", "down", "right", "spring", "circle")
 
@@ -165,12 +165,12 @@ class _Canvas:
         for edge in edges:
             style = self._stroke(edge)
             if self.labels and edge.label and places is None:
-                style["label"] = "\\n".join(f"  {line} " for line in edge.label.split("\n"))
+                style["label"] = markup.tag(edge.label, on_line=False)
             elif self.labels and edge.label:
                 # Only a label at an end can be set on the line itself; it is moved half way along.
                 step = places[edge.head] - places[edge.tail] or 1
                 seen = abs(step) - inside(self.boxes[[edge.tail, edge.head]], step).sum()
-                style |= {"headlabel": markup.tag(edge.label), "labelangle": "0"}
+                style |= {"headlabel": markup.tag(edge.label, on_line=True), "labelangle": "0"}
                 style["labeldistance"] = f"{max(seen, 1) / 20:.2f}"
             dot.edge(f"{prefix}{edge.tail}", f"{prefix}{edge.head}", **style)
         return dot

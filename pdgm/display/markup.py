@@ -67,10 +67,11 @@ def legend(keys: Sequence[Sequence[Key]], captions: Sequence[str], width: int) -
     return f"<{table([block(1, 12), *(f'<td>{row}</td>' for row in rows)])}>" if rows else ""
 
 
-def tag(label: str) -> str:
-    """Write an edge's figures on white, to lie on top of the edge."""
-    cell = '<td cellpadding="1">' + "<br/>".join(text(line, 11, INK) for line in label.split("\n"))
-    return "<" + table([f"{cell}</td>"], 'bgcolor="white"') + ">"
+def tag(label: str, on_line: bool) -> str:
+    """Write an edge's figures: on white to lie on the edge, or with a margin to stand beside it."""
+    figures = "<br/>".join(text(line, 11, INK) for line in label.split("\n"))
+    cell = f'<td cellpadding="{1 if on_line else 3}">{figures}</td>'
+    return "<" + table([cell], 'bgcolor="white"' if on_line else "") + ">"
 
 
 def bars(levels: Sequence[object], after: Sequence[float], before: Sequence[float] | None) -> str:

@@ -21,9 +21,7 @@ def arrows(network):
 
 def test_arrows_carry_coefficients_and_are_as_wide_as_the_standardised_ones():
     crop = pdgm.datasets.crop()
-    assert {"0.5", "0.707", "0.1", "0.7", "0.3"} == {
-        a["label"].strip() for a in arrows(crop).values()
-    }
+    assert {"0.5", "0.707", "0.1", "0.7", "0.3"} <= set(texts(crop.draw()))
     # Every node's sd is 10, so the coefficients are standardised already.
     sizes = [edge.size for edge in picture._arrows(crop)]
     assert sorted(sizes) == pytest.approx([0.1, 0.3, 0.5, 0.7, 0.7, 0.707], abs=0.03)
@@ -52,7 +50,7 @@ def test_mixed_arrows_show_a_sign_only_where_there_is_one():
     )
     edges = [("g", "y"), ("x", "y"), ("x", "z"), ("y", "z")]
     assert [found[edge]["color"] for edge in edges] == [GREY, GREY, VERMILION, BLUE]
-    assert re.findall(r"−?\d", found["x", "y"]["label"]) == ["−1", "2"]
+    assert re.findall(r">([^<]+)</font", found["x", "y"]["label"]) == ["−1", "to 2"]
 
 
 def test_a_direction_that_the_fit_picked_is_hollow():
