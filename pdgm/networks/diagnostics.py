@@ -214,7 +214,7 @@ def _basis(terms: np.ndarray, beyond: np.ndarray | None = None) -> np.ndarray:
 def _remedy(network: Any, family: Family, rows: Rows, findings: dict[str, float]) -> str:
     rows, _ = complete(rows, rows[family.node], family.members)
     if not family.levels and (logs := _better_logs(network, family, rows, findings)):
-        return f"Refit with log={[*network.log, *logs]!r}, which removes most of this."
+        return f"Refit with log={[*network.log, *logs]!r}, which fits it much better."
     if "curvature" in findings:
         return "Add a transformed parent as a column, or bin a parent with pd.qcut and use fit_bn."
     if "unequal variance" in findings:
@@ -259,4 +259,5 @@ def _better_logs(network: Any, family: Family, rows: Rows, findings: dict) -> li
         return best if left < min(1, findings.get("skew", 0) / 2) else []
     third = findings[first] / 3 if first == "curvature" else findings[first] ** (1 / 3)
     _, size, pvalue = after.get(first, (first, 0, 1))
-    return best if size < max(LARGE[first], third) or pvalue > 0.05 else []
+    cured = size < max(LARGE[first], third) or pvalue > 0.05
+    return best if cured or loglik(best) - loglik([]) > len(rows[family.node]) / 4 else []

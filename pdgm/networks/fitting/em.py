@@ -83,10 +83,10 @@ class EM:
         return False
 
     def records(self) -> dict[Hashable, NodeFit]:
-        """Give the tied nodes' records with the observed information; none past the limit.
+        """Give the tied nodes' records with the observed information.
 
         With R a root of the complete rows' covariance, the true one is R (I - D)⁻¹ R', where D is
-        the share of information that the gaps cost.
+        the share of information that the gaps cost. Past the limit there is no such record.
         """
         point, records = self.point, [e.record for e in self.tied]
         within = len(point) <= (MAX_TIED if self.linear else MAX_PROBED)
