@@ -112,7 +112,9 @@ def main(folder, *parts):
         "alarm": lambda: known("alarm", "alarm, 1M x 37", [pybnesian, pgmpy]),
         "hepar2": lambda: known("hepar2", "hepar2, 1M x 70", [pybnesian]),
         "mixed": lambda: known("sangiovese", "sangiovese, 1M x 15", [pybnesian]),
-        "small": lambda: compare("fit_gbn, 300 x 6", random_network(6), 300, [pybnesian, pgmpy], ""),
+        "small": lambda: compare(
+            "fit_gbn, 300 x 6", random_network(6), 300, [pybnesian, pgmpy], ""
+        ),
         "extras": extras,
     }
     for part in parts or every:

@@ -1,7 +1,7 @@
 """Check each node's local distribution against rows, and name the remedy where it is wrong."""
 
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +10,12 @@ from scipy import special
 
 from pdgm.data.cells import check_size
 from pdgm.data.frame import FrameSource
-from pdgm.data.schema import Kind
 from pdgm.display.text import Displayed, Report, counted
-from pdgm.errors import check_share, listing, unknown
+from pdgm.errors import check_share, listing
+from pdgm.networks import frames
 from pdgm.networks.fitting.logit import derivatives
-from pdgm.networks.fitting.reader import Reader, Rows, complete
+from pdgm.networks.fitting.reader import Rows, complete
+from pdgm.networks.local import Fixed, Table
 from pdgm.networks.parameters import Family, parameters_of
 
 FEWEST = 20  # rows that a node, or one of its combinations, needs to be checked
@@ -61,10 +62,10 @@ def diagnose(network: Any, frame: pd.DataFrame, alpha: float = 0.05) -> Diagnost
     from statsmodels.stats.multitest import multipletests
 
     check_share("alpha", alpha)
-    rows, records, seen, few = _read(network, frame), [], {}, []
+    rows, records, seen, few = read_rows(network, frame), [], {}, []
     for node in network.nodes:
         family, values = parameters_of(network, node)
-        if family.is_table:  # it fits any counts
+        if family.is_table or isinstance(network.locals[node], Fixed):  # nothing is assumed
             continue
         held, _ = complete(rows, rows[node], family.members)
         if (n := len(held[node])) < FEWEST:
@@ -87,28 +88,23 @@ def diagnose(network: Any, frame: pd.DataFrame, alpha: float = 0.05) -> Diagnost
     ]
     if few:
         notes.append(f"Not checked, for having under {FEWEST} such rows: {listing(few)}.")
-    if len(seen) + len(few) < len(network.nodes):
+    if any(isinstance(local, Table) for local in network.locals.values()):
         notes.append("Probability tables assume no shape; df.gm.check(dag) tests the arrows.")
     return Diagnostics(table, remedies, tuple(notes))
 
 
-def _read(network: Any, frame: pd.DataFrame) -> Rows:
+def read_rows(network: Any, frame: pd.DataFrame, nodes: Sequence[Hashable] | None = None) -> Rows:
     """Give one row for each observation, in the network's level codes and on its log scale."""
-    source = FrameSource(frame, types=dict.fromkeys(network.levels, "categorical"))
-    columns = dict(zip(network.nodes, source.indices(list(network.nodes))))
-    numeric = [node for node in network.nodes if node not in network.levels]
-    source.require([columns[node] for node in numeric], Kind.NUMERIC, "diagnose")
-    reader = Reader(columns, numeric, network.log, dict.fromkeys(numeric, 0.0))
-    rows, weights = reader.read(source.rows(list(columns.values())))
-    for node, levels in network.levels.items():
-        met = source.variable(columns[node]).levels
-        for level in set(met).difference(levels):
-            raise unknown(f"level of {node!r} called", level, levels)
-        rows[node] = np.array([*map(levels.index, met), -1])[rows[node]]
-    if source.counts is None:
+    source, model = FrameSource(frame), network._model
+    nodes = list(network.nodes if nodes is None else nodes)
+    positions = [model.index(node) for node in nodes]
+    values = frames.Rows(frame.iloc[:, list(source.indices(nodes))], model).values
+    rows = {node: values[v] for node, v in zip(nodes, positions)}
+    source.indices([node for node in network.nodes if node in source.labels])  # no node is a count
+    if source.weights is None:
         return rows
     check_size(int(source.n) * len(rows))
-    return {node: column.repeat(weights.astype(int)) for node, column in rows.items()}
+    return {node: column.repeat(source.weights.astype(int)) for node, column in rows.items()}
 
 
 def _normal(network: Any, family: Family, rows: Rows) -> Iterator[Check]:

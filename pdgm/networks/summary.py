@@ -10,6 +10,7 @@ from scipy import special
 
 from pdgm.display.text import Displayed, Report, counted, format_number
 from pdgm.errors import PdgmValueError, check_share, listing, unknown
+from pdgm.networks.local import Fixed
 from pdgm.networks.parameters import Family, parameters_of
 
 COLUMNS = ["estimate", "se", "pvalue", "low", "high"]
@@ -136,6 +137,8 @@ def _node_blocks(network: Any, node: Hashable) -> list:
     family, values = parameters_of(network, node)
     parents = ", ".join(str(parent) for parent in (*family.by, *family.inputs))
     head = f"\n{node}{' | ' if parents else ''}{parents}: "
+    if isinstance(local := network.locals[node], Fixed):
+        return [f"{head}held at {format_number(local.value)}"]
     if family.is_table:
         return [head + "probability table", _filled(table(network, node).drop(columns="se"))]
     terms = family.terms()

@@ -19,7 +19,12 @@ def test_the_summary_states_the_method_the_rows_and_each_node():
     frame = ROWS.rename(columns={"x": "<x>"})
     summary = frame.gm.fit_gbn([("<x>", "y")]).summary()
     fit = smf.ols("y ~ x", ROWS).fit()
-    for part in ("90 rows", "maximum likelihood", "BIC", f"y | <x>: normal, sd {fit.scale**0.5:.4g}"):
+    for part in (
+        "90 rows",
+        "maximum likelihood",
+        "BIC",
+        f"y | <x>: normal, sd {fit.scale**0.5:.4g}",
+    ):
         assert part in str(summary)
     assert f"{fit.bse['x']:.4g}" in str(summary)
     assert "&lt;x&gt;" in summary._repr_html_() and "<x>" not in summary._repr_html_()

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pdgm.networks.expectation import expect
 from pdgm.networks.fitting.estimator import Estimator
 from pdgm.networks.fitting.normal import Normal
 from pdgm.networks.fitting.reader import Rows
@@ -114,8 +115,6 @@ class EM:
 
 
 def _expect(network: Network, tied: Sequence[Estimator], rows: Rows, weights: np.ndarray) -> Any:
-    from pdgm.networks.rows import expect
-
     loglik, families = expect(network, rows, weights)
     return loglik, {e.family.node: e.expected(families[e.family.node]) for e in tied}
 

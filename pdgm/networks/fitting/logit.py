@@ -15,7 +15,7 @@ from pdgm.networks.record import NodeFit
 
 MAX_COEFFICIENTS = 2_000
 PRIOR_SD = 2.5  # of the log odds, per sd of a numeric parent or per level of a categorical one
-LOOSE = 10.0  # the intercept's prior sd; a standard error past it marks a coefficient as adrift
+LOOSE = 10.0  # the intercept's prior sd; a coefficient whose se passes it, and itself, is adrift
 BLOCK = 2**16  # values of the design that are handled at a time
 
 
@@ -89,7 +89,7 @@ class Newton:
         self.point = self.point + self.solve(at)
         self.settled = bool(self.distance < 1e-5)
         se = np.linalg.norm(self.root, axis=1)
-        if not self.held and (se > np.maximum(LOOSE, np.abs(self.best.ravel()))).any():
+        if not self.held and (se > np.abs(self.best.ravel()).clip(LOOSE, LOOSE**3)).any():
             sd = np.where(np.arange(self.start.shape[1]) == 0, LOOSE, PRIOR_SD)
             self.precision = np.tile(sd**-2, len(self.start))
             self.point, self.height, self.held, self.settled = self.start, -np.inf, True, False

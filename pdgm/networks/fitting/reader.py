@@ -46,16 +46,12 @@ class Reader:
         return [tabulate(chunk, request) for request in requests]
 
     def _apply(self, function: Callable, chunk: Chunk) -> Any:
-        return function(*self.read(chunk))
-
-    def read(self, chunk: Chunk) -> tuple[Rows, np.ndarray]:
-        """Give a chunk's rows and their weights."""
         chunk = self._logarithms(chunk if chunk.weights is None else chunk.take(chunk.weights > 0))
         rows = {
             v: chunk.matrix([j])[:, 0] - self.centre[v] if v in self.numeric else chunk.codes(j)
             for v, j in self.columns.items()
         }
-        return rows, np.ones(len(chunk)) if chunk.weights is None else chunk.weights
+        return function(rows, np.ones(len(chunk)) if chunk.weights is None else chunk.weights)
 
     def _logarithms(self, chunk: Chunk) -> Chunk:
         variables, arrays = dict(chunk.variables), dict(chunk.arrays)

@@ -6,20 +6,20 @@ from statsmodels.stats.proportion import proportion_confint
 
 import pdgm
 
-CANCER = "centre -> survival; grade -> survival"
+CANCER = "centre -> outcome; grade -> outcome"
 UNSEEN = pd.DataFrame({"a": list("xxxyy"), "b": list("uuvuu"), "c": list("pqppp")})
 
 
 def test_plain_shares_match_the_textbook():
-    table = pdgm.datasets.breast_cancer().gm.fit_bn(CANCER, prior=0).table("survival")
+    table = pdgm.datasets.breast_cancer().gm.fit_bn(CANCER, prior=0).table("outcome")
     cell = table.loc["Glamorgan", "benign", "died"]
     assert_allclose(cell[["count", "probability", "se"]], [26, 0.254902, 0.043151], atol=1e-6)
     assert_allclose(cell[["low", "high"]], proportion_confint(26, 102, method="wilson"))
 
 
-@pytest.mark.parametrize(("prior", "a"), [(None, 0.5), (3, 3), ({"survival": 10}, 10)])
+@pytest.mark.parametrize(("prior", "a"), [(None, 0.5), (3, 3), ({"outcome": 10}, 10)])
 def test_the_prior_adds_to_each_cell(prior, a):
-    table = pdgm.datasets.breast_cancer().gm.fit_bn(CANCER, prior=prior).table("survival")
+    table = pdgm.datasets.breast_cancer().gm.fit_bn(CANCER, prior=prior).table("outcome")
     assert table.probability["Glamorgan", "benign", "died"] == pytest.approx(
         (26 + a) / (102 + 2 * a)
     )

@@ -40,7 +40,11 @@ def test_random_networks_agree_with_statsmodels():
 
 def test_mathmark_from_its_covariances():
     names = ["algebra", "analysis", "statistics"]
-    lower = [[112.885972], [112.113375, 220.380355], [121.870559, 155.535528, 297.755355]]
+    lower = [
+        [112.885972, None, None],
+        [112.113375, 220.380355, None],
+        [121.870559, 155.535528, 297.755355],
+    ]
     marks = pdgm.from_covariance(
         pd.DataFrame(lower, names, names), n=88, mean=[50.602273, 46.681818, 42.306818]
     )

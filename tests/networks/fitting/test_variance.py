@@ -51,4 +51,6 @@ def test_combinations_share_the_exponent_but_not_the_scale():
 def test_units_change_no_slope():
     frame = rows(SHAPES["distance from the mean"], 500)
     plain, small = (f.gm.fit_gbn("A -> B", variance="B") for f in (frame, frame * 1e-5))
-    assert_allclose(small.coefficients.loc["B"].iloc[1:], plain.coefficients.loc["B"].iloc[1:], 1e-4)
+    assert_allclose(
+        small.coefficients.loc["B"].iloc[1:], plain.coefficients.loc["B"].iloc[1:], 1e-4
+    )
