@@ -27,6 +27,8 @@ def panels(
         if len(axes := np.ravel(ax)) < count:
             raise PdgmValueError(f"This plot needs {count} axes, and ax= holds {len(axes)}.")
         return axes[:count]
+    if not count:
+        raise PdgmValueError("There is nothing to plot for these nodes.")
     if count > MAX_PANELS:
         raise LimitError(f"A figure holds at most {MAX_PANELS} panels, not {count}. Name fewer.")
     try:
@@ -46,7 +48,7 @@ def interval_panels(count: int, rows: int, ax: Any) -> np.ndarray:
     """Give axes that are tall enough for `rows` intervals each."""
     if rows > MAX_INTERVALS:
         raise LimitError(f"A plot holds at most {MAX_INTERVALS} intervals, not {rows}. Name fewer.")
-    return panels(count, ax, count, (6.4 if count == 1 else 2.6, 1.1 + 0.22 * rows))
+    return panels(count, ax, count, (7.5 if count == 1 else 2.6, 1.1 + 0.22 * rows))
 
 
 def intervals(ax: Any, names: Sequence[object], value: Any, low: Any, high: Any, what: str) -> None:
@@ -108,7 +110,9 @@ def legend(axes: Any, entries: Sequence[tuple[object, str]], line: str, own: boo
     handles += [Line2D([], [], color=GREY, marker="o", markersize=4.5)] * bool(line)
     names = [*(literal(name) for name, _ in entries), line][: len(handles)]
     if handles and own:
-        axes[0].figure.legend(handles, names, loc="outside upper center", ncols=3, frameon=False)
+        figure = axes[0].figure
+        across = 3 if 0.085 * sum(map(len, names)) + 2 < figure.get_figwidth() else 1
+        figure.legend(handles, names, loc="outside upper center", ncols=across, frameon=False)
     elif handles:
         axes[0].legend(handles, names, frameon=False, fontsize=8)
 
@@ -172,8 +176,9 @@ def trend(ax: Any, x: np.ndarray, z: np.ndarray) -> None:
     """Follow the mean of z, and two standard deviations around it, along x."""
     for level in (-2, 0, 2):
         ax.axhline(level, color=GREY, linewidth=0.7, linestyle=":")
-    if (count := min(len(x) // 25, 10)) > 1:
-        parts = np.array_split(np.argsort(x, kind="stable"), count)
+    if (count := min(len(x) // 40, 10)) > 1:
+        bins = np.searchsorted(np.quantile(x, np.arange(1, count) / count), x)
+        parts = [bins == k for k in np.unique(bins)]
         at, mean, sd = np.array([(x[i].mean(), z[i].mean(), z[i].std()) for i in parts]).T
         for side, style in [(-2, "--"), (0, "-"), (2, "--")]:
             ax.plot(at, mean + side * sd, style, color=VERMILION, linewidth=1.2)

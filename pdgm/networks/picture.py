@@ -16,6 +16,7 @@ from pdgm.networks.local import Fixed
 
 MAX_CARDS = 250  # nodes that show their distributions
 OBSERVED = "#FBE7B2"
+_KEYS = [("before", markup.BEFORE, "■"), ("after", markup.AFTER, "■"), ("observed", OBSERVED, "■")]
 _MARKED = {"fillcolor": OBSERVED, "penwidth": "2", "color": INK}
 
 
@@ -46,7 +47,18 @@ def to_graphviz(
         captions.append(f"Slopes refer to the logarithm of {listing(network.log, 4)}.")
     if any(edge.label and network.nodes[edge.head] in network.levels for edge in edges):
         captions.append("Slopes into a categorical node are log odds against its first level.")
-    cards, keys = _cards(network, given) if distributions or given is not None else ({}, [])
+    cards, keys = {}, []
+    if distributions or given is not None:
+        if len(network.nodes) > MAX_CARDS:
+            raise LimitError(
+                f"At most {MAX_CARDS} nodes can show their distributions, not "
+                f"{len(network.nodes):,}. Use plot.evidence(given, nodes) for some of them."
+            )
+        before = after = network.query()
+        if given is not None:
+            after, keys = network.query(given=given), _KEYS
+        cards = _cards(network, before, after)
+        captions += ["The distributions are simulated."] * (simulated(before) or simulated(after))
     for i, (name, local) in enumerate(network.locals.items()):
         if isinstance(local, Fixed):
             cards[i] = {"label": markup.plain(f"{name} = {format_number(local.value)}"), **_MARKED}
@@ -94,15 +106,8 @@ def _slopes(node: Any, k: int, levels: int) -> tuple[int, str]:
     return 0 if levels > 2 else int(low >= 0) - int(high <= 0), "\nto ".join(ends)
 
 
-def _cards(network: Any, given: Any) -> tuple[dict[int, dict[str, str]], list[markup.Key]]:
-    """Give each node a label that shows its distribution, and the legend's keys."""
-    if len(network.nodes) > MAX_CARDS:
-        raise LimitError(
-            f"At most {MAX_CARDS} nodes can show their distributions, not {len(network.nodes):,}. "
-            "Use plot.evidence(given, nodes) for some of them."
-        )
-    before = network.query()
-    after = before if given is None else network.query(given=given)
+def _cards(network: Any, before: Any, after: Any) -> dict[int, dict[str, str]]:
+    """Give each node a label that shows its distribution."""
     cards = {}
     for i, name in enumerate(network.nodes):
         rows = [f"<td><b>{markup.text(name, 13, INK, 20)}</b></td>"]
@@ -120,8 +125,12 @@ def _cards(network: Any, given: Any) -> tuple[dict[int, dict[str, str]], list[ma
         cards[i] = {"label": f"<{label}>", "margin": "0.12,0.08"}
         if observed:
             cards[i] |= _MARKED
-    keys = [("before", markup.BEFORE), ("after", markup.AFTER), ("observed", OBSERVED)]
-    return cards, [] if after is before else [(name, colour, "■") for name, colour in keys]
+    return cards
+
+
+def simulated(answer: Any) -> bool:
+    """Say whether a query's answer rests on random draws."""
+    return answer.method != "Exact"
 
 
 def span(name: Hashable, *answers: Any, tail: float = 0.002) -> tuple[float, float]:

@@ -9,11 +9,13 @@ import pandas as pd
 from pdgm.display import plots
 from pdgm.display.palette import BLUE, GREY, SERIES, VERMILION
 from pdgm.display.plots import literal, panels
+from pdgm.display.text import format_number
 from pdgm.errors import PdgmValueError, check_share, listing
 from pdgm.labels import as_labels
 from pdgm.networks.diagnostics import read_rows
+from pdgm.networks.local import Fixed
 from pdgm.networks.parameters import parameters_of
-from pdgm.networks.picture import span
+from pdgm.networks.picture import simulated, span
 from pdgm.networks.summary import coefficients
 
 MAX_POINTS = 5_000  # in one scatter plot; a seeded sample stands for more rows
@@ -82,10 +84,8 @@ class Plots:
             return self._distributions(nodes, [("model", BLUE, before)], level, ax)
         after = self._network.query(nodes, given)
         observed = "given " + ", ".join(f"{v} {text}" for v, text in after.evidence.items())
-        sides = [
-            ("before", GREY, before),
-            (observed if len(observed) < 60 else "after", BLUE, after),
-        ]
+        name = (observed if len(observed) < 60 else "after") + " (simulated)" * simulated(after)
+        sides = [("before", GREY, before), (name, BLUE, after)]
         return self._distributions(nodes, sides, level, ax)
 
     def scatter(
@@ -134,7 +134,7 @@ class Plots:
             self._points(df, nodes + [color] * (color is not None), complete=False),
             len(nodes),
         )
-        axes = panels(p * p, ax, p, (max(1.5, 5 / p), max(1.4, 4.6 / p))).reshape(p, p)
+        axes = panels(p * p, ax, p, (max(1.9, 7.5 / p), max(1.7, 6.3 / p))).reshape(p, p)
         dots = None
         for (i, j), one in np.ndenumerate(axes):
             if i == j:
@@ -144,6 +144,7 @@ class Plots:
             else:
                 dots = self._dots(one, rows, nodes[j], nodes[i], color, 5)
             one.tick_params(labelsize=8, labelleft=j == 0, labelbottom=i == p - 1, which="both")
+            one.tick_params(axis="x", labelrotation=45)
             one.xaxis.label.set_visible(i == p - 1)
             one.yaxis.label.set_visible(j == 0)
         for j in range(p if p > 1 else 0):
@@ -178,6 +179,10 @@ class Plots:
         (ax,), table = plots.interval_panels(1, len(kept), ax), table.iloc[kept]
         what = "coefficient" + (f", with its {100 * level:g}% interval" if network.fit else "")
         plots.intervals(ax, names, table["estimate"], table["low"], table["high"], what)
+        figures = ax.secondary_yaxis("right")  # slopes in small units would all look like 0
+        figures.set_ticks(range(len(kept)), [format_number(b, 3) for b in table["estimate"]])
+        figures.tick_params(length=0, labelsize=9)
+        figures.spines["right"].set_visible(False)
         return ax
 
     def residuals(self, df: pd.DataFrame, nodes: Any = None, *, ax: Any = None) -> np.ndarray:
@@ -198,6 +203,7 @@ class Plots:
             self._network._model,
             self._nodes(nodes, numeric=True),
         )
+        nodes = [v for v in nodes if not isinstance(network.locals[v], Fixed)]
         for name, one in zip(nodes, axes := panels(len(nodes), ax)):
             rows = self._points(df, [name, *network.locals[name].parents])
             values = {model.index(v): np.log(x) if v in network.log else x for v, x in rows.items()}
