@@ -17,7 +17,8 @@ def random_arrows(size, parents=2):
 
 def in_r(arrows, call):
     """Time a call on `net` (bnlearn) or `dag` (dagitty), both built beforehand."""
-    code = f"""net <- bnlearn::empty.graph(unique(c(as.matrix(e)))); bnlearn::arcs(net) <- as.matrix(e)
+    code = f"""net <- bnlearn::empty.graph(unique(c(as.matrix(e))))
+        bnlearn::arcs(net) <- as.matrix(e)
         dag <- dagitty::dagitty(paste("dag {{", paste(e$from, "->", e$to, collapse=" "), "}}"))
         reply(best(function() {call}, 3, 1))"""
     return run_r(code, e=pd.DataFrame(arrows, columns=["from", "to"]))

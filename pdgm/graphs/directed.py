@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -290,7 +291,7 @@ class PDAG(_Directed):
         (('a', 'b'), ('b', 'c'))
         """
         pattern = self._directing([])
-        for a, b in self._arcs(arrows):
+        for a, b in (known := self._arcs(arrows)):
             if b in pattern.parents[a] or a in reach(pattern.children, [b]):
                 x, y = self.nodes[a], self.nodes[b]
                 raise PdgmValueError(
@@ -299,7 +300,10 @@ class PDAG(_Directed):
                 )
             pattern.orient(a, b)
             pattern.close()
-        return PDAG(self._parts(pattern.directed(), pattern.undirected()), evidence=self.evidence)
+        if evidence := self.evidence:
+            names = "; ".join(f"{self.nodes[a]} -> {self.nodes[b]}" for a, b in known)
+            evidence = replace(evidence, notes=(*evidence.notes, f"Directed afterwards: {names}."))
+        return PDAG(self._parts(pattern.directed(), pattern.undirected()), evidence=evidence)
 
     def parent_sets(self, v: Hashable, limit: int = MAX_LISTED) -> list[tuple[Hashable, ...]]:
         """List the sets of parents that v has in some DAG of the class.
@@ -319,6 +323,27 @@ class PDAG(_Directed):
             if all(own.parents[u].isdisjoint(children) for u in chosen):
                 found.append(self._labels(own.parents[i].union(chosen)))
         return found
+
+    def adjustment_sets(
+        self, x: Hashable, y: Hashable, limit: int = MAX_LISTED
+    ) -> list[tuple[Hashable, ...]]:
+        """List the minimal adjustment sets that all DAGs of the class share.
+
+        They share all or none: none if a causal path from x to y may start with an undirected
+        edge (Perković, Kalisch and Maathuis 2017). That is an error which names the edge.
+
+        >>> PDAG("a -> x <- b -> y; x -> y").adjustment_sets("x", "y")
+        [('b',)]
+        """
+        (i,), (j,), _ = self._statement([x], [y], ())
+        own = self._closed
+        for u in sorted(own.neighbors[i]):
+            if j in own.possibly_below(u, avoiding=own.parents[i] | {i}):
+                raise PdgmValueError(
+                    f"What to control for depends on the direction of {x} - {self.nodes[u]}, "
+                    "which is not settled. Direct it with orient()."
+                )
+        return self.to_dag().adjustment_sets(x, y, limit)
 
     def dags(self) -> Iterator[DAG]:
         """Yield every DAG of the class. There can be exponentially many.

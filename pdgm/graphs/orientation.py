@@ -137,6 +137,17 @@ class Pattern:
                         heapq.heappush(heap, entry(u))
         return arrows, faithful
 
+    def possibly_below(self, v: int, avoiding: Collection[int]) -> set[int]:
+        """Find v and the ends of the unshielded paths from it that go against no arrow."""
+        seen = set(steps := [(v, v)])
+        for a, b in steps:
+            for c in self.children[b] | self.neighbors[b]:
+                shielded = a != b and (c == a or c in self.adjacent[a])
+                if not (shielded or c in avoiding or (b, c) in seen):
+                    seen.add((b, c))
+                    steps.append((b, c))
+        return {b for _, b in seen}
+
     def cliques_beside(self, v: int) -> Iterator[tuple[int, ...]]:
         """Yield each set of v's undirected neighbours that can point at v with no new collider."""
         able = sorted(u for u in self.neighbors[v] if self.parents[v] <= self.adjacent[u])

@@ -52,7 +52,13 @@ def parse(text: str) -> Parts:
     if text.lstrip().startswith("["):
         return _model_string(text)
     header = _HEADER.search(text)
-    return _statements(text[header.end() :] if header else text, enclosed=bool(header))
+    parts = _statements(text[header.end() :] if header else text, enclosed=bool(header))
+    unquoted = re.sub(f"{_QUOTED}|`[^`]*`", "", text)
+    if sign := re.search(
+        "[~→←]" if parts.directed or parts.undirected or header else "[~→←-]", unquoted
+    ):
+        raise _unreadable(f"{sign[0]!r} makes no edge as it stands; use -> or --")
+    return parts
 
 
 def _model_string(text: str) -> Parts:

@@ -80,6 +80,24 @@ def test_classes_with_and_without_knowledge_equal_enumeration():
             assert sorted(pdag.parent_sets(v)) == sorted(expected)
 
 
+def test_a_class_has_adjustment_sets_where_its_members_agree_on_the_first_steps():
+    for seed in range(80):
+        nodes, arrows = random_arrows(seed, (4, 7))
+        pdag = DAG(arrows, nodes).cpdag(keep=arrows[: seed % 3])
+        members = (
+            [DAG(m, nodes) for m in equivalent(arrows) if m >= set(arrows[: seed % 3])]
+            if len(arrows) < 9
+            else []
+        )
+        for x, y in permutations(nodes if members else [], 2):
+            starts = {u for m in members for u in m.children(x) if y in (u, *m.descendants(u))}
+            if starts.isdisjoint(pdag.neighbors(x)):
+                assert all(m.adjustment_sets(x, y) == pdag.adjustment_sets(x, y) for m in members)
+            else:
+                with pytest.raises(ValueError, match=f"direction of {x} - "):
+                    pdag.adjustment_sets(x, y)
+
+
 def test_meeks_fourth_rule():
     pdag = PDAG("a - b; a - c; a - d; d - c - b").orient([("d", "c")])
     assert set(pdag.directed_edges) == {("d", "c"), ("c", "b"), ("a", "b")}

@@ -76,6 +76,8 @@ def test_the_type_follows_the_spelling():
     [
         ("a ->", "nothing follows 'a' ->"),
         ("-> a", "needs a node"),
+        ("a-b; b-c", "makes no edge"),
+        ("y ~ a + b", "makes no edge"),
         ("a => b", "out of place"),
         ("[a][b|a", r"'\[b\|a' is not of the form"),
         ("[a][b|a:]", "a name is missing"),

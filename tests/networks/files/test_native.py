@@ -112,7 +112,7 @@ def test_what_cannot_be_stored_touches_no_file(tmp_path, network, message):
 
 def test_open_directions_survive_an_intervention_and_a_file(rows):
     changed = rows.gm.fit_bn("x - y; g").do({"g": "a"})
-    with pytest.raises(PdgmError, match="x.*y"):
+    with pytest.raises(PdgmError, match=r"x.*y"):
         again(changed).do({"x": 0})
 
 
