@@ -19,7 +19,7 @@ from pdgm.data.reading import TIMES, days
 from pdgm.data.text import ISO_DATE
 from pdgm.errors import LimitError, PdgmKeyError, PdgmTypeError, PdgmValueError, listing
 
-MAX_BOXES = 1_000
+MAX_BOXES = 256
 
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _MANY = (list, tuple, set, frozenset, range, np.ndarray, pd.Series, pd.Index)
@@ -196,7 +196,7 @@ def read_event(event: Any, labels: Collection, domain: Callable[[Hashable], Doma
             return [{own.key: values}] if (values := own.compare(tree.sign, tree.value)) else []
         parts = [boxes(part) for part in tree.parts]
         if tree.word == "not":
-            return _complement(parts[0], domains)
+            return _without([{}], parts[0], domains)
         if tree.word == "and":
             return reduce(intersection, parts)
         return reduce(lambda a, b: _union(a, b, domains), parts)
@@ -235,21 +235,21 @@ def check_boxes(count: int) -> None:
 
 
 def _union(first: list[Box], second: list[Box], domains: dict[int, Domain]) -> list[Box]:
-    if len(first) == len(second) == len(first[0].keys() | second[0].keys()) == 1:
+    if len(first) == len(second) == 1 == len(first[0]) and first[0].keys() == second[0].keys():
         return [{key: values | second[0][key] for key, values in first[0].items()}]
-    boxes = first + intersection(_complement(first, domains), second)
+    boxes = first + _without(second, first, domains)
     check_boxes(len(boxes))
     return boxes
 
 
-def _complement(boxes: list[Box], domains: dict[int, Domain]) -> list[Box]:
+def _without(boxes: list[Box], removed: list[Box], domains: dict[int, Domain]) -> list[Box]:
     """A point lies outside a box by the first of its variables that is out of range."""
-    result: list[Box] = [{}]
-    for box in boxes:
-        outside, inside = [], {}  # type: ignore[var-annotated]
-        for key, values in box.items():
-            if others := domains[key].complement(values):
-                outside.append(inside | {key: others})
-            inside[key] = values
-        result = intersection(result, outside)
-    return result
+    for box in removed:
+        if intersection(boxes, [box]):
+            outside, inside = list[Box](), Box()
+            for key, values in box.items():
+                if others := domains[key].complement(values):
+                    outside.append(inside | {key: others})
+                inside[key] = values
+            boxes = intersection(boxes, outside)
+    return boxes

@@ -248,9 +248,9 @@ def _reconcile(table: Rows, codes: dict[int, np.ndarray]) -> None:
 
 def _filled(column: pd.Series, model: Model, v: int, gaps: np.ndarray, filling: np.ndarray) -> Any:
     """Put codes or numbers into a column's gaps, and keep its type where that can hold them."""
-    dtype = column.dtype
+    dtype, index = column.dtype, column.index
     if isinstance(dtype, np.dtype) and dtype.kind in "iub":
-        return column.array  # it cannot have gaps
+        return column  # it cannot have gaps
     if not model.sizes[v]:
         if dtype.kind in "mM":
             filling = pd.to_timedelta(filling * 86_400, unit="s").round("s")
@@ -270,7 +270,7 @@ def _filled(column: pd.Series, model: Model, v: int, gaps: np.ndarray, filling: 
         filling = levels[filling]
     filled = column.array.copy()
     filled[gaps] = pd.array(filling, dtype=column.dtype)
-    return pd.Series(filled, dtype=column.dtype).array
+    return pd.Series(filled, index, column.dtype)
 
 
 def _holds(dtype: Any, levels: np.ndarray) -> bool:

@@ -16,7 +16,7 @@ from pdgm.networks.elimination import Intractable
 from pdgm.networks.exact import Exact
 from pdgm.networks.local import Frozen
 from pdgm.networks.model import Model, labelled, log_sum
-from pdgm.networks.posterior import Posterior, method_of
+from pdgm.networks.posterior import Posterior, method_of, pool
 from pdgm.networks.simulation import Simulated
 
 
@@ -93,6 +93,12 @@ def prob(model: Model, event: Any, given: Any) -> Estimate:
         top, bottom = np.broadcast_arrays(np.exp(top - scale), np.exp(bottom - scale))
         value = top.mean()
         se = (top - value * bottom).std(ddof=1) / np.sqrt(len(top))
+    if se > 1e-3 and all(isinstance(part, Simulated) for part in whole):
+        # Two runs under rare evidence each have their own error. A common event is better counted.
+        whole = condition(model, known, list(wanted.domains))
+        counted = pool([p.log_probability for p in whole], [p.share(wanted) for p in whole])
+        if counted[0] > 0.01 and counted[1] < se:
+            value, se = counted
     notes = ["A numeric node takes any one value with probability 0."] * (len(inside) < len(found))
     return Estimate(
         min(float(value), 1.0),

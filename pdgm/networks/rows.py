@@ -24,7 +24,7 @@ from pdgm.networks.simulation import Simulated
 
 BUDGET = 2**21  # numbers in the arrays of one batch of rows
 MAX_COPIES = 2**16  # of one row; past this it is simulated
-DRAWS = (1, 64, 512)  # for a row that lacks 0, 1, and more parents of a logit or a varying sd
+DRAWS = (1, 48, 512)  # for a row that lacks 0, 1, and more parents of a logit or a varying sd
 DEGREES = 5  # of the t distribution that proposes those draws
 
 Values = dict[int, np.ndarray]
@@ -238,12 +238,15 @@ def _repeat(values: Values, times: Any) -> tuple[Values, np.ndarray, np.ndarray]
 
 @cache
 def _design(h: int, draws: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Evenly spread draws (h, draws) of independent t variables, their log density and sides."""
-    side = np.repeat([-1, 1], draws // 2)
+    """Evenly spread points (h, draws) round 0, the log of their density, and their sides.
+
+    In one dimension they are a trapezoid rule that widens outwards; in more, t variables.
+    """
     if h == 1:
-        uniform, side = (np.arange(draws)[None] + 0.5) / draws, np.tile([-1, 1], draws // 2)
-    else:
-        uniform = sobol(h, draws)[:, :draws]
+        u, step = np.linspace(-2.8, 2.8, draws, retstep=True)
+        log_density = -np.log(1.5 * np.cosh(u) * step * draws)
+        return 1.5 * np.sinh(u)[None], log_density, np.tile([-1, 1], draws // 2)
+    uniform, side = sobol(h, draws)[:, :draws], np.repeat([-1, 1], draws // 2)
     t, power = stdtrit(DEGREES, uniform), (DEGREES + 1) / 2
     constant = math.lgamma(power) - math.lgamma(DEGREES / 2) - math.log(DEGREES * math.pi) / 2
     return t, (constant - power * np.log1p(t * t / DEGREES)).sum(axis=0), side

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from pdgm.data.events import Event
 from pdgm.networks import truncated
 from pdgm.networks.elimination import Scope
 from pdgm.networks.evidence import Facts
@@ -107,6 +108,13 @@ class Simulated:
         shares = np.exp(self.log_probability - log_sum(self.log_probability))
         return (self.weights * shares[:, None]).ravel()
 
+    def share(self, event: Event) -> np.ndarray:
+        """Give the weight of the rows in an event about the targets, for each replicate."""
+        columns = {v: self.values[v].ravel() for v in event.domains}
+        columns |= {v: np.exp(x) for v, x in columns.items() if self.model.logged[v]}
+        columns |= {v: np.full(self.weights.size, x) for v, x in self.facts.points.items()}
+        return (self.weights * event.holds(columns).reshape(self.weights.shape)).sum(axis=1)
+
     def joint(self, nodes: Scope) -> np.ndarray:
         shape = [self.model.sizes[v] for v in nodes]
         cells = np.ravel_multi_index([self.values[v] for v in nodes], shape)
@@ -158,7 +166,8 @@ class Simulated:
         while len(found) * size < n:
             noise = rng.standard_normal((len(self.free), size))
             values, _, log_total = self._anneal(noise, rng, enough=1 - 1e-9)
-            found += [values] * (log_total > -np.inf)
+            if log_total > -np.inf:
+                found.append(values)
         kept = rng.permutation(len(found) * size)[:n]
         return {v: np.concatenate([values[v] for values in found])[kept] for v in self.nodes}
 

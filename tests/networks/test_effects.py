@@ -1,0 +1,161 @@
+import itertools
+import math
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from pytest import approx
+from scipy import special, stats
+
+import pdgm
+from pdgm import PDAG, ConditionalGaussian, Gaussian, Logit, LogNormal, Network, Table
+from tests.networks.oracles import Brute, random_network
+
+CROP = pdgm.datasets.crop()
+DRUG = Network(
+    {
+        "age": Table(["young", "old"], [0.6, 0.4]),
+        "drug": Table(["yes", "no"], [[0.2, 0.8], [0.7, 0.3]], "age"),
+        "well": Table(
+            [0, 1], [[[0.1, 0.9], [0.2, 0.8]], [[0.4, 0.6], [0.7, 0.3]]], ["age", "drug"]
+        ),
+    }
+)
+CHURN = Network(
+    {
+        "plan": Table(["month", "year"], [0.3, 0.7]),
+        "age": Gaussian(0, sd=1),
+        "spend": Gaussian(0, {"age": 0.5}, sd=1),
+        "churn": Logit([0, 1], 0, {"spend": -1, "age": 0.5, "plan": {"year": -1}}),
+    }
+)
+
+
+def test_seeing_is_not_doing():
+    held = CROP.do({"V": 80})
+    assert (held.query().mean["G"], held.query().mean["C"]) == approx((50, 65.6))
+    assert held.dag.parents("V") == () and (held.sample(3)["V"] == 80).all()
+    assert float(held.prob("V == 80")) == 1 and float(held.prob("V < 80")) == 0
+    assert held.do("V == 20").query("C").mean["C"] == approx(34.4)
+    assert CROP.query("V").sd["V"] > 10
+    with pytest.raises(ValueError, match="impossible"):
+        held.query(given={"V": 3})
+    for settings in ("V > 3", {"V": [1, 2]}, "V == 1 or G == 1"):
+        with pytest.raises(ValueError, match="to one value"):
+            CROP.do(settings)
+
+
+def test_linear_effects_equal_the_inverse_of_the_structure():
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        net = random_network(rng, numeric=6)
+        slopes = [[x.coefficients.get(p, 0) for p in net.nodes] for x in net.locals.values()]
+        total = np.linalg.inv(np.eye(6) - slopes)
+        for i, j in itertools.permutations(range(6), 2):
+            found = net.effect(f"x{i}", f"x{j}")
+            assert found.value == approx(total[j, i], abs=1e-12) and found.se == 0
+            assert sum(share for _, share in found.paths) == approx(found.value) or found.notes
+    assert CROP.effect("V", "C", between=(50, 80)).value == approx(15.6)
+    assert "G -> V -> W -> C" in repr(CROP.effect("G", "C"))
+
+
+def test_categorical_effects_adjust_for_confounders():
+    found = DRUG.effect("drug", "well")
+    assert found.value == approx(0.6 * 0.1 + 0.4 * 0.3)
+    assert "P(well = 1), from no to yes" in repr(found)
+    assert DRUG.effect("drug", "well == 0", ("yes", "no")).value == approx(found.value)
+    assert DRUG.do({"drug": "yes"}).query("age").probabilities["old"] == approx(0.4)
+
+
+def test_mixed_effects_equal_brute_force():
+    rng = np.random.default_rng(1)
+    for _ in range(5):
+        net = random_network(rng, 2, 3, density=0.8)
+        one_hot = np.eye(len(levels := net.levels["c1"]))
+        arms = [{"c1": Table(levels, row)} for row in one_hot[:2]]
+        a, b = (Brute(Network({**net.locals, **arm})).mean[2] for arm in arms)
+        assert net.effect("c1", "x2", ("a", "b")).value == approx(b - a)
+        a, b = (Brute(Network({**net.locals, "x0": Gaussian(x, sd=1)})).mean[2] for x in (0, 1))
+        assert net.effect("x0", "x2").value == approx(b - a)
+
+
+def test_curved_effects_need_two_values():
+    net = Network({"a": LogNormal(0, sd=1), "b": LogNormal(0, {"a": 2}, sd=0.5)})
+    assert net.effect("a", "b", (1, 3)).value == approx(8 * math.exp(0.125))
+    for network, cause, on in [(net, "a", "b"), (CHURN, "spend", "churn")]:
+        with pytest.raises(ValueError, match="between="):
+            network.effect(cause, on)
+
+    def rise(age):
+        odds = np.array([[-1, 0], [-2, -1]]) + 0.5 * age
+        return [0.3, 0.7] @ special.expit(odds) @ [1, -1]
+
+    found = CHURN.effect("spend", "churn", (0, 1))
+    assert abs(found.value - stats.norm.expect(rise)) < 4 * found.se < 0.001
+
+
+def test_the_standard_error_of_an_indirect_effect_is_sobels():
+    net = CROP.sample(100, rng=0).gm.fit_gbn(CROP.dag)
+    (a, se_a), (b, se_b) = net.coefficients.loc[[("V", "G"), ("W", "V")], ["estimate", "se"]].values
+    assert net.effect("G", "W").se == approx(math.hypot(a * se_b, b * se_a))
+    direct = net.coefficients.loc[("W", "V")]
+    assert net.effect("V", "W").interval() == approx((direct.low, direct.high))
+
+
+def test_the_standard_error_of_a_difference_of_shares():
+    df = pdgm.datasets.breast_cancer()
+    net = df.gm.fit_bn("centre -> outcome", prior=0)
+    died = {"outcome": "died"}
+    a, b = (df.gm.prob(died, {"centre": centre}) for centre in ("Boston", "Glamorgan"))
+    found = net.effect("centre", died)
+    assert (found.value, found.se) == approx((b.value - a.value, math.hypot(a.se, b.se)), rel=1e-3)
+
+
+def test_the_standard_error_of_a_simulated_effect_is_the_delta_methods():
+    import statsmodels.formula.api as smf
+
+    df = CHURN.sample(1500, rng=0)
+    found = df.gm.fit_bn("age -> spend; age, spend, plan -> churn").effect("spend", "churn", (0, 1))
+    fit = smf.logit("churn ~ spend + age + plan", df.astype({"churn": int})).fit(disp=0)
+    arms = [np.column_stack([np.ones(1500), df.plan == "year", [x] * 1500, df.age]) for x in (0, 1)]
+    low, high = (stats.logistic.pdf(x @ fit.params) @ x / 1500 for x in arms)
+    assert found.se == approx(np.sqrt((high - low) @ fit.cov_params() @ (high - low)), rel=0.06)
+
+
+@pytest.mark.parametrize("order", ["abc", "cba"])
+def test_an_open_direction_gives_a_range_or_names_the_edge(order):
+    df = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=list("abc"))
+    df = df.cumsum(axis=1)[list(order)]
+    net = df.gm.fit_gbn(PDAG("a - b - c", nodes=list(order)))
+    found = pickle.loads(pickle.dumps(net)).effect("b", "c")
+    assert_allclose(found.bounds, (0, np.polyfit(df.b, df.c, 1)[0]))
+    assert math.isnan(found.value) and "lies between 0 and" in repr(found)
+    with pytest.raises(ValueError, match="direction of [abc] - [abc]"):
+        float(found)
+    with pytest.raises(ValueError, match="orient"):
+        net.do({"b": 1})
+    settled = df.gm.fit_gbn(PDAG("a - b - c").orient("a -> b")).effect("b", "c")
+    assert settled.bounds == approx((found.bounds[1],) * 2)
+
+
+def test_bounds_equal_those_over_every_dag_of_the_class():
+    pdag = PDAG("age - drug - well - age")
+    df = DRUG.sample(500, rng=0)
+    each = [df.gm.fit_bn(dag, prior=0).effect("drug", "well").value for dag in pdag.dags()]
+    assert df.gm.fit_bn(pdag, prior=0).effect("drug", "well").bounds == approx(
+        (min(each), max(each))
+    )
+
+
+def test_an_open_edge_that_does_not_matter_leaves_one_value():
+    df = CROP.sample(100, rng=0)
+    pdag = PDAG("G - V; V -> C <- N")
+    assert df.gm.fit_gbn(pdag).effect("V", "C").value == approx(
+        df.gm.fit_gbn("V, N -> C").effect("V", "C").value
+    )
+    cases = {level: Gaussian(k, sd=1) for k, level in enumerate(["young", "old"])}
+    mixed = Network({"age": DRUG.locals["age"], "x": ConditionalGaussian("age", cases)})
+    with pytest.raises(ValueError, match="do not settle"):
+        mixed.sample(50, rng=0).gm.fit_bn(PDAG("age - x")).effect("age", "x")
