@@ -1,6 +1,6 @@
 """Fit networks beside the peers: python -m benchmarks.fitting DATA_FOLDER [part ...]
 
-The parts are gaussian, alarm, hepar2, mixed, small and extras.
+The parts are sparse, medium, dense, small, alarm, hepar2, mixed and extras.
 """
 
 import logging
@@ -18,11 +18,11 @@ from benchmarks.harness import best, duration, report, run_r
 ROWS = 1_000_000
 
 
-def random_network(nodes=30, seed=0):
-    """A Gaussian network with two parents a node."""
+def random_network(nodes=30, parents=2, seed=0):
+    """A Gaussian network in which each node has that many parents among the earlier ones."""
     rng, locals_ = np.random.default_rng(seed), {}
     for v in range(nodes):
-        slopes = {f"x{u}": rng.uniform(-0.9, 0.9) for u in rng.permutation(v)[:2]}
+        slopes = {f"x{u}": rng.uniform(-0.9, 0.9) for u in rng.permutation(v)[:parents]}
         locals_[f"x{v}"] = pdgm.Gaussian(rng.normal(), slopes, sd=1)
     return pdgm.Network(locals_)
 
@@ -42,17 +42,6 @@ def pgmpy(frame, dag):
     model = (LinearGaussianBayesianNetwork if numeric else DiscreteBayesianNetwork)(dag.edges)
     model.add_nodes_from(dag.nodes)
     model.fit(frame)
-
-
-def pyagrum(frame, dag):
-    import pyagrum
-
-    learner, graph = pyagrum.BNLearner(frame), pyagrum.DAG()
-    learner.useSmoothingPrior(1)
-    graph.addNodes(len(dag.nodes))
-    for tail, head in dag.edges:
-        graph.addArc(learner.idFromName(tail), learner.idFromName(head))
-    learner.learnParameters(graph)
 
 
 def bnlearn(frame, dag):
@@ -105,16 +94,18 @@ def main(folder, *parts):
     def known(name, work, peers):
         compare(work, networks_data.load(folder, name), ROWS, peers, "5x")
 
+    def random(nodes, parents, rows, target):
+        work = f"fit_gbn, {rows:,} x {nodes}, {parents} parents a node"
+        compare(work, random_network(nodes, parents), rows, [pybnesian, pgmpy], target)
+
     every = {
-        "gaussian": lambda: compare(
-            "fit_gbn, 1M x 30", random_network(), ROWS, [pybnesian, pgmpy], "8x"
-        ),
-        "alarm": lambda: known("alarm", "alarm, 1M x 37", [pybnesian, pgmpy]),
-        "hepar2": lambda: known("hepar2", "hepar2, 1M x 70", [pybnesian]),
-        "mixed": lambda: known("sangiovese", "sangiovese, 1M x 15", [pybnesian]),
-        "small": lambda: compare(
-            "fit_gbn, 300 x 6", random_network(6), 300, [pybnesian, pgmpy], ""
-        ),
+        "sparse": lambda: random(30, 2, ROWS, "8x"),
+        "medium": lambda: random(30, 3, ROWS, "8x"),
+        "dense": lambda: random(30, 6, ROWS, "8x"),
+        "small": lambda: random(6, 2, 300, "2x"),
+        "alarm": lambda: known("alarm", "fit_bn, alarm, 1,000,000 x 37", [pybnesian, pgmpy]),
+        "hepar2": lambda: known("hepar2", "fit_bn, hepar2, 1,000,000 x 70", [pybnesian]),
+        "mixed": lambda: known("sangiovese", "fit_bn, sangiovese, 1,000,000 x 15", [pybnesian]),
         "extras": extras,
     }
     for part in parts or every:

@@ -21,6 +21,7 @@ from pdgm.networks.fitting.estimator import Estimator, TableEstimator
 from pdgm.networks.fitting.logit import LogitEstimator
 from pdgm.networks.fitting.reader import Reader, Rows, complete, present
 from pdgm.networks.fitting.regression import RegressionEstimator
+from pdgm.networks.fitting.summaries import summarise
 from pdgm.networks.fitting.variance import VarianceEstimator
 from pdgm.networks.local import check_cells
 from pdgm.networks.network import Network
@@ -62,7 +63,7 @@ def _fit(
     families = [_family(source, dag, reader, node) for node in columns]
     priors = _priors(prior, families)
 
-    summaries = dict(zip(columns, _summarise(source, reader, families)))
+    summaries = summarise(source, reader, families)
     families = _varying(families, summaries, dag, notes)
     reader.columns = {family.node: columns[family.node] for family in families}
     for family in families:
@@ -218,26 +219,6 @@ def _prior_note(prior: Any) -> str:
     if isinstance(prior, Mapping):
         return f"Tables add these counts to each cell: {dict(prior)}; the others add {default}."
     return f"Tables add a count of {prior:g} to each cell." if prior else "Tables are plain shares."
-
-
-def _summarise(source: Source, reader: Reader, families: Sequence[Family]) -> list[Cells]:
-    """Give each family's cells. Without gaps, one matrix serves all the all-numeric families."""
-    plain = [f for f in families if not f.levels and not f.by]
-    nodes = list(dict.fromkeys(v for family in plain for v in family.members))
-    if len(nodes) ** 2 > 200 * sum(len(family.members) ** 2 for family in plain):
-        plain, nodes = [], []  # so sparse that most of the matrix would be wasted
-    rest = {f.node: f.members for f in families if f.levels or f.by or not plain}
-    answers = reader.cells(source, [*rest.values(), *([nodes] if plain else [])])
-    found = dict(zip(rest, answers))
-    if plain and 0 < (joint := answers[-1]).n == source.n:
-        position = {node: i for i, node in enumerate(nodes)}
-        for family in plain:
-            at = np.array([position[v] for v in family.members])
-            moments = joint.mean[:, at], joint.scatter[:, at[:, None], at]
-            found[family.node] = Cells((), joint.keys, joint.count, *moments)
-    elif plain:
-        found |= zip((f.node for f in plain), reader.cells(source, [f.members for f in plain]))
-    return [found[family.node] for family in families]
 
 
 def _varying(families: list[Family], summaries: Mapping, dag: DAG, notes: list) -> list[Family]:

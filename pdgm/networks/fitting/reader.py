@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from pdgm.data.cells import Cells, Request, tabulate
 from pdgm.data.chunk import Chunk
 from pdgm.data.source import Source
 from pdgm.errors import PdgmValueError
@@ -24,36 +23,20 @@ class Reader:
     logged: Collection[Hashable]
     centre: dict[Hashable, float] = field(default_factory=dict)
 
-    def cells(self, source: Source, groups: Sequence[Sequence[Hashable]]) -> list[Cells]:
-        """Summarise each group of nodes on the rows that hold all of it, in one pass."""
-        requests = [
-            Request(
-                tuple(self.columns[v] for v in group if v not in self.numeric),
-                tuple(self.columns[v] for v in group if v in self.numeric),
-            )
-            for group in groups
-        ]
-        if not self.logged:
-            return source.cells(requests)
-        return source.sum(partial(self._tabulate, requests), list(self.columns.values()))
-
     def sum(self, source: Source, function: Callable[[Rows, np.ndarray], Any]) -> Any:
         """Add up function(rows, weights) over the table, in one pass."""
         return source.sum(partial(self._apply, function), list(self.columns.values()))
 
-    def _tabulate(self, requests: Sequence[Request], chunk: Chunk) -> list[Cells]:
-        chunk = self._logarithms(chunk)
-        return [tabulate(chunk, request) for request in requests]
-
     def _apply(self, function: Callable, chunk: Chunk) -> Any:
-        chunk = self._logarithms(chunk if chunk.weights is None else chunk.take(chunk.weights > 0))
+        chunk = self.logarithms(chunk if chunk.weights is None else chunk.take(chunk.weights > 0))
         rows = {
             v: chunk.matrix([j])[:, 0] - self.centre[v] if v in self.numeric else chunk.codes(j)
             for v, j in self.columns.items()
         }
         return function(rows, np.ones(len(chunk)) if chunk.weights is None else chunk.weights)
 
-    def _logarithms(self, chunk: Chunk) -> Chunk:
+    def logarithms(self, chunk: Chunk) -> Chunk:
+        """Replace the columns of log-normal nodes by their logarithms."""
         variables, arrays = dict(chunk.variables), dict(chunk.arrays)
         for node in self.logged:
             j = self.columns[node]
