@@ -14,6 +14,7 @@ from pdgm.kernels.compiling import kernel, step
 
 MAX_BIT_SETS = 256  # beyond this many ANDs of bit sets, a histogram is quicker
 MAX_BIT_LEVELS = 32
+CLEARLY = 1.0  # a gain that is more than any rounding
 _X_LOG_X = np.arange(4096) * np.log(np.arange(4096).clip(1))
 
 
@@ -61,7 +62,7 @@ class Counting(NamedTuple):
         for j in np.flatnonzero(packed):
             marks = codes[j].astype(np.int8) == np.arange(levels[j], dtype=np.int8)[:, None]
             bits[first[j] : first[j] + levels[j], : -(-rows // 8)] = np.packbits(marks, axis=1)
-        slots = 2 ** min(22, (100 * p * p).bit_length())
+        slots = 2 ** min(21, (30 * p * p).bit_length())
         return cls(
             levels, codes, weights.astype(np.int64), first, bits.view(np.int64),
             np.empty((MAX_BIT_SETS * plain, bits.shape[1] // 8), np.int64),
@@ -148,21 +149,20 @@ def place_rows(
             index[row] = index[row] * size + level[row]
 
 
-@step
-def _sum(
-    x_log_x: np.ndarray, table: np.ndarray, pooled: int, stride: int, out: np.ndarray
-) -> float:
-    """Sum n log n over a table after pooling an axis of that length, which goes to `out`."""
-    total, written = 0.0, 0
-    for start in range(0, len(table), pooled * stride):
+@step(fastmath=True)
+def _sums(x_log_x: np.ndarray, table: np.ndarray, length: int, stride: int) -> tuple[float, float]:
+    """Sum n log n over a table, and over its margin without the axis of that length and stride."""
+    whole = margin = 0.0
+    length, stride, known = np.uint64(length), np.uint64(stride), len(x_log_x)
+    for start in range(np.uint64(0), np.uint64(len(table)), length * stride):
         for place in range(start, start + stride):
-            n = 0
-            for level in range(pooled):
-                n += table[np.uint64(place + level * stride)]
-            out[written] = n
-            written += 1
-            total += x_log_x[np.uint64(n)] if n < len(x_log_x) else n * math.log(n)
-    return total
+            total = 0
+            for level in range(length):
+                n = table[place + level * stride]
+                total += n
+                whole += x_log_x[np.uint64(n)] if n < known else n * math.log(n)
+            margin += x_log_x[np.uint64(total)] if total < known else total * math.log(total)
+    return whole, margin
 
 
 def price(
@@ -186,20 +186,25 @@ def price(
     table, other = score.table[0, :size], score.table[1]
     sets = _split(score, members)
     _count(score, members, sets, p, table)
+    of_family, of_parents = _sums(logs, table, own, levels[p])
+    deviance = 2 * (of_parents - of_family)
 
-    one = len(table) // size  # a 1 that is no literal, which would compile `_sum` twice
-    deviance = 2 * (_sum(logs, table, own, one, other) - _sum(logs, table, one, one, other))
-    stride = size
+    for cell in range(size // own):
+        other[cell] = 0
+        for level in range(own):
+            other[cell] += table[cell * own + level]
+    stride, shrinks = size, False
     for i in range(k):
         length = levels[parents[i]]
         stride //= length
-        without = -_sum(logs, table, length, stride, other)
-        without += _sum(logs, other[: size // length], own, one, other)
-        item[i] = ~parents[i]
-        gain[i] = deviance - 2 * without + score.price_of_term * (terms - terms // length)
+        of_family = _sums(logs, table, length, stride)[1]
+        of_parents = _sums(logs, other[: size // own], length, stride // own)[1]
+        saved = score.price_of_term * (terms - terms // length)
+        item[i], gain[i] = ~parents[i], deviance - 2 * (of_parents - of_family) + saved
+        shrinks |= gain[i] + toll[parents[i]] > CLEARLY
 
     count = k
-    for node in range(p):
+    for node in range(0 if shrinks else p):  # a parent that can go, goes before another comes
         extra = score.price_of_term * terms * (levels[node] - 1)
         out = abs(toll[node]) + extra >= deviance or terms * levels[node] > score.most_terms
         for i in range(k + 1):
@@ -209,14 +214,13 @@ def price(
         given = key ^ score.token[node]
         whole = given ^ score.token[child]
         a, b = given & (len(keys) - 1), whole & (len(keys) - 1)
-        of_given, of_whole = sums[a], sums[b]
+        of_parents, of_family = sums[a], sums[b]
         if keys[a] != given or keys[b] != whole:
             wider = other[: size * levels[node]]
             _count(score, members, sets, node, wider)
-            of_whole = _sum(logs, wider, one, one, wider)
-            of_given = _sum(logs, wider, own, levels[node], wider)
-            keys[a], sums[a], keys[b], sums[b] = given, of_given, whole, of_whole
-        item[count], gain[count] = node, deviance - 2 * (of_given - of_whole) - extra
+            of_family, of_parents = _sums(logs, wider, own, levels[node])
+            keys[a], sums[a], keys[b], sums[b] = given, of_parents, whole, of_family
+        item[count], gain[count] = node, deviance - 2 * (of_parents - of_family) - extra
         count += gain[count] > 0
     return deviance + score.price_of_term * terms, count
 

@@ -70,12 +70,13 @@ def price(
         gain[j] = score.price_of_term - score.n * math.log1p(slope**2 / spread / left)
     count, needed = k, -math.expm1(-score.price_of_term / score.n) * left
     for node in range(p):
-        if residual[node] ** 2 > needed * variance[node]:
-            if variance[node] > FLOOR and node != child and abs(toll[node]) < np.inf:
-                after = max(left - residual[node] ** 2 / variance[node], FLOOR)
-                item[count] = node
-                gain[count] = score.n * math.log(left / after) - score.price_of_term
-                count += 1
+        if residual[node] ** 2 <= needed * variance[node]:
+            continue
+        if variance[node] > FLOOR and node != child and abs(toll[node]) < np.inf:
+            after = max(left - residual[node] ** 2 / variance[node], FLOOR)
+            item[count] = node
+            gain[count] = score.n * math.log(left / after) - score.price_of_term
+            count += 1
     return score.n * math.log(left) + score.price_of_term * k, count
 
 

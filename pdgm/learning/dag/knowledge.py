@@ -1,4 +1,4 @@
-"""What the user knows of the graph: tiers, required and forbidden arrows, and a limit on parents."""
+"""What the user knows: tiers, required and forbidden arrows, and a limit on parents."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple

@@ -12,6 +12,7 @@ from pdgm.learning.dag.knowledge import Rules
 from pdgm.learning.dag.scores import FLOOR, Score
 
 BARRIER = 20  # arrows' worth of cost that a slide may climb
+TABLE_BARRIER = 5  # the same with categorical nodes, where each step of a slide reads the rows
 MEMO_BYTES = 2**28
 MAX_PARENTS = 200
 PAUSE_SECONDS = 0.05  # the kernel returns this often, so that Ctrl-C is heard
@@ -21,7 +22,7 @@ def search_orders(
     score: Score, rules: Rules, restarts: int, rng: np.random.Generator, start: Any = None
 ) -> list[list[int]]:
     """Climb to a local optimum; then again from the best order so far, after ln p random swaps."""
-    search, p = _Search(score, rules), len(score.sample)
+    search, p = _Search(score, rules, restarts), len(score.sample)
     order = _first_order(score) if start is None else np.array(start)
     least = search.climb(order)
     search.keep()
@@ -38,7 +39,7 @@ def search_orders(
 class _Search:
     """The compiled search with its state: row 0 is the order at hand, and row 1 the best so far."""
 
-    def __init__(self, score: Score, rules: Rules) -> None:
+    def __init__(self, score: Score, rules: Rules, restarts: int) -> None:
         from pdgm.kernels import counting, gaussian, mixed, orders
 
         sample, p = score.sample, len(score.sample)
@@ -57,11 +58,13 @@ class _Search:
         else:
             rows = sample.levels, sample.codes, sample.values, sample.weights
             self.kernel = mixed.Mixed.of(*rows, *prices, score.most_cells)
-        size = max(min(4000 * p, MEMO_BYTES // (p // 8 + 600)), 64 * p)
+        size = max(min(100 * p * (1 + min(restarts, 20)), MEMO_BYTES // (p // 8 + 600)), 64 * p)
         self.memo = orders.Memo.empty(rules.toll, most, score.tie, 2 ** size.bit_length())
         self.orders, self.families = np.zeros((2, 2, p), np.int64)
         terms = np.append(sample.levels - 1, np.ones(p - len(sample.levels)))
-        self.barrier = BARRIER * (score.price_of_term * float(np.median(terms)) ** 2 + score.prior)
+        self.barrier = (TABLE_BARRIER if len(sample.levels) else BARRIER) * (
+            score.price_of_term * float(np.median(terms)) ** 2 + score.prior
+        )
         self.allowance = 4
 
     def keep(self) -> None:

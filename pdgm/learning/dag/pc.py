@@ -18,45 +18,44 @@ from pdgm.learning.bootstrap import checkpoint, progress
 from pdgm.learning.dag.found import Found
 from pdgm.learning.dag.knowledge import Knowledge, Rules
 from pdgm.learning.dag.sample import Sample, read_sample
-from pdgm.learning.dag.skeleton import Skeleton, Test, find_skeleton
+from pdgm.learning.dag.skeleton import Answers, Skeleton, Tester, find_skeleton
 
 if TYPE_CHECKING:
     from pdgm.kernels.counting import Counting
 
-MOST_SETS = 5000  # conditioning sets of one size from one end of a pair
-MOST_SETS_ON_ROWS = 200  # the same, where each test reads the rows
+Test = Callable[[np.ndarray], Answers]
+
+MOST_SETS_ON_ROWS = 200  # conditioning sets of one size and side, where each test reads the rows
 MAX_TABLE = 2**16  # cells of a table that is counted whole, empty ones included
-FEW_COLUMNS = 10  # so few tests are over before compiled counting would have loaded
+FEW_COLUMNS = 15  # so few tests are over before the compiled loops would have loaded
 
 
 def learn_by_tests(
     source: Source, selection: Selection, knowledge: Knowledge, alpha: float
 ) -> Found:
-    columns, test, name, most_sets = _choose_test(source, selection)
+    columns, tester = _choose_test(source, selection)
     rules = knowledge.rules(columns)
     required = (rules.toll == -np.inf) | (-np.inf == rules.toll.T)
-    skeleton = find_skeleton(test, required, alpha, rules.most, most_sets)
-    pattern, conflicts = orient(skeleton, test, rules, knowledge, columns)
+    skeleton = find_skeleton(tester, required, alpha, rules.most)
+    pattern, conflicts = orient(skeleton, tester, rules, knowledge, columns)
     directed, undirected = pattern.directed(), pattern.undirected()
     notes = []
     if skeleton.cut_short:
         notes.append(
-            f"Some pairs had over {most_sets:,} conditioning sets of one size; "
+            f"Some pairs had over {tester.most_sets:,} conditioning sets of one size; "
             "those of the strongest neighbours were tried."
         )
     if untested := int(np.isnan(skeleton.log_pvalue).sum()) // 2:
-        notes.append(
-            f"The rows hold no information on {untested:,} of the pairs, which have no edge."
-        )
+        notes.append(f"{untested:,} of the pairs have no edge because the rows cannot test them.")
     return Found(
-        columns, directed, undirected, f"Stable PC with {name} at level {alpha:g}", {"alpha": alpha},
+        columns, directed, undirected, f"Stable PC with {tester.name} at level {alpha:g}", {"alpha": alpha},
         {edge: float(skeleton.effect[edge]) for edge in directed + undirected},
         np.exp(skeleton.log_pvalue), conflicts, notes,
     )  # fmt: skip
 
 
 def orient(
-    skeleton: Skeleton, test: Test, rules: Rules, knowledge: Knowledge, columns: Sequence[int]
+    skeleton: Skeleton, tester: Tester, rules: Rules, knowledge: Knowledge, columns: Sequence[int]
 ) -> tuple[Pattern, list[str]]:
     """Direct by knowledge, then by colliders, then by Meek's rules; and list what clashes."""
 
@@ -68,7 +67,7 @@ def orient(
         return max(free, key=skeleton.log_pvalue.__getitem__)
 
     p, edges = len(columns), [(a, b) for a, b in np.argwhere(np.triu(skeleton.adjacent)).tolist()]
-    colliders = _colliders(skeleton, test)
+    colliders = _colliders(skeleton, tester)
     asked = {(tail, head) for a, head, c in colliders for tail in (a, c)}
     conflicts = knowledge.clashes(Pattern(p, asked, edges), columns) if knowledge else []
     # A forbidden edge stays until the end, because its ends are not separated.
@@ -104,7 +103,7 @@ def orient(
         conflicts += [f"{spell(*edge, '-')} is left out, for max_parents." for edge in barred]
 
 
-def _colliders(skeleton: Skeleton, test: Test) -> list[tuple[int, int, int]]:
+def _colliders(skeleton: Skeleton, tester: Tester) -> list[tuple[int, int, int]]:
     """Find each a -> b <- c: b is not in the set that separates a and c, and spoils it if added."""
     by_size = defaultdict(list)
     apart = ~skeleton.adjacent & ~np.isnan(skeleton.log_pvalue)
@@ -114,39 +113,36 @@ def _colliders(skeleton: Skeleton, test: Test) -> list[tuple[int, int, int]]:
                 by_size[len(given)].append((*given, b, a, c))
     colliders = []
     for tests in map(np.array, by_size.values()):
-        no_worse = test(tests)[0] >= skeleton.log_pvalue[tests[:, -2], tests[:, -1]] - 1e-9
+        no_worse = tester.run(tests)[0] >= skeleton.log_pvalue[tests[:, -2], tests[:, -1]] - 1e-9
         colliders += [(a, b, c) for b, a, c in tests[~no_worse, -3:].tolist()]
     return colliders
 
 
-def _choose_test(source: Source, selection: Selection) -> tuple[Sequence[int], Test, str, int]:
-    """Give the nodes' columns, the test with its name, and how many sets it can afford."""
-    columns: Sequence[int] = selection.categorical + selection.numeric
-    if source.in_memory or not selection.categorical:
-        sample = read_sample(source, selection)
-        columns = sample.columns
-        if sample.corr is not None:
-            test = _in_parts(partial(_test_correlations, sample), 2**13)
-            return columns, test, "partial correlations", MOST_SETS
-    name, most_sets = "pdgm's default tests", MOST_SETS_ON_ROWS
-    test = partial(_test_rows, source, np.array(columns))
-    if not source.in_memory:
-        return columns, test, name, most_sets
-    if FEW_COLUMNS < len(sample) == len(sample.levels) and sample.pairs is None:
+def _choose_test(source: Source, selection: Selection) -> tuple[Sequence[int], Tester]:
+    """Give the nodes' columns, and the quickest way to their tests."""
+    name = "pdgm's default tests"
+    if selection.categorical and not source.in_memory:
+        columns = selection.categorical + selection.numeric
+        return columns, Tester(partial(_test_rows, source, columns), name, MOST_SETS_ON_ROWS)
+    sample = read_sample(source, selection)
+    compiled = len(sample) > FEW_COLUMNS
+    if sample.corr is not None:
+        test = _in_parts(partial(_test_correlations, sample), 2**13)
+        screen = sample.corr if compiled else None
+        return sample.columns, Tester(test, "partial correlations", corr=screen)
+    test = partial(_test_rows, source, sample.columns)
+    if compiled and len(sample) == len(sample.levels) and sample.pairs is None:
         from pdgm.kernels.counting import Counting
 
         data = Counting.of(sample.levels, sample.codes, sample.weights)
-        return (
-            columns,
-            _in_parts(partial(_test_tables, data, test), 2**28 // len(sample.weights)),
-            name,
-            most_sets,
-        )
-    return columns, _in_parts(test, 256), name, most_sets
+        test = _in_parts(partial(_test_tables, data, test), 2**28 // len(sample.weights))
+    else:
+        test = _in_parts(test, min(2**23 // int(source.n), 256))
+    return sample.columns, Tester(test, name, MOST_SETS_ON_ROWS)
 
 
-def _in_parts(test: Callable[[np.ndarray], tuple], size: int) -> Test:
-    def run(tests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _in_parts(test: Test, size: int) -> Test:
+    def run(tests: np.ndarray) -> Answers:
         log_pvalue, effect = np.empty((2, len(tests)))
         for start in progress(range(0, len(tests), max(size, 1)), "Batches of tests"):
             part = slice(start, start + max(size, 1))
@@ -156,7 +152,7 @@ def _in_parts(test: Callable[[np.ndarray], tuple], size: int) -> Test:
     return run
 
 
-def _test_correlations(sample: Sample, tests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _test_correlations(sample: Sample, tests: np.ndarray) -> Answers:
     """With gaps, a test counts only as many rows as its worst covered pair has."""
     assert sample.corr is not None
     n = sample.n
@@ -166,18 +162,14 @@ def _test_correlations(sample: Sample, tests: np.ndarray) -> tuple[np.ndarray, n
     return found.log_pvalue, found.effect
 
 
-def _test_rows(
-    source: Source, columns: np.ndarray, tests: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _test_rows(source: Source, columns: Sequence[int], tests: np.ndarray) -> Answers:
     found = run_tests(
-        source, [((x,), (y,), tuple(z)) for *z, x, y in columns[tests].tolist()], "auto"
+        source, [((x,), (y,), tuple(z)) for *z, x, y in np.take(columns, tests).tolist()], "auto"
     )
     return np.where(found.informative, found.log_pvalue, np.nan), found.effect
 
 
-def _test_tables(
-    data: "Counting", fallback: Test, tests: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _test_tables(data: "Counting", fallback: Test, tests: np.ndarray) -> Answers:
     """Count the tables with compiled loops, those of one shape together."""
     from pdgm.kernels.counting import tabulate
 

@@ -75,7 +75,7 @@ class Sample:
 
 
 def read_sample(source: Source, selection: Selection) -> Sample:
-    """Read the selected columns that vary, in one pass over complete numeric or any other data."""
+    """Read those of the selected columns that vary: in one pass, but for numbers with gaps."""
     if selection.categorical:
         sample = _read_rows(source, selection.categorical, selection.numeric)
         if len(sample.levels):
