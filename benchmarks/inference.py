@@ -10,6 +10,7 @@ The parts are the functions listed in PARTS. `agreement` measures accuracy, not 
 
 import gzip
 import json
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -23,11 +24,16 @@ from benchmarks.networks_data import load, names, path_of
 
 
 def in_agrum(folder, name):
+    """Read a BIF file with pyAgrum, whose parser needs plainer levels than child's."""
     import pyagrum
 
+    def plain(levels):
+        return re.sub(r"[^\s,]+", lambda level: f"L{level[0].encode().hex()}", levels[0])
+
+    text = gzip.decompress(path_of(folder, name).read_bytes()).decode()
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "net.bif")
-        path.write_bytes(gzip.decompress(path_of(folder, name).read_bytes()))
+        path.write_text(re.sub(r"(?m)(?<=\] \{)[^}]*|(?<=^  \()[^)]*", plain, text))
         return pyagrum.loadBN(str(path))
 
 
@@ -71,6 +77,11 @@ def questions(net, count, observed):
         yield target, {v: row[v] for v in seen}
 
 
+def positions(net, given):
+    """Evidence as pyAgrum takes it fastest."""
+    return {v: net.levels[v].index(level) for v, level in given.items()}
+
+
 def with_gaps(frame, share):
     return frame.mask(np.random.default_rng(0).random(frame.shape) < share)
 
@@ -91,7 +102,7 @@ def agreement(folder):
         for observed in (0, 2, min(6, len(net.nodes) - 1), len(net.nodes) // 3):
             for target, given in questions(net, 5, observed):
                 engine = pyagrum.LazyPropagation(theirs)
-                engine.setEvidence(given)
+                engine.setEvidence(positions(net, given))
                 answer, single = net.query(given=given), net.query(target, given)
                 assert answer.method == single.method == "Exact"
                 for v, ours in [*((v, answer) for v in net.nodes), (target, single)]:
@@ -107,8 +118,9 @@ def query(folder):
         net, theirs = load(folder, name), in_agrum(folder, name)
         asked = list(questions(net, 200, observed))  # more than pdgm remembers plans for
         ours = best(lambda: [net.query(*q).probabilities for q in asked], 5, 0.5)
+        coded = [(target, positions(net, given)) for target, given in asked]
         peers = {
-            f"pyAgrum {kind}": best(lambda: [posterior(e, theirs, *q) for q in asked], 5, 0.5) / 200
+            f"pyAgrum {kind}": best(lambda: [posterior(e, theirs, *q) for q in coded], 5, 0.5) / 200
             for kind, e in engines.items()
         }
         report(f"One exact query, {name}, {observed} observed", ours / 200, peers, "2x")
@@ -126,7 +138,7 @@ def marginals(folder):
         net, theirs = load(folder, name), in_agrum(folder, name)
         asked = [given for _, given in questions(net, 5, 6)]
         ours = best(lambda: [net.query(given=g).marginals for g in asked], 1)
-        peer = best(lambda: [all_theirs(theirs, g) for g in asked], 1)
+        peer = best(lambda: [all_theirs(theirs, positions(net, g)) for g in asked], 1)
         report(f"All marginals, {name}, 6 observed", ours / 5, {"pyAgrum": peer / 5}, "")
 
 
@@ -136,8 +148,8 @@ def predict(folder):
     def all_theirs(network, frame, target):
         engine = pyagrum.LazyPropagation(network)
         engine.addTarget(target)
-        for row in frame.drop(columns=target).to_dict("records"):
-            engine.setEvidence({v: level for v, level in row.items() if level == level})
+        for row in frame.drop(columns=target).apply(lambda c: c.cat.codes).to_dict("records"):
+            engine.setEvidence({v: code for v, code in row.items() if code >= 0})
             engine.posterior(target).argmax()
 
     for name, target in [("alarm", "HYPOVOLEMIA"), ("hepar2", "Cirrhosis")]:

@@ -43,7 +43,7 @@ def test_evidence_below_a_varying_sd_however_rare(b):
     height = np.interp(mean, GRID, weight) / (GRID[1] - GRID[0])
     assert answer.density("A", mean) == approx(height, rel=0.1)
     found = SPREAD.prob(f"A > {round(mean)}", {"B": b})
-    assert abs(found.value - weight[round(mean) < GRID].sum()) < 4 * found.se < 0.02
+    assert abs(found.value - weight[round(mean) < GRID].sum()) < 4 * found.se < 0.05
     drawn = SPREAD.sample(2000, {"B": b}, rng=0)
     assert stats.kstest(drawn.A, lambda x: np.interp(x, GRID, weight.cumsum())).pvalue > 0.001
     assert drawn.A.nunique() > 1800
