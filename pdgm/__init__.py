@@ -11,16 +11,23 @@ Importing pdgm gives every DataFrame the accessor `.gm`.
 from pdgm import datasets
 from pdgm.accessor import Accessor, from_covariance, gm
 from pdgm.data.crosstab import from_crosstab
+from pdgm.data.estimate import Estimate
 from pdgm.errors import LimitError, PdgmError, PdgmWarning
 from pdgm.graphs import DAG, PDAG, Graph
-from pdgm.networks.local import ConditionalGaussian, Gaussian, Logit, LogNormal, Table
+from pdgm.independence.result import CITest
+from pdgm.networks.files import load
+from pdgm.networks.local import ConditionalGaussian, Fixed, Gaussian, Logit, LogNormal, Table
 from pdgm.networks.network import Network
+from pdgm.networks.posterior import Posterior
 
 __all__ = [
     "DAG",
     "PDAG",
     "Accessor",
+    "CITest",
     "ConditionalGaussian",
+    "Estimate",
+    "Fixed",
     "Gaussian",
     "Graph",
     "LimitError",
@@ -29,9 +36,11 @@ __all__ = [
     "Network",
     "PdgmError",
     "PdgmWarning",
+    "Posterior",
     "Table",
     "datasets",
     "from_covariance",
     "from_crosstab",
     "gm",
+    "load",
 ]

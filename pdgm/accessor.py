@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from pdgm.independence.check import Check
     from pdgm.independence.explain import Explanation
     from pdgm.independence.result import CITest
+    from pdgm.learning.undirected import GroupComparison
     from pdgm.networks.network import Network
+    from pdgm.undirected import GaussianFit, LoglinearFit
 
     Seed = int | np.random.Generator | None
 
@@ -223,6 +225,7 @@ class Accessor:
         correction: str | None = "fdr_bh",
         penalty: float | None = None,
         correlation: str = "pearson",
+        gamma: float = 0.5,
         bootstrap: int = 0,
         rng: Seed = 0,
     ) -> Graph:
@@ -238,8 +241,8 @@ class Accessor:
         alpha, correction
             The level of the tests (0.05 by default; passing it asks for tests), and their
             correction for multiplicity, as in `ci_tests`.
-        penalty
-            The graphical lasso's penalty, by default chosen by EBIC.
+        penalty, gamma
+            The graphical lasso's penalty, by default chosen by EBIC with this gamma.
         correlation
             What the graphical lasso works on: "pearson", "spearman" or "polychoric".
         bootstrap, rng
@@ -265,15 +268,43 @@ class Accessor:
             correction=correction,
             penalty=penalty,
             correlation=correlation,
+            gamma=gamma,
             bootstrap=bootstrap,
             rng=rng,
         )
 
-    def compare_groups(self, by: Hashable, columns: Any = None, **options: Any) -> Any:
-        """Test by permutation whether the graph differs between groups."""
+    def compare_groups(
+        self,
+        by: Hashable,
+        columns: Any = None,
+        *,
+        permutations: int = 999,
+        rng: Seed = 0,
+        **options: Any,
+    ) -> GroupComparison:
+        """Test by permutation whether the graph differs between groups, overall and edge by edge.
+
+        Parameters
+        ----------
+        by
+            The column whose levels are the groups.
+        columns, **options
+            As in `independence_graph`, for the graph of each group.
+        permutations, rng
+            The number of times that the groups are shuffled, and the seed.
+
+        Examples
+        --------
+        >>> import pdgm
+        >>> df = pdgm.datasets.crop().sample(400, rng=1).assign(field=["north", "south"] * 200)
+        >>> df.gm.compare_groups("field", permutations=199).pvalue > 0.05
+        True
+        """
         from pdgm.learning.undirected import compare_groups
 
-        return compare_groups(self._source(), by, columns, **options)
+        return compare_groups(
+            self._source(), by, columns, permutations=permutations, rng=rng, **options
+        )
 
     def learn_dag(
         self,
@@ -365,7 +396,12 @@ class Accessor:
         return fit_gbn(self._source(), dag, log=log, variance=variance)
 
     def fit_bn(
-        self, dag: Any, *, prior: float | None = None, log: Any = (), variance: Any = ()
+        self,
+        dag: Any,
+        *,
+        prior: float | Mapping[Hashable, float] | None = None,
+        log: Any = (),
+        variance: Any = (),
     ) -> Network:
         """Fit a network over numeric and categorical columns.
 
@@ -377,7 +413,8 @@ class Accessor:
         dag, log, variance
             As in `fit_gbn`.
         prior
-            The weight of the Dirichlet prior of probability tables; 0 gives plain shares.
+            The count added to each cell of a probability table, or such counts by node; 0 gives plain
+            shares. By default, each combination of parents gets one row, spread over the levels.
 
         Examples
         --------
@@ -390,7 +427,7 @@ class Accessor:
 
         return fit_bn(self._source(), dag, prior=prior, log=log, variance=variance)
 
-    def fit_ggm(self, graph: Any) -> Any:
+    def fit_ggm(self, graph: Any) -> GaussianFit:
         """Fit a normal distribution whose independencies are those of an undirected graph.
 
         The result has `deviance`, `dof` and `pvalue` against the complete graph, `bic`, and the
@@ -405,7 +442,7 @@ class Accessor:
 
         return fit_ggm(self._source(), graph)
 
-    def fit_loglinear(self, graph: Any) -> Any:
+    def fit_loglinear(self, graph: Any) -> LoglinearFit:
         """Fit a contingency table whose independencies are those of an undirected graph.
 
         The result has `deviance`, `dof` and `pvalue` against the saturated model, `bic`, and the

@@ -12,8 +12,10 @@ from pdgm.display.text import Displayed, Report
 from pdgm.errors import PdgmValueError, listing
 from pdgm.independence.batch import run
 from pdgm.independence.calls import hypothesis_of, result_of
+from pdgm.independence.design import make_design
 from pdgm.independence.gram import Gram, gram
-from pdgm.independence.regression import has_direction
+from pdgm.independence.outcome import run_jobs
+from pdgm.independence.regression import fit, has_direction
 from pdgm.independence.result import CITest
 
 MAX_NAMED = 3  # columns that are said to account for the change
@@ -83,7 +85,8 @@ def explain(source: Source, x: Hashable, y: Hashable, labels: Any) -> Explanatio
     sets = [steps[:k] for k in range(len(steps) + 1)] + [others] * (len(others) > len(steps))
     hypotheses = [pair._replace(given=tuple(columns[c] for c in given)) for given in sets]
     outcomes = run(source, hypotheses, "auto")
-    association = [_association(summary, given) for given in sets]
+    fits = [fit(make_design(source, h, selection.categorical, crossed=False)) for h in hypotheses]
+    association = [_strength(f.cross) for f in run_jobs(source, fits, columns)]
     names = [", ".join(str(source.labels[j]) for j in h.given) for h in hypotheses]
     notes = list(selection.notes)
     if len(others) < len(columns) - 2:
@@ -126,8 +129,15 @@ def _more(source: Source, j: int, nominal: bool) -> str:
     return f"higher {variable.label}"
 
 
+def _strength(cross: np.ndarray) -> float:
+    """Give the partial correlation; with more than two levels, a strength from 0 to 1."""
+    if cross.size <= 1:
+        return cross.item() if cross.size else np.nan
+    return float(np.linalg.norm(cross) / np.sqrt(min(cross.shape)))
+
+
 def _association(summary: Gram, given: list[int]) -> float:
-    """Give the partial correlation of columns 0 and 1; with more levels, a strength from 0 to 1."""
+    """Give the strength for columns 0 and 1 from the summary alone, which suffices to choose by."""
     root, sizes = summary.partial([0, 1, *given])[0, 1], summary.sizes[:2]
     return float(root if sizes.max() == 1 else abs(root) / np.sqrt(sizes.min()))
 
