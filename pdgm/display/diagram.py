@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pdgm.display import markup
-from pdgm.display.layout import circle, corners, given, inside, shrinkage, spring
+from pdgm.display.layout import circle, corners, given, label_distances, shrinkage, spring
 from pdgm.display.palette import BLUE, FILLS, GREY, INK, PAPER, VERMILION
 from pdgm.display.picture import measure
 from pdgm.errors import LimitError, PdgmValueError, check_option, unknown
@@ -120,7 +120,10 @@ class _Canvas:
 
     def arrange(self, layout: Any) -> dict[str, str] | np.ndarray:
         """Give the nodes' places, or the attributes with which Graphviz finds them."""
-        gap = 40 + 22 * self.labels + 14 * any("\n" in e.label for e in self.edges if self.labels)
+        gap = 40.0
+        if self.labels:  # figures need room, and more where they have two lines or edges cross
+            gap = 76 if any("\n" in edge.label for edge in self.edges) else 62
+            gap *= np.clip(len(self.union) / len(self.nodes) - 0.2, 1, 1.8)
         if isinstance(layout, Mapping):
             return given(self.nodes, self.boxes, layout, gap)
         check_option("layout", layout, LAYOUTS)
@@ -162,16 +165,16 @@ class _Canvas:
             style = {**self.fills.get(i, {}), **self.diagrams[0].styles.get(i, {})}
             place = None if places is None else _pin(places[i])
             dot.node(f"{prefix}{i}", pos=place, **{"label": markup.plain(name), **style})
-        for edge in edges:
-            style = self._stroke(edge)
-            if self.labels and edge.label and places is None:
-                style["label"] = markup.tag(edge.label, on_line=False)
-            elif self.labels and edge.label:
-                # Only a label at an end can be set on the line itself; it is moved half way along.
-                step = places[edge.head] - places[edge.tail] or 1
-                seen = abs(step) - inside(self.boxes[[edge.tail, edge.head]], step).sum()
-                style |= {"headlabel": markup.tag(edge.label, on_line=True), "labelangle": "0"}
-                style["labeldistance"] = f"{max(seen, 1) / 20:.2f}"
+        styles = [self._stroke(edge) for edge in edges]
+        if self.labels and edges and places is not None:
+            # Only a label at an end can be set on the line itself, and then moved along it.
+            tails, heads = np.array([(edge.tail, edge.head) for edge in edges]).T
+            for style, distance in zip(styles, label_distances(places, self.boxes, tails, heads)):
+                style |= {"labelangle": "0", "labeldistance": f"{distance / 10:.2f}"}
+        for edge, style in zip(edges, styles):
+            if self.labels and edge.label:
+                on_line = places is not None
+                style["headlabel" if on_line else "label"] = markup.tag(edge.label, on_line)
             dot.edge(f"{prefix}{edge.tail}", f"{prefix}{edge.head}", **style)
         return dot
 
@@ -189,8 +192,10 @@ class _Canvas:
         style = {"color": colour, "penwidth": f"{width:.2f}"}
         if edge.stability < 0.8:
             style["style"] = "dashed" if edge.stability >= 0.5 else "dotted"
-        if edge.arrow:
-            style |= {"arrowsize": "0.8", "arrowhead": "empty" if edge.hollow else "normal"}
+        if edge.arrow and edge.hollow:  # a wide pen would fill a small head
+            style |= {"arrowsize": f"{0.8 + 0.22 * width:.2f}", "arrowhead": "empty"}
+        elif edge.arrow:
+            style |= {"arrowsize": "0.8", "arrowhead": "normal"}
         elif self.directed:
             style["dir"] = "none"
         return style

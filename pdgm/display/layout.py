@@ -61,6 +61,23 @@ def given(nodes: Sequence[Hashable], boxes: np.ndarray, places: Mapping, gap: fl
     )
 
 
+def label_distances(places: np.ndarray, boxes: np.ndarray, a: Any, b: Any) -> list[float]:
+    """Say how far from node b each edge's label lies: half way, unless something is in its way."""
+    step = places[a] - places[b] + 1e-9
+    start = places[b] + step / abs(step) * inside(boxes[b], step)
+    seen = np.maximum(abs(step) - inside(boxes[a] + boxes[b], step), 1)
+    shares, taken, distances = np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.22, 0.78]), [], []
+    for k in range(len(step)):
+        spots = (start[k] + shares * seen[k] * step[k] / abs(step[k]))[:, None]
+        along = (spots - places[b]) / step
+        to_edges = np.delete(abs((along - along.real.clip(0, 1)) * step), k, axis=1)
+        room = np.hstack([to_edges, abs(spots - taken) / 2]).min(axis=1, initial=20)
+        best = int(np.argmax(np.minimum(room, np.minimum(shares, 1 - shares) * seen[k])))
+        taken.append(spots[best, 0])
+        distances.append(shares[best] * seen[k])
+    return distances
+
+
 def shrinkage(size: complex) -> float:
     """Say by how much a picture must shrink to fit a page."""
     return max(1, size.real / 750, size.imag / 800)

@@ -83,6 +83,15 @@ def test_nodes_never_overlap_and_the_picture_repeats(size, share, layout):
     assert size > 12 or weighted(effects, names).draw(layout=layout).source == source
 
 
+def test_figures_on_crossing_edges_stay_apart():
+    effects = {edge: 0.1 * k for k, edge in enumerate(combinations(range(5), 2))}
+    svg = ElementTree.fromstring(weighted(effects).draw().svg())
+    figures = [t for t in svg.iterfind(".//{*}text") if t.text.startswith("0.")]
+    spots = [complex(float(t.get("x")), float(t.get("y"))) for t in figures]
+    assert len(spots) == 10
+    assert all(abs((a - b).real) > 26 or abs((a - b).imag) > 13 for a, b in combinations(spots, 2))
+
+
 def test_given_places_keep_their_shape():
     layout = {"a": (0, 0), "b": (0.1, 0), "c": (0.1, 0.2)}
     a, b, c = measure(Graph("a - b - c").draw(layout=layout).source)[0]
