@@ -1,4 +1,4 @@
-"""Time graph theory beside the peers, from a list of arrows: python -m benchmarks.graphs."""
+"""Time graph theory beside the peers, on graphs built beforehand: python -m benchmarks.graphs."""
 
 import networkx as nx
 import numpy as np
@@ -27,9 +27,8 @@ def in_r(arrows, call):
 def classes(size):
     arrows = random_arrows(size)
     peers = {"bnlearn": in_r(arrows, "bnlearn::cpdag(net)")}
-    if size <= 200:
-        peers["pgmpy"] = best(lambda: PgmpyDAG(arrows).to_pdag(), 3, 1)
-    report(f"Class of a DAG, {size:,} nodes", best(lambda: DAG(arrows).cpdag()), peers, "2x")
+    peers["pgmpy"] = best(PgmpyDAG(arrows).to_pdag, 3, 1)
+    report(f"Class of a DAG, {size:,} nodes", best(DAG(arrows).cpdag), peers, "2x")
 
 
 def separations(size=200, count=500):
@@ -50,7 +49,7 @@ def independencies(size=25):
     arrows = random_arrows(size)
     peers = {"dagitty": in_r(arrows, "dagitty::impliedConditionalIndependencies(dag)")}
     work = f"All {len(DAG(arrows).independencies()):,} minimal independencies, {size} nodes"
-    report(work, best(lambda: DAG(arrows).independencies()), peers, "2x")
+    report(work, best(DAG(arrows).independencies), peers, "2x")
 
 
 if __name__ == "__main__":

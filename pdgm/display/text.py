@@ -103,13 +103,13 @@ class Report:
 
     def html(self) -> str:
         """Write the report as HTML for a notebook."""
-        parts = [f"<div><strong>{escape(self.title)}</strong></div>", self.picture]
+        parts = [f"<div><strong>{_escape(self.title)}</strong></div>", self.picture]
         for block in self.blocks:
             if isinstance(block, str):
-                parts.append(f'<div style="white-space:pre-wrap">{escape(block)}</div>')
+                parts.append(f'<div style="white-space:pre-wrap">{_escape(block)}</div>')
             else:
                 parts.append(_html_table(block))
-        parts += [f'<div style="{_MUTED}">Note: {escape(note)}</div>' for note in self.notes]
+        parts += [f'<div style="{_MUTED}">Note: {_escape(note)}</div>' for note in self.notes]
         # The two classes keep MathJax from reading the text between dollar signs as a formula.
         opening = '<div class="pdgm tex2jax_ignore mathjax_ignore" style="line-height:1.5">'
         return f"{opening}{''.join(parts)}</div>"
@@ -131,6 +131,13 @@ class Displayed:
 
     def _repr_html_(self) -> str:
         return self._report().html()
+
+
+def _escape(text: str) -> str:
+    """Escape text for HTML. Many fonts lack the sign of independence, so it is made of two ⊥."""
+    return escape(text).replace(
+        "⫫", '<span style="letter-spacing:-.5em;margin-right:.5em">⊥⊥</span>'
+    )
 
 
 def _columns(table: pd.DataFrame) -> list[tuple[list[str], bool]]:
@@ -169,7 +176,7 @@ def _html_table(columns: list[tuple[list[str], bool]]) -> str:
         tag, style = ("td", _CELL) if i else ("th", f"{_CELL};{_RULE}")
         cells = (
             f'<{tag} style="{style};text-align:{"right" if right else "left"}">'
-            f"{escape(cell)}</{tag}>"
+            f"{_escape(cell)}</{tag}>"
             for cell, (_, right) in zip(row, columns)
         )
         rows.append(f'<tr style="background:none">{"".join(cells)}</tr>')
