@@ -13,6 +13,7 @@ import json
 import re
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -86,6 +87,14 @@ def with_gaps(frame, share):
     return frame.mask(np.random.default_rng(0).random(frame.shape) < share)
 
 
+def mean_time(call, arguments):
+    def ask_all():
+        for some in arguments:
+            call(*some)
+
+    return best(ask_all, 1) / len(arguments)
+
+
 def posterior(engine, network, target, given):
     inference = engine(network)
     inference.setEvidence(given)
@@ -116,14 +125,14 @@ def query(folder):
     engines = {"lazy": pyagrum.LazyPropagation, "elimination": pyagrum.VariableElimination}
     for name, observed in [("asia", 2), *((n, 6) for n in ("alarm", "hepar2", "andes", "pigs"))]:
         net, theirs = load(folder, name), in_agrum(folder, name)
-        asked = list(questions(net, 200, observed))  # more than pdgm remembers plans for
-        ours = best(lambda: [net.query(*q).probabilities for q in asked], 5, 0.5)
+        asked = list(questions(net, 500, observed))  # all different, and each asked once
         coded = [(target, positions(net, given)) for target, given in asked]
+        ours = mean_time(lambda *q: net.query(*q).probabilities, asked)
         peers = {
-            f"pyAgrum {kind}": best(lambda: [posterior(e, theirs, *q) for q in coded], 5, 0.5) / 200
-            for kind, e in engines.items()
+            f"pyAgrum {kind}": mean_time(partial(posterior, engine, theirs), coded)
+            for kind, engine in engines.items()
         }
-        report(f"One exact query, {name}, {observed} observed", ours / 200, peers, "2x")
+        report(f"One exact query, {name}, {observed} observed", ours, peers, "2x")
 
 
 def marginals(folder):
@@ -155,7 +164,7 @@ def predict(folder):
     for name, target in [("alarm", "HYPOVOLEMIA"), ("hepar2", "Cirrhosis")]:
         net, theirs = load(folder, name), in_agrum(folder, name)
         for share in (0, 0.1):
-            frame = with_gaps(net.sample(5000, rng=0), share)
+            frame = with_gaps(net.sample(2000, rng=0), share)
             ours = best(lambda: net.predict(frame, target))
             peers = {"pyAgrum": best(lambda: all_theirs(theirs, frame, target), 1)}
             if not share:
@@ -165,7 +174,7 @@ def predict(folder):
                     f"reply(best(function() predict(net, '{node}', d, method='exact'), 1))"
                 )
                 peers["bnlearn"] = run_r(in_r(net) + code, d=numbered(frame))
-            report(f"Predict 5,000 rows, {name}, {share:.0%} gaps", ours, peers, "20x")
+            report(f"Predict 2,000 rows, {name}, {share:.0%} gaps", ours, peers, "20x")
 
 
 def impute(folder):
@@ -200,7 +209,10 @@ def sample(folder):
         peers = {"bnlearn": run_r(f"{in_r(net)}reply(best(function() rbn(net, 1e6), 3))")}
         kind = pybnesian.DiscreteBN if net.levels else pybnesian.GaussianNetwork
         theirs = kind(list(net.nodes), list(net.dag.edges))
-        theirs.fit(net.sample(20_000, rng=0))
+        rows = net.sample(20_000, rng=0)
+        for v, levels in net.levels.items():  # PyBNesian refuses pandas' own string type
+            rows[v] = pd.Categorical.from_codes(rows[v].cat.codes, pd.Index(levels, object))
+        theirs.fit(rows)
         peers["PyBNesian"] = best(lambda: theirs.sample(10**6).to_pandas(), 3)
         report(f"Sample a million rows, {name}", ours, peers, "3x")
 

@@ -5,7 +5,6 @@ rows, which may have length 1. The rows are separate problems that share one pla
 """
 
 import math
-import string
 from collections.abc import Collection, Sequence
 from functools import lru_cache, reduce
 from itertools import combinations
@@ -19,9 +18,6 @@ from pdgm.networks.sampling import choose, thresholds
 
 MAX_CELLS = 2**25  # in all the tables of one exact answer: 256 MiB
 TINY = 1e-200  # a smaller total may have lost terms to underflow, and is redone in logarithms
-SMALL = 2**10  # cells in a step that is not worth planning
-
-_LETTERS = string.ascii_uppercase + string.ascii_lowercase
 
 Scope = tuple[int, ...]
 Factor = tuple[Scope, np.ndarray]
@@ -184,39 +180,3 @@ def _project(table: np.ndarray, scope: Scope, onto: Scope) -> np.ndarray:
     """Sum a factor over its other variables, and order its axes as `onto`."""
     kept = [scope.index(v) for v in onto]
     return np.einsum(table, list(range(table.ndim)), [*kept, len(scope)])
-
-
-def small_marginal(tables: list[Factor], sizes: Sequence[int], target: int | None = None) -> Any:
-    """Give one variable's posterior and the total, for factors without rows; None unless small.
-
-    On small tables the time goes into calls, not arithmetic. So this makes no plan: it takes
-    children before parents, each in one einsum, and gives up if a step would be large.
-    """
-    letter: dict[int, str] = {} if target is None else {target: "A"}
-    for scope, _ in tables:
-        for v in scope:
-            if v not in letter:
-                if len(letter) == len(_LETTERS):
-                    return None
-                letter[v] = _LETTERS[len(letter)]
-    size = {name: sizes[v] for v, name in letter.items()}
-    buckets: dict[str, list] = {name: [] for name in size}
-    result = 1.0
-    for scope, table in tables:
-        if scope:
-            axes = "".join([letter[v] for v in scope])
-            buckets[max(axes)].append((axes, table))
-        else:
-            result *= table
-    for name in reversed(buckets):
-        names, arrays = zip(*buckets[name])
-        kept = "".join(set("".join(names)) - {name}) if name != "A" or target is None else name
-        if len(names) > 30 or (len(kept) > 2 and math.prod(map(size.get, kept)) > SMALL):
-            return None
-        message = np.einsum(f"{','.join(names)}->{kept}", *arrays)
-        if kept and kept != name:
-            buckets[max(kept)].append((kept, message))
-        else:
-            result = result * message
-    total = np.add.reduce(result, axis=None)
-    return (np.reshape(result / total, (-1, 1)), total) if total > TINY else None

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import combinations
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,13 +20,14 @@ from pdgm.networks.elimination import (
     Factor,
     Intractable,
     Scope,
-    small_marginal,
 )
 from pdgm.networks.evidence import Facts
-from pdgm.networks.model import Lookup, Model, Regression
+from pdgm.networks.model import Lookup, Model, Softmax
 from pdgm.networks.normal import Block, every_case
+from pdgm.networks.schedule import Schedule
 
 _ALL = slice(None)
+_SCHEDULES: WeakKeyDictionary[Model, Schedule] = WeakKeyDictionary()
 
 
 class Exact:
@@ -36,44 +38,52 @@ class Exact:
 
     def __init__(self, model: Model, facts: Facts, targets: Sequence[int]) -> None:
         self.model, self.facts = model, facts
-        self.tables: list[Factor] = []  # without the last axis
+        self.nodes, self.method = model.ancestors([*targets, *facts.nodes]), "Exact"
         self.log_tables: list[Factor] = []
-        known, numeric = facts.known, []
-        for v in model.ancestors([*targets, *facts.nodes]):
-            node = model.nodes[v]
-            if type(node) is Lookup:
-                scope, table = (*node.by, v), node.table
-                if not known.keys().isdisjoint(scope):
-                    table = table[tuple([known.get(u, _ALL) for u in scope])]
-                    scope = tuple([u for u in scope if u not in known])
-                self.tables.append((scope, table))
-            elif model.curved[v] and not known.keys() >= set(node.inputs):
-                raise Intractable(f"{model.labels[v]!r} has no closed form over unobserved parents")
-            elif not isinstance(node, Regression):
-                self.log_tables.append(self._logit(v))
-            elif v not in model.fixed:
-                numeric.append(v)
-        for v, codes in facts.allowed.items():
-            self.tables.append(((v,), np.bincount(list(codes), None, model.sizes[v]) * 1.0))
-        self.blocks = self._split(numeric) if numeric else []
-        self.log_tables += [(b.scope, b.log_weight.reshape(*b.shape, -1)) for b in self.blocks]
+        self.blocks: list[Block] = []
         self._joints: dict[Scope, np.ndarray] = {}
-        self.log_probability = self._solve(
-            [v for v in targets if model.sizes[v] and v not in known]
-        )
-        self.method = "Exact"
+        if model.tabular and len(targets) < 2 and self._by_schedule(*targets):
+            return
+        numeric = []
+        for v in self.nodes:
+            if model.curved[v] and not facts.known.keys() >= set(model.nodes[v].inputs):
+                raise Intractable(f"{model.labels[v]!r} has no closed form over unobserved parents")
+            if isinstance(model.nodes[v], Softmax):
+                self.log_tables.append(self._logit(v))
+            elif not (model.sizes[v] or v in model.fixed):
+                numeric.append(v)
+        self.blocks = self._split(numeric)
+        self.log_tables += [(b.scope, b.log_weight.reshape(*b.shape, -1)) for b in self.blocks]
+        if any(model.sizes[v] for v in self.nodes):
+            self.log_probability = self._tree.log_total
+        else:
+            self.log_probability = sum((table for _, table in self.log_tables), np.zeros(1))
         if len(self.log_probability) > 1:
             self.method = "Quasi-Monte Carlo, because three or more nodes are bounded"
 
-    def _solve(self, wanted: list[int]) -> np.ndarray:
-        if not self.tables and not any(scope for scope, _ in self.log_tables):
-            return sum((table for _, table in self.log_tables), np.zeros(1))
-        if len(wanted) < 2 and not self.log_tables:
-            found = small_marginal(self.tables, self.model.sizes, *wanted)
-            if found is not None:
-                self._joints[tuple(wanted)], total = found
-                return np.array([math.log(total)])
-        return self._tree.log_total
+    def _by_schedule(self, target: int | None = None) -> bool:
+        """Answer a question about one node at most in the quick way, if that applies."""
+        if self.facts.allowed or target in self.facts.known:
+            return False
+        if (schedule := _SCHEDULES.get(self.model)) is None:
+            schedule = _SCHEDULES[self.model] = Schedule(self.model)
+        if found := schedule.usable and schedule.marginal(self.nodes, self.facts.known, target):
+            self.log_probability = np.array([math.log(found[1])])
+            if target is not None:
+                self._joints[target,] = found[0][:, None]
+        return bool(found)
+
+    @cached_property
+    def tables(self) -> list[Factor]:
+        """The probability tables at the known levels, and a table of 0 and 1 for a set of levels."""
+        tables, known = [], self.facts.known
+        for v in self.nodes:
+            if isinstance(node := self.model.nodes[v], Lookup):
+                cells = [known.get(u, _ALL) for u in (*node.by, v)]
+                tables.append((self._free((*node.by, v)), node.table[*cells, None]))
+        for v, codes in self.facts.allowed.items():
+            tables.append(((v,), np.bincount(list(codes), None, self.model.sizes[v])[:, None] * 1.0))
+        return tables
 
     def _free(self, nodes: Iterable[int]) -> Scope:
         return tuple([v for v in nodes if v not in self.facts.known])
@@ -104,8 +114,7 @@ class Exact:
         return [Block(self.model, self.facts, sorted(m), key[0]) for key, m in pooled.items()]
 
     def _eliminate(self, keep: Scope = (), most: bool = False) -> Elimination:
-        tables = [(scope, table[..., None]) for scope, table in self.tables]
-        return Elimination(tables, self.log_tables, self.model.sizes, keep, most)
+        return Elimination(self.tables, self.log_tables, self.model.sizes, keep, most)
 
     @cached_property
     def _tree(self) -> Elimination:

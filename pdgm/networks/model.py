@@ -161,6 +161,7 @@ class Model:
             except PdgmError as error:
                 raise type(error)(f"Node {label!r}: {error}") from None
         self.parents = [(*node.by, *node.inputs) for node in self.nodes]
+        self.tabular = all(isinstance(node, Lookup) for node in self.nodes)
         self.codes = [{level: k for k, level in enumerate(levels)} for levels in self.levels]
         held = {self.position[k]: x for k, x in locals.items() if isinstance(x, Fixed)}
         self.fixed = {v: local.value for v, local in held.items()}
