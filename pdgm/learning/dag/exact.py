@@ -8,8 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pdgm.data.cells import Cells, group
-from pdgm.data.cells import _within as within
+from pdgm.data.cells import Cells, group, within
 from pdgm.errors import LimitError
 from pdgm.learning.bootstrap import checkpoint, progress
 from pdgm.learning.dag.knowledge import Rules

@@ -7,8 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from pdgm.data.cells import Cells, Request, group, sum_by, tabulate
-from pdgm.data.cells import _within as within
+from pdgm.data.cells import Cells, Request, group, sum_by, tabulate, within
 from pdgm.data.chunk import Chunk
 from pdgm.data.selection import Selection
 from pdgm.data.source import Source

@@ -1,0 +1,66 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks import random_dags
+from pdgm.data.chunk import add
+from pdgm.data.frame import FrameSource, sum_chunks
+from pdgm.errors import LimitError
+from pdgm.learning.dag import best_parents, sample
+
+
+class Streamed(FrameSource):
+    """A table that is only ever seen in three parts, and counts its passes."""
+
+    in_memory, passes = False, 0
+
+    def sum(self, function, columns):
+        self.passes += 1
+        rows = FrameSource.rows(self, columns)
+        a, b, c = (sum_chunks(function, rows.take(slice(k, None, 3))) for k in range(3))
+        return add(add(a, b), c)
+
+    def rows(self, columns, purpose=""):
+        raise AssertionError("The rows were asked for.")
+
+
+@pytest.mark.parametrize(
+    ("draw", "gaps", "passes"),
+    [
+        (random_dags.gaussian, 0, 0),
+        (random_dags.categorical, 0, 1),
+        (random_dags.categorical, 0.05, 1),
+        (random_dags.mixed, 0, 9),
+        (random_dags.mixed, 0.05, 9),
+    ],
+)
+def test_a_streamed_table_gives_the_same_dag_in_few_passes(draw, gaps, passes):
+    df, _ = draw(12, 3, 1500, 0)
+    df = df.mask(np.random.default_rng(0).random(df.shape) < gaps)
+    whole, streamed = FrameSource(df), Streamed(df)
+    selection, before = streamed.select(), streamed.passes
+    found = best_parents(streamed, selection, restarts=5)
+    assert found == best_parents(whole, whole.select(), restarts=5)
+    assert streamed.passes - before <= passes
+
+
+def test_a_summary_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(sample, "MAX_GATHERED", 100)
+    streamed = Streamed(random_dags.categorical(8, 2, 500, 0)[0])
+    with pytest.raises(LimitError, match="method='pc'"):
+        best_parents(streamed, streamed.select())
+
+
+def test_cells_stand_in_for_their_rows():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame({"g": ["rare", *rng.choice([*"ab"], 199)], "x": rng.normal(1e6, 1, 200)})
+    df["y"] = (df.g == "a") * rng.normal(0, 1e-6, 200)
+    source = FrameSource(df)
+    read = sample.read_sample(source, source.select())
+    assert len(read.weights) < 10
+    numbers = df.iloc[:, list(read.columns[1:])]
+    groups = ((numbers - numbers.mean()) / numbers.std(ddof=0)).groupby(df.g)
+    cells = read.cells([0], [1, 2])
+    assert cells.mean == pytest.approx(groups.mean().to_numpy(), abs=1e-8)
+    expected = [len(part) * np.cov(part.T, ddof=0) for _, part in groups]
+    assert cells.scatter == pytest.approx(np.array(expected), abs=1e-6)
