@@ -1,5 +1,6 @@
 """Maximum likelihood on rows with gaps, and standard errors that allow for them."""
 
+import copy
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -7,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from pdgm.data.chunk import add
 from pdgm.networks.expectation import expect
 from pdgm.networks.fitting.estimator import Estimator
 from pdgm.networks.fitting.normal import Normal
-from pdgm.networks.fitting.reader import Rows
+from pdgm.networks.fitting.reader import Rows, present
 from pdgm.networks.network import Network
 from pdgm.networks.record import NodeFit
 
@@ -19,6 +21,9 @@ MAX_ROUNDS = 150  # of three passes each
 STEP = 1e-3  # of a standard error, for derivatives
 MAX_TIED = 3_000  # parameters that get a joint covariance in a linear Gaussian network
 MAX_PROBED = 400  # the same in other networks, where each costs one E-step
+MAX_WORK = 10**7  # those parameters times the rows with gaps
+
+Trial = tuple[Network, list[Estimator]]  # the network and the tied estimators, at one point
 
 
 class EM:
@@ -44,19 +49,33 @@ class EM:
         parts = np.split(point, self.ends)
         return [(e, x.reshape(*e.values.shape, *x.shape[1:])) for e, x in zip(self.tied, parts)]
 
-    def step(self, point: np.ndarray) -> np.ndarray:
-        """Take an E-step and an M-step from `point`, in one pass."""
+    def _move(self, point: np.ndarray) -> None:
         for estimator, values in self._parts(point):
             estimator.values = values
+
+    def _trial(self, point: np.ndarray) -> Trial:
+        self._move(point)
+        families = [(replace(e.family, logged=False), e.values) for e in self.estimators]
+        network = Network({family.node: family.local(values) for family, values in families})
+        return network, list(map(copy.copy, self.tied))
+
+    def steps(self, points: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Take an E-step and an M-step from each point, and stay at the last one's result."""
         if self.linear:
-            sums = self.total(Normal(self.estimators).expect)
+            self._move(*points)
+            expected = [self.total(Normal(self.estimators).expect)]
         else:
-            families = [(replace(e.family, logged=False), e.values) for e in self.estimators]
-            network = Network({family.node: family.local(values) for family, values in families})
-            self.loglik, sums = self.total(partial(_expect, network, self.tied))
-        for estimator in self.tied:
-            estimator.maximise(sums[estimator.family.node])
-        return self.point
+            self.loglik, expected = self.total(partial(_expect, list(map(self._trial, points))))
+        reached = []
+        for point, sums in zip(points, expected):
+            self._move(point)
+            for estimator in self.tied:
+                estimator.maximise(sums[estimator.family.node])
+            reached.append(self.point)
+        return reached
+
+    def step(self, point: np.ndarray) -> np.ndarray:
+        return self.steps([point])[0]
 
     def run(self) -> bool:
         """Iterate, extrapolating from each two steps (SQUAREM), and say whether it converged."""
@@ -83,14 +102,14 @@ class EM:
         self.step(point)
         return False
 
-    def records(self) -> dict[Hashable, NodeFit]:
+    def records(self, incomplete: float) -> dict[Hashable, NodeFit]:
         """Give the tied nodes' records with the observed information.
 
         With R a root of the complete rows' covariance, the true one is R (I - D)⁻¹ R', where D is
         the share of information that the gaps cost. Past the limit there is no such record.
         """
         point, records = self.point, [e.record for e in self.tied]
-        within = len(point) <= (MAX_TIED if self.linear else MAX_PROBED)
+        within = len(point) <= (MAX_TIED if self.linear else min(MAX_PROBED, MAX_WORK / incomplete))
         if self.linear:
             places = [v for v, e in enumerate(self.estimators) if within and e in self.tied]
             self.loglik, lost = self.total(partial(Normal(self.estimators).lost, places))
@@ -107,16 +126,25 @@ class EM:
 
     def _probe(self, point: np.ndarray, root: np.ndarray) -> np.ndarray:
         """Give D as the derivative of EM's step along the columns of R (Meng and Rubin 1991)."""
-        moves = [self.step(point + STEP * column) for column in root.T]
-        centre = self.step(point)  # last, to leave the estimators at the maximum
+        *moves, centre = self.steps([*(point + STEP * root.T), point])  # all in one pass
         se = np.linalg.norm(root, axis=1, keepdims=True)
         se[se == 0] = np.inf
-        return np.linalg.lstsq(root / se, (moves - centre).T / STEP / se, rcond=1e-9)[0]
+        return np.linalg.lstsq(root / se, (np.array(moves) - centre).T / STEP / se, rcond=1e-9)[0]
 
 
-def _expect(network: Network, tied: Sequence[Estimator], rows: Rows, weights: np.ndarray) -> Any:
-    loglik, families = expect(network, rows, weights)
-    return loglik, {e.family.node: e.expected(families[e.family.node]) for e in tied}
+def _expect(trials: Sequence[Trial], rows: Rows, weights: np.ndarray) -> tuple[float, list[dict]]:
+    """Give the last trial's log-likelihood, and every trial's sums. Complete rows are seen once."""
+    whole = np.logical_and.reduce([present(column) for column in rows.values()])
+    known, lacking = (
+        ({node: column[chosen] for node, column in rows.items()}, weights[chosen])
+        for chosen in (whole, ~whole)
+    )
+    (base, fixed), expected = expect(trials[-1][0], *known), []
+    for network, tied in trials:
+        loglik, found = expect(network, *lacking)
+        nodes = ((e.family.node, e.expected) for e in tied)
+        expected.append({v: add(sums(fixed[v]), sums(found[v])) for v, sums in nodes})
+    return base + loglik, expected
 
 
 def _block_diagonal(blocks: Sequence[np.ndarray]) -> np.ndarray:

@@ -103,8 +103,8 @@ def _estimate(
     if tied:
         em = EM(total, estimators, tied)
         unsettled = [] if em.run() else [e.family.node for e in tied]
-        records |= (joint := em.records())
         n, whole, logs = total(partial(_census, {v: reader.centre[v] for v in logs}))
+        records |= (joint := em.records(max(n - whole, 1)))
         method, loglik = f"{method} (EM)", em.loglik
         notes.append(
             f"{counted(n - whole, 'row has', 'rows have')} gaps, taken as missing at random. "

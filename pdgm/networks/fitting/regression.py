@@ -15,7 +15,6 @@ from pdgm.networks.record import NodeFit
 
 SPARE = 3  # rows beyond its coefficients that a combination needs for a regression of its own
 SINGULAR = 1e-13  # a share of variance below which only rounding is left
-FLOOR = 1e-3  # the sd of a combination that is fitted exactly, as a share of the overall sd
 
 
 class Moments(NamedTuple):
@@ -57,7 +56,7 @@ def least_squares(moments: Moments, centre: Any = 0.0) -> Squares:
     """Solve the normal equations on the correlation scale, so that units do not matter."""
     count, mean, scatter = moments
     squares = scatter.diagonal(axis1=1, axis2=2)
-    flat = squares <= count[:, None] * (1e-15 * mean**2 + (4e-16 * (mean + centre)) ** 2)
+    flat = squares <= count[:, None] * (SINGULAR * mean**2 + (4e-16 * (mean + centre)) ** 2)
     size = np.sqrt(np.where(flat, np.inf, squares))[:, :-1]
     values, vectors = np.linalg.eigh(scatter[:, :-1, :-1] / size[:, :, None] / size[:, None, :])
     kept = values > SINGULAR
@@ -83,7 +82,7 @@ class RegressionEstimator(Estimator):
         moments = Moments(np.zeros(q), np.zeros((q, k + 1)), np.zeros((q, k + 1, k + 1)))
         for whole, part in zip(moments, (cells.count, cells.mean - self.centre, cells.scatter)):
             whole[cases] = part
-        self.seen = moments.count
+        self.seen, self.first, self.frozen = moments.count, moments, np.zeros(q, bool)
         self.lender = np.zeros(1, np.intp)  # the case whose slopes and sd each case takes
         if q > 1:
             pooled = least_squares(moments.with_totals(), self.centre).rank[q] == k
@@ -91,6 +90,8 @@ class RegressionEstimator(Estimator):
             self.lender = np.where(self.seen > 0, q if pooled else q + 1, q + 1)
             self.lender = np.where(self.seen > k + SPARE, np.arange(q), self.lender)
         self.solve(moments, moments.count)
+        # Iterating would shrink an exact case's sd for ever, so such a case keeps this first fit.
+        self.frozen = (self.exact | self.aliased) & (self.lender < q)
 
     def maximise(self, sums: Any) -> None:
         moments = Moments.of_products(sums[1])
@@ -99,12 +100,16 @@ class RegressionEstimator(Estimator):
     def solve(self, moments: Moments, rows: np.ndarray) -> None:
         """Fit every case. `rows` differs from the moments' counts where they are weighted."""
         q, k, lender = len(rows), len(self.family.inputs), self.lender
+        if self.frozen.any():
+            rows = np.where(self.frozen, self.seen, rows)
+            pairs = zip(self.first, moments)
+            moments = Moments(*(np.where(self.frozen, a.T, b.T).T for a, b in pairs))
         full = moments.with_totals() if q > 1 else moments
         fits = least_squares(full, self.centre)
         self._check(fits)
         used = np.append(rows, [rows.sum()] * (len(full.count) - q))
         sds = np.sqrt(fits.rss / np.maximum(used, 1))
-        slopes, sd = fits.slopes[lender], np.where(sds > 0, sds, FLOOR * sds[-1])[lender]
+        slopes, sd = fits.slopes[lender], np.where(sds > 0, sds, sds[-1] / np.sqrt(used + 1))[lender]
         alone, overall = lender == np.arange(q), lender == q + 1
         through = np.where(overall, q + 1, np.arange(q))  # the case whose means the line meets
         mean, weight = full.mean[through], full.count[through]
@@ -161,7 +166,8 @@ class RegressionEstimator(Estimator):
         """Also move from the maximum-likelihood sd to the unbiased variance, as OLS reports it."""
         k, rows = len(self.family.inputs), self.used
         if record is not self.record:  # the number of complete rows that would fix the sd as well
-            rows = rows * (self.record.se(self.values) / record.se(self.values))[:, k + 1] ** 2
+            ideal, true = (r.se(self.values)[:, k + 1] for r in (self.record, record))
+            rows = rows * (ideal / true) ** 2
         dof = np.maximum(rows - self.spent, 1)
         inflation = np.sqrt(1 + self.spent / dof)
         uncentre = np.eye(self.values.shape[1])
@@ -179,7 +185,7 @@ class RegressionEstimator(Estimator):
         findings = [
             (self.lender == q, f"has under {need} complete rows", f"the pooled {pooled}"),
             (self.lender == q + 1, "has no or too few complete rows", "the fit to all rows"),
-            (self.exact, "is fitted exactly", f"{FLOOR:g} of its overall sd"),
+            (self.exact, "is fitted exactly", "its overall sd over sqrt(rows + 1)"),
             (self.aliased, "has parents that do not vary apart", "the smallest slopes that fit"),
         ]
         return [

@@ -134,4 +134,7 @@ def test_a_combination_with_one_value_keeps_it():
     net = frame.gm.fit_bn("g -> y; x -> y")
     case = net.locals["y"].cases["b",]
     assert (case.intercept, case.coefficients["x"]) == pytest.approx((7.3, 0))
-    assert 0 < case.sd < 0.01 and "is fitted exactly" in str(net.summary())
+    assert case.sd == pytest.approx(ols(frame, "y", "x").resid.std() / 21**0.5, 0.03)
+    assert "is fitted exactly" in str(net.summary())
+    gappy = frame.assign(y=frame.y.mask(frame.index % 7 == 0)).gm.fit_bn("g -> y; x -> y")
+    assert gappy.locals["y"].cases["b",].intercept == pytest.approx(7.3)
