@@ -11,7 +11,7 @@ from pdgm.data.chunk import Chunk
 from pdgm.errors import LimitError
 
 MAX_DENSE = 100_000_000  # entries in an array with a place for every cell
-BLOCK = 4096  # rows that are shifted and multiplied at a time, to stay in the processor's cache
+BLOCK = 2**14  # rows that are shifted and multiplied at a time, to stay in the processor's cache
 
 
 class Request(NamedTuple):
@@ -88,13 +88,21 @@ def sum_by(cell: np.ndarray, values: np.ndarray, cells: int) -> np.ndarray:
 
 
 def combine(codes: Sequence[np.ndarray], shape: Sequence[int], rows: int) -> np.ndarray:
-    """Give each row's place in the flattened table, in the narrowest type that holds it."""
+    """Give each complete row's place in the flattened table, in a narrow type if rows are many."""
     size = math.prod(shape)
-    narrow = np.int8 if size < 2**7 else np.int16 if size < 2**15 else np.int64
-    place = codes[0].astype(narrow) if codes else np.zeros(rows, narrow)
+    narrow = np.uint8 if size < 2**8 else np.uint16 if size < 2**16 else np.int64
+    if not codes or rows < 1000:
+        return (
+            np.ravel_multi_index(tuple(codes), tuple(shape))
+            if codes and size
+            else np.zeros(rows, int)
+        )
+    place = codes[0].astype(narrow)
     for column, levels in zip(codes[1:], shape[1:]):
         place *= levels
-        place += column
+        place += (
+            column.view(np.uint8) if column.itemsize == 1 else column.astype(narrow, copy=False)
+        )
     return place
 
 
@@ -128,44 +136,59 @@ def _renumber(place: np.ndarray, size: int) -> tuple[np.ndarray, int]:
 def tabulate(chunk: Chunk, request: Request) -> Cells:
     """Summarise the rows of a chunk that are complete in the request's columns."""
     categorical, numeric = request
-    chunk = chunk.only([*categorical, *numeric])
-    if numeric and not categorical and chunk.weights is None and len(chunk):
-        cells = _one_cell(chunk, numeric)
-        if cells is not None:
-            return cells
-    chunk = chunk.complete(chunk.arrays)
+    if numeric and not categorical and chunk.weights is None and chunk.size:
+        mean, scatter = sweep([chunk.values(j) for j in numeric])
+        if math.isfinite(scatter[0, 0]):
+            count = np.array([chunk.size], float)
+            return Cells((), np.empty((1, 0), np.intp), count, mean[None], scatter[None])
+    chunk = chunk.only(categorical + numeric).complete(categorical + numeric)
     shape = tuple([len(chunk.variables[j].levels) for j in categorical])
-    codes = [chunk.codes(j) for j in categorical]
-    if not numeric and shape and 0 < math.prod(shape) <= 8 * len(chunk) + 1024:
-        table = np.bincount(combine(codes, shape, len(chunk)), chunk.weights)
+    if not numeric and shape and 0 < math.prod(shape) <= 8 * chunk.size + 1024:
+        table = _count(chunk, categorical, shape)
         used = table.nonzero()[0]
         keys, count = np.array(np.unravel_index(used, shape)).T, table[used].astype(float)
         return Cells(shape, keys, count, np.empty((len(used), 0)), np.empty((len(used), 0, 0)))
     if chunk.weights is not None:
         chunk = chunk.take(chunk.weights > 0)
-        codes = [chunk.codes(j) for j in categorical]
-    cell, keys = group(codes, shape, len(chunk))
+    cell, keys = group([chunk.codes(j) for j in categorical], shape, chunk.size)
     return Cells(shape, keys, *within(cell, len(keys), chunk.matrix(numeric).T, chunk.weights))
 
 
-def _one_cell(chunk: Chunk, numeric: Sequence[int]) -> Cells | None:
-    """Summarise numeric columns in one sweep; None if that meets a gap or an infinity."""
-    columns = [chunk.values(j) for j in numeric]
+def _count(chunk: Chunk, columns: Sequence[int], shape: Sequence[int]) -> np.ndarray:
+    """Count complete rows into the flattened table, as far as its last observed cell."""
+    place = combine([chunk.arrays[j] for j in columns], shape, chunk.size)
+    if place.itemsize > 1 or chunk.weights is not None or chunk.size < 2**18:
+        return np.bincount(place, chunk.weights)
+    even = chunk.size - chunk.size % 2  # two rows of a byte each are counted as one pair
+    pairs = np.bincount(place[:even].view(np.uint16), minlength=2**16).reshape(256, 256)
+    return pairs.sum(axis=0) + pairs.sum(axis=1) + np.bincount(place[even:], minlength=256)
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def sweep(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Give the means and the centred scatter of columns; all NaN if any value is not finite."""
+    p, n = len(columns), len(columns[0])
     origin = [column[0] for column in columns]  # raw sums of squares would lose the digits
-    block = np.empty((len(columns) + 1, min(BLOCK, len(chunk))))
-    block[-1] = 1
-    sums = np.zeros((len(block), len(block)))
-    with np.errstate(invalid="ignore", over="ignore"):
-        for start in range(0, len(chunk), BLOCK):
-            part = block[:, : len(chunk) - start]
-            for row, column, shift in zip(part, columns, origin):
-                np.subtract(column[start : start + BLOCK], shift, out=row)
-            sums += part @ part.T
-            if not math.isfinite(sums.trace()):
-                return None
-    mean = sums[-1:, :-1] / len(chunk)
-    scatter = sums[:-1, :-1] - sums[:-1, -1:] * mean
-    return Cells((), np.empty((1, 0), np.intp), sums[-1, -1:], mean + origin, scatter[None])
+    block = np.empty((p + 1, min(n, BLOCK if p <= 64 else BLOCK // 4)))
+    block[p] = 1
+    sums: np.ndarray = np.zeros((p, p + 1))
+    for start in range(0, n, block.shape[1]):
+        part = block[:, : n - start]
+        for row, column, shift in zip(part, columns, origin):
+            np.subtract(column[start : start + len(row)], shift, row)
+        sums += _products(part)
+        if not math.isfinite(sum(sums.diagonal().tolist())):
+            return np.full(p, np.nan), np.full((p, p), np.nan)
+    total = sums[:, p]
+    return total / n + origin, sums[:, :p] - total[:, None] * total / n
+
+
+def _products(rows: np.ndarray) -> np.ndarray:
+    """Multiply each row but the last by every row. BLAS is quickest on few rows in short pieces."""
+    if len(rows) > 16 or rows.shape[1] % 512:
+        return rows.dot(rows.T)[:-1]
+    pieces = rows.reshape(len(rows), -1, 512).transpose(1, 0, 2)
+    return np.add.reduce(pieces[:, :-1] @ pieces.transpose(0, 2, 1))
 
 
 def within(

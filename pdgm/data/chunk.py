@@ -63,13 +63,11 @@ class Chunk:
     def complete(self, columns: Iterable[int]) -> "Chunk":
         """The rows that have a value in each of these columns."""
         gaps = None
-        for j in columns:
-            if self.size and not np.minimum.reduce(self.arrays[j]) >= self._lowest(j):
+        for j in columns if self.size else ():
+            array = self.arrays[j]
+            if not array[array.argmin()] >= (0 if self.variables[j].levels else -np.inf):  # or NaN
                 gaps = self.gaps(j) if gaps is None else gaps | self.gaps(j)
         return self if gaps is None else self.take(np.flatnonzero(~gaps))
-
-    def _lowest(self, j: int) -> float:
-        return 0 if self.variables[j].levels else -np.inf
 
     def only(self, columns: Iterable[int]) -> "Chunk":
         """The same rows, without the other columns."""

@@ -54,7 +54,10 @@ def find(frame: pd.DataFrame, candidates: Sequence[int]) -> int | None:
         return j
     cells = math.prod(size or 1 for size in keys.values())
     by_design = len(frame) ** 2 > 6 * cells or len(frame) >= 0.75 * cells
-    if named or (whole and distinct and by_design and len(keys) > 1):
+    few = all(
+        size <= (FEW if frame.dtypes.iloc[k].kind in "fiu" else 60) for k, size in keys.items()
+    )  # type: ignore[operator]
+    if named or (whole and distinct and by_design and few and len(keys) > 1):
         label = frame.columns[j]
         raise PdgmValueError(
             f"Column {label!r} may hold the number of cases in each row. If it does, use "

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, reduce
 from typing import Any, Self, TypeVar
@@ -12,7 +12,7 @@ import pandas as pd
 
 from pdgm.data import counts, hints
 from pdgm.data.chunk import Chunk, add
-from pdgm.data.reading import Declared, read
+from pdgm.data.reading import Declared, as_list, read
 from pdgm.data.schema import Variable
 from pdgm.data.source import Source
 from pdgm.errors import PdgmTypeError, PdgmValueError, warn
@@ -20,7 +20,8 @@ from pdgm.errors import PdgmTypeError, PdgmValueError, warn
 T = TypeVar("T")
 
 CHUNK = 2**17  # rows
-CHUNK_CELLS = 2**22  # values
+CHUNK_BYTES = 2**25
+THREADS = min(os.cpu_count() or 1, 8)
 
 
 class FrameSource(Source):
@@ -34,7 +35,7 @@ class FrameSource(Source):
     ) -> None:
         if not isinstance(frame, pd.DataFrame):
             raise PdgmTypeError(f"pdgm reads a pandas DataFrame, not a {type(frame).__name__}.")
-        super().__init__(hints.bare_labels(frame.columns.tolist()))
+        super().__init__(hints.bare_labels(as_list(frame.columns)))
         self.frame, self.size = frame, len(frame)
         self.freq = freq if freq is None or freq is False else self.index(freq)
         self.types = {self.index(label): kind for label, kind in (types or {}).items()}
@@ -67,13 +68,26 @@ class FrameSource(Source):
         hints.check_layout(self.frame)
 
     def describe(self, columns: Sequence[int]) -> list[Variable]:
-        for j in columns:
-            if j not in self.variables:
-                variable, self.arrays[j] = read(self.labels[j], self.column(j), self.types.get(j))
-                self.variables[j] = variable
+        if new := [j for j in columns if j not in self.variables]:
+            for j, (variable, array) in zip(new, self._map(self._read, new)):
+                self.variables[j], self.arrays[j] = variable, array
                 if variable.note:
                     warn(variable.note)
         return [self.variables[j] for j in columns]
+
+    def _read(self, j: int) -> tuple[Variable, np.ndarray]:
+        return read(self.labels[j], self.column(j), self.types.get(j))
+
+    def _map(self, function: Callable[[int], T], columns: Sequence[int]) -> Iterable[T]:
+        """Map over columns; long columns of text, whose hashing is most of the work, in threads."""
+        if self.size < CHUNK or sum("str" in str(self.column(j).dtype) for j in columns) < 2:
+            return map(function, columns)
+        with ThreadPoolExecutor(THREADS) as pool:
+            return list(pool.map(function, columns))
+
+    def variable(self, j: int) -> Variable:
+        known = self.variables.get(j)
+        return super().variable(j) if known is None or known.problem else known
 
     @cached_property
     def counts(self) -> int | None:
@@ -98,7 +112,7 @@ class FrameSource(Source):
             return hints.repeat_notes(
                 self.labels[j], self.column(j)[: None if thorough else 20_000]
             )
-        (variable,) = self.describe([j])
+        variable = self.variables.get(j) or self.describe([j])[0]
         if variable.declared or not variable.numbers:
             return [variable.note] if variable.note else []
         step = 1 if thorough or self.size <= 2**15 else self.size // 2**11
@@ -112,14 +126,16 @@ class FrameSource(Source):
         return Chunk(self.variables, {j: self.arrays[j] for j in columns}, self.size, self.weights)
 
     def sum(self, function: Callable[[Chunk], T], columns: Sequence[int]) -> T:
-        return sum_chunks(function, self.rows(columns), os.cpu_count() or 1)
+        return sum_chunks(function, self.rows(columns), THREADS)
 
 
 def sum_chunks(function: Callable[[Chunk], T], rows: Chunk, threads: int = 1) -> T:
     """Add a function's results over slices of rows, in an order that no thread count changes."""
-    step = min(CHUNK, max(CHUNK_CELLS // max(len(rows.arrays), 1), 2**13))
+    width = sum([array.itemsize for array in rows.arrays.values()])
+    narrow = width == len(rows.arrays)  # codes of a byte are too quick for threads in small chunks
+    step = min(CHUNK * (8 if narrow else 1), max(CHUNK_BYTES // max(width, 1), 2**13))
     if len(rows) <= step:
         return function(rows)
     chunks = [rows.take(slice(start, start + step)) for start in range(0, len(rows), step)]
-    with ThreadPoolExecutor(min(threads, 8)) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         return reduce(add, pool.map(function, chunks))

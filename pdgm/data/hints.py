@@ -55,13 +55,13 @@ def repeat_notes(label: Hashable, array: Any) -> list[str]:
 
 def code_notes(label: Hashable, values: np.ndarray) -> list[str]:
     """Point out an extreme of all nines that stands far from the other values."""
+    ends = [values.item(values.argmin()), values.item(values.argmax())] if len(values) else []
+    if ends and ends[0] != ends[0]:
+        ends = [np.fmin.reduce(values).item(), np.fmax.reduce(values).item()]
     notes = []
-    for extreme in (np.fmin, np.fmax) if len(values) else ():
-        code = extreme.reduce(values).item()
-        rest = values[(values != code) & np.isfinite(values)].astype(float) if code in CODES else ()
-        if len(rest) > 1 and (
-            code < 0 <= np.min(rest) or np.abs(np.subtract(rest, code)).min() >= np.ptp(rest)
-        ):
+    for code in [end for end in ends if end in CODES]:
+        rest = values[(values != code) & np.isfinite(values)].astype(float)
+        if len(rest) > 1 and (code < 0 <= rest.min() or np.abs(rest - code).min() >= np.ptp(rest)):
             notes.append(
                 f"{code:.0f} in {label!r} looks like a code for 'unknown' but is used as it "
                 f"stands; if it is one, use .replace({code:.0f}, np.nan)."
@@ -71,7 +71,8 @@ def code_notes(label: Hashable, values: np.ndarray) -> list[str]:
 
 def check_last_row(label: Hashable, first_column: Any) -> None:
     """Refuse a table that ends in a row of totals."""
-    last = first_column[-1] if first_column.dtype.kind in "OU" else None
+    text = first_column.dtype.kind in "OU" and not isinstance(first_column, pd.Categorical)
+    last = first_column[-1] if text else None
     if isinstance(last, str) and last.strip(" :").casefold() in TOTALS:  # noqa: SIM102
         if pd.Series(first_column).eq(last).sum() == 1:
             raise PdgmValueError(

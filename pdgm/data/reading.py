@@ -41,7 +41,7 @@ def read(label: Hashable, array: Any, declared: Declared = None) -> tuple[Variab
         found = distinct(array)
     except TypeError:
         return unusable(label), np.full(len(array), -1, np.int8)
-    present = len(array) - np.count_nonzero(found.codes < 0)
+    present = np.count_nonzero(found.codes >= 0)
     variable = decide(label, found.values, present, found.ordered, declared)
     return variable, recode(found, variable)
 
@@ -91,7 +91,7 @@ def unusable(label: Hashable) -> Variable:
 def distinct(array: Any) -> Distinct:
     """Find the values that occur, without hashing the rows where the storage allows it."""
     if isinstance(array, pd.Categorical):
-        return _used(array.categories.tolist(), array.codes, bool(array.ordered))
+        return _used(as_list(array.dtype.categories), array.codes, bool(array.ordered))
     if isinstance(array, np.ndarray):
         if array.dtype.kind == "b":
             return _used([False, True], array.view(np.int8), None)
@@ -105,7 +105,15 @@ def distinct(array: Any) -> Distinct:
         return distinct(pd.Categorical(array.__arrow_array__().to_pandas()))
     else:
         codes, values = array.factorize()
-    return Distinct(values.tolist(), codes)
+    return Distinct(as_list(values), codes)
+
+
+def as_list(values: Any) -> list[Any]:
+    """Give an index or an array as a list. pandas iterates slowly over Arrow's text."""
+    array = getattr(values, "array", values)
+    if isinstance(array, pd.arrays.ArrowStringArray):
+        return array.__arrow_array__().to_pylist()
+    return values.tolist()
 
 
 def _used(values: list[Any], codes: np.ndarray, ordered: bool | None) -> Distinct:
@@ -132,7 +140,7 @@ def decide(
     if not levels:
         return Variable(label, Kind.NUMERIC, (), True, "no values", skip="empty")
     types = set(map(type, levels))
-    if ordered or types == {pd.Interval}:
+    if ordered or (pd.Interval in types and len(types) == 1):
         return Variable(label, Kind.ORDINAL, tuple(levels), False, "ordered labels")
     if str not in types and all(issubclass(t, TIMES) for t in types):
         return Variable(label, Kind.NUMERIC, (), True, "time, in days")

@@ -1,5 +1,6 @@
 """The reading rules for a whole table: which columns a method uses, and as what."""
 
+import math
 from collections.abc import Collection, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -112,7 +113,10 @@ def _useless(variable: Variable) -> str:
 def _singles(source: "Source", numeric: Sequence[int], joint: Cells) -> list[tuple[float, ...]]:
     """Give each column's own count of rows, mean and scatter."""
     if joint.n == source.n > 0 and source.counts is None:
-        return [(joint.n, *pair) for pair in zip(joint.mean[0], joint.scatter[0].diagonal())]
+        n = joint.n
+        return [
+            (n, *pair) for pair in zip(joint.mean[0].tolist(), joint.scatter[0].diagonal().tolist())
+        ]
     singles = source.sum(partial(_tabulate_singles, numeric), numeric) if numeric else []
     return [(cells.n, cells.mean.sum(), cells.scatter.sum()) for cells in singles]
 
@@ -124,4 +128,4 @@ def _tabulate_singles(numeric: Sequence[int], chunk: Chunk) -> list[Cells]:
 def _is_counter(n: float, mean: float, scatter: float) -> bool:
     """Whether these are the moments of 0 ... n - 1 or 1 ... n, in any order."""
     off = abs(abs(mean - n / 2) - 0.5)
-    return n > 2 and off < 1e-12 * n and bool(np.isclose(scatter, n * (n * n - 1) / 12, 1e-10))
+    return n > 2 and off < 1e-12 * n and math.isclose(scatter, n * (n * n - 1) / 12, rel_tol=1e-10)

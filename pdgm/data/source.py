@@ -135,7 +135,7 @@ class Source(ABC):
         """Answer a batch of requests in one pass, each on the rows complete in its columns."""
         requests = [Request(tuple(c), tuple(x)) for c, x in requests]
         new = [request for request in dict.fromkeys(requests) if request not in self.known]
-        columns = sorted({j for request in new for part in request for j in part})
+        columns = sorted({j for c, x in new for j in c + x})
         made = dict(zip(new, self.sum(partial(_tabulate_all, new), columns) if new else ()))
         return [made.get(request) or self.known[request] for request in requests]
 

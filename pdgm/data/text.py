@@ -12,6 +12,7 @@ from pdgm.errors import listing
 # What read_csv takes for a gap, and would have taken here but for the space around it.
 PADDED_GAPS = frozenset(["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>"])
 GAP = re.compile(r"(?i)n\.?/?[ad]\.?|nan|null|missing|[-–—?.*]+|#[a-z/0]+[!?]?")
+DIGIT = re.compile(r"\d")
 PLAIN = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 DRESSED = re.compile(
     r"[<>≤≥~'(=\"]*\s*[-+−–]?(?:[$€£¥₹]|[A-Z]{3}\s)?\s*[-+−–]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?"
@@ -50,8 +51,8 @@ def written_as(levels: list[Any], many: bool) -> str | None:
     Any other answer says what is wrong with them, and the remedy. `many` tells that there are too
     many distinct values to be a few repeated labels.
     """
-    sample = [str(level) for level in levels[:: len(levels) // 200 + 1]]
-    if not re.search(r"\d", "".join(sample)):
+    sample = list(map(str, levels[:: len(levels) // 200 + 1]))
+    if not DIGIT.search("".join(sample)):
         return None
     if all(map(PLAIN.fullmatch, sample)) and not oddest(levels):
         return "numbers" if many or any("." in level for level in sample) else "digits"

@@ -43,13 +43,22 @@ class Probe(NamedTuple):
         along = self.directions(block.values, block.stratum)
         cubed = self.fitted or 1
         squares = along * along
-        powers = [squares, squares[:cubed] * along[:cubed], *self.slopes(along, block.stratum)]
-        values = np.concatenate([along[: self.lines], *powers, a, b])
-        return Pooled.of(self.offsets.shape[1], Block(values, block.stratum, block.weights))
+        slopes = (row for rows in self.slopes(along, block.stratum) for row in rows)
+        values = [
+            *along[-self.lines :],
+            *squares,
+            *(squares[:cubed] * along[:cubed]),
+            *slopes,
+            *a,
+            *b,
+        ]
+        return Pooled.of(self.offsets.shape[1], block._replace(values=values))  # type: ignore[arg-type]
 
     @property
     def lines(self) -> int:
-        return len(self.weights)
+        """The directions, from the last, that span them all."""
+        own = len(self.weights) - self.fitted
+        return own if own == self.weights.shape[1] else len(self.weights)
 
     def finds_curve(self, linear: Regression, sums: Pooled) -> bool:
         """Test whether the powers explain the residuals of x or of y (Ramsey's RESET)."""
@@ -69,7 +78,7 @@ class Probe(NamedTuple):
         histograms = yield partial(design.total, partial(self._histograms, linear.sums))
         fine = min(round(linear.n ** (1 / 3)), 24)
         counts = np.array(
-            [fine if d < max(self.fitted, 1) else fine / 3 for d in range(self.lines)]
+            [fine if d < max(self.fitted, 1) else fine / 3 for d in range(len(self.weights))]
         )
         counts = np.ceil(counts * min(1, linear.dof / 4 / counts.sum()) - 0.2).astype(int)
         knots = []

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from pdgm.data.cells import Cells, combine
+from pdgm.data.cells import Cells, combine, sweep
 from pdgm.data.chunk import Chunk, add
 from pdgm.data.source import Source
 from pdgm.errors import LimitError
@@ -36,7 +36,7 @@ class Design(NamedTuple):
     def blocks(self, chunk: Chunk) -> Iterator["Block"]:
         """Give the complete rows, a few thousand at a time."""
         chunk = chunk.only(self.columns).complete(self.columns)
-        step = max(BLOCK // len(self.features), 2048, 2 * math.prod(self.shape))
+        step = 2 ** max(BLOCK // len(self.features), 2048, 2 * math.prod(self.shape)).bit_length()
         for start in range(0, max(len(chunk), 1), step):
             part = chunk if len(chunk) <= step else chunk.take(slice(start, start + step))
             codes = [part.codes(j) for j in self.strata]
@@ -105,23 +105,24 @@ class Pooled:
 
     @classmethod
     def of(cls, strata: int, block: Block) -> "Pooled":
-        """Summarise a block, whose values are overwritten."""
+        """Summarise a block, whose values may be overwritten."""
         values, stratum, weights = block
-        origin = values[:, :1].copy() if values.shape[1] else np.zeros((len(values), 1))
-        values -= origin
-        weighted = values if weights is None else values * weights
-        if stratum is None:
-            count = np.array([values.shape[1] if weights is None else weights.sum()], float)
-            mean = weighted.sum(axis=1, keepdims=True) / max(count[0], 1)
-            values -= mean
-        else:
+        if stratum is None and weights is None and len(values[0]):
+            mean, scatter = sweep(values)  # type: ignore[arg-type]
+            return cls(np.array([len(values[0])], float), mean[None], scatter)
+        values = np.asarray(values)
+        stratum = np.zeros(values.shape[1], np.intp) if stratum is None else stratum
+        origin = values[:, :1].copy() if len(stratum) else np.zeros((len(values), 1))
+        with np.errstate(invalid="ignore"):  # infinities are reported once the sums are in
+            values -= origin
+            weighted = values if weights is None else values * weights
             count = np.bincount(stratum, weights, strata).astype(float)
             mean = np.array([np.bincount(stratum, row, strata) for row in weighted], float)
             mean /= np.maximum(count, 1)
             values -= mean.take(stratum, axis=1)
-        if weights is not None:
-            values *= np.sqrt(weights)
-        return cls(count, (mean + origin).T, values @ values.T)
+            if weights is not None:
+                values *= np.sqrt(weights)
+            return cls(count, (mean + origin).T, values @ values.T)
 
     @classmethod
     def from_cells(cls, cells: Cells) -> "Pooled":

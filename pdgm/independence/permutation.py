@@ -13,7 +13,7 @@ from pdgm.independence.contingency import contingency_tests, tables_of
 from pdgm.independence.design import Block, Design, Pooled, feature_rows, features_of
 from pdgm.independence.outcome import Hypothesis, Outcome
 from pdgm.independence.regression import regress, textbook
-from pdgm.independence.tables import stratum_terms
+from pdgm.independence.tables import summarise
 
 SHUFFLES = 9999
 FEWEST = 999  # shuffles, where the table is large
@@ -29,7 +29,7 @@ def permutation_test(
     if all(j in nominal for j in hypothesis.columns):
         (outcome,) = contingency_tests(source, [hypothesis], "g2")
         ((counts, _),) = tables_of(source, [hypothesis])
-        counts = counts[stratum_terms(counts)[2] > 0].astype(np.int64)
+        counts = counts[summarise(counts).dof > 0].astype(np.int64)
         return _refer(
             outcome, outcome.statistic, partial(_shuffled_g2, counts, rng), 30 * counts.size
         )
@@ -65,7 +65,7 @@ def _refer(
     wanted, done, extreme = min(max(int(WORK / work), FEWEST), SHUFFLES), 0, 0
     while done < wanted and extreme < ENOUGH:
         batch = min(wanted - done, max(2**21 // work, 1), 1000)
-        extreme += np.count_nonzero(shuffled(batch) >= statistic * (1 - 1e-9))
+        extreme += np.count_nonzero(shuffled(batch) >= statistic * (1 - 1e-9) - 1e-12)
         done += batch
     return outcome._replace(
         method="permutation",
@@ -88,7 +88,7 @@ def _shuffled_g2(counts: np.ndarray, rng: np.random.Generator, batch: int) -> np
             tables[..., i, j] = drawn = rng.hypergeometric(unplaced[..., j], later, wanted)
             unplaced[..., j] -= drawn
             wanted -= drawn
-    g2 = stratum_terms(tables.reshape(-1, *counts.shape[1:]).astype(float))[0]
+    g2 = summarise(tables.reshape(-1, *counts.shape[1:]).astype(float)).g2
     return g2.reshape(batch, -1).sum(axis=1)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -20,15 +21,12 @@ class Regression(NamedTuple):
     """The features of x and y, regressed on the k given features within strata."""
 
     sums: Pooled
+    n: float
     dof: float  # the rows, less the strata and the rank of the given features
     slopes: np.ndarray  # (k, features of x and y)
     x: np.ndarray  # (features, p): weights that turn centred features into x's residuals,
     y: np.ndarray  # (features, q)  uncorrelated and with a sum of squares of 1
     cross: np.ndarray  # (p, q) correlations between the two
-
-    @property
-    def n(self) -> float:
-        return float(self.sums.count.sum())
 
 
 def whitener(scatter: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -40,7 +38,12 @@ def whitener(scatter: np.ndarray, spread: np.ndarray) -> np.ndarray:
         left = scatter[0, 0] > EXACT * spread[0] > 0
         return scatter**-0.5 if left else np.empty((1, 0))
     scale = np.where(spread > 0, spread, np.inf) ** -0.5
-    values, vectors = np.linalg.eigh(scatter * scale * scale[:, None])
+    corr = scatter * scale * scale[:, None]
+    with suppress(np.linalg.LinAlgError):  # Cholesky is much the quicker, but needs full rank
+        inverse = np.linalg.inv(np.linalg.cholesky(corr))
+        if np.vdot(inverse, inverse) < 1 / EXACT:
+            return (inverse * scale).T
+    values, vectors = np.linalg.eigh(corr)
     left = values > EXACT
     return vectors[:, left] * scale[:, None] / np.sqrt(values[left])
 
@@ -54,9 +57,10 @@ def regress(sums: Pooled, k: int, p: int) -> Regression:
     x = whitener(residual[:p, :p], spread[k : k + p])
     y = whitener(residual[p:, p:], spread[k + p :])
     weights = np.concatenate([-slopes, np.eye(len(residual))])
-    dof = float(sums.count.sum() - np.count_nonzero(sums.count) - given.shape[1])
+    n = float(np.add.reduce(sums.count))
+    dof = n - np.count_nonzero(sums.count) - given.shape[1]
     cross = x.T @ residual[:p, p:] @ y
-    return Regression(sums, dof, slopes, weights[:, :p] @ x, weights[:, p:] @ y, cross)
+    return Regression(sums, n, dof, slopes, weights[:, :p] @ x, weights[:, p:] @ y, cross)
 
 
 def fit(design: Design) -> Job[Regression]:

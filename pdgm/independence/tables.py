@@ -4,9 +4,11 @@
 `starts` holds the index of each test's first stratum.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from pdgm.independence.tails import chi2_logsf
 
@@ -26,76 +28,81 @@ class TableTests(NamedTuple):
     sparse: np.ndarray  # whether "auto" had to leave G²
 
 
+class Strata(NamedTuple):
+    """One entry for each stratum; in the last three, one for its rows and one for its columns."""
+
+    n: np.ndarray
+    g2: np.ndarray  # 2 Σ n ln(n / e)
+    x2: np.ndarray  # Σ (n - e)² / e
+    dof: np.ndarray
+    most: np.ndarray  # the largest X² possible
+    size: np.ndarray  # the margins that are not empty
+    inverse: np.ndarray  # n Σ 1 / margin, over those
+    rarest: np.ndarray  # n / the least of them
+
+
+def summarise(counts: np.ndarray) -> Strata:
+    """Compare each stratum with its expected counts. Empty rows and columns count for nothing."""
+    r = counts.shape[1]
+    counts = counts.transpose(1, 2, 0).copy()  # NumPy is quick along a long last axis
+    margins = np.concatenate([np.add.reduce(counts, 1), np.add.reduce(counts)])
+    n, filled, sides = np.add.reduce(margins[:r]), np.sign(margins), np.array([0, r])
+    inverse = filled / np.maximum(margins, 1.0)
+    scaled = inverse * n
+    ratio = counts * inverse[:r, None] * scaled[r:]
+    g2 = np.add.reduce(counts * np.log(np.maximum(ratio, 1e-300)), (0, 1))
+    x2 = np.add.reduce(counts * ratio, (0, 1)) - n
+    size = np.add.reduceat(filled, sides)
+    free = np.maximum(size - 1.0, 0.0)
+    dof, most = free[0] * free[1], n * np.minimum(free[0], free[1])
+    extremes = np.add.reduceat(scaled, sides), np.maximum.reduceat(scaled, sides)
+    return Strata(n, g2 + g2, x2, dof, most, size, *extremes)
+
+
 def table_tests(counts: np.ndarray, starts: np.ndarray, method: str = "auto") -> TableTests:
     """Test independence within strata by "g2", "chi2" or "auto".
 
-    Empty rows and columns of a stratum add no degrees of freedom. "auto" is G² on a well-filled
-    table. On a sparse one it is Pearson's X², referred to the scaled chi-square that has its exact
-    mean and variance under permutation.
+    "auto" is G² on a well-filled table. On a sparse one it is Pearson's X², referred to the scaled
+    chi-square that has its exact mean and variance under permutation.
     """
-    sums = np.add.reduceat(stratum_terms(counts), starts, axis=1)
-    g2, x2, dof, most, n, thin, excess = sums
-    statistic, scaled, top = (x2, x2, most) if method == "chi2" else (g2, g2, most)
-    effect = np.sqrt(x2 / np.maximum(most, 1))
-    sparse = (thin > 0) | (excess * excess > 2 * MAX_EXCESS**2 * dof)
-    sparse &= method == "auto"
-    if sparse.any():
-        exact = np.add.reduceat(permutation_terms(counts), starts, axis=1)
-        x2, mean, variance, most = exact
-        scale = 2 * mean / np.where(variance > 0, variance, 1)
-        beyond_chance = np.sqrt(np.maximum(x2 - mean, 0) / np.maximum(most - mean, 1e-9))
-        statistic, scaled, dof, top, effect = np.where(
-            sparse,
-            [x2 * scale, x2 * scale, mean * scale, most * scale, beyond_chance],
-            [statistic, scaled, dof, top, effect],
+    strata = summarise(counts)
+    sums = np.add.reduceat(strata[:5], starts, axis=1)
+    n, g2, x2, dof, most = sums * (sums > 1e-15 * sums[0] + 1e-14)  # rounding noise is no evidence
+    statistic, effect = x2 if method == "chi2" else g2, np.sqrt(x2 / np.maximum(most, 1.0))
+    sparse = _is_sparse(strata, starts, dof) if method == "auto" else np.zeros(len(n), bool)
+    if count := np.count_nonzero(sparse):
+        x2, mean, variance, top = np.add.reduceat(permutation_moments(strata), starts, axis=1)
+        scale = 2.0 * mean / np.maximum(variance, 1e-9)
+        beyond_chance = np.sqrt(np.maximum(x2 - mean, 0.0) / np.maximum(top - mean, 1e-9))
+        exact = np.maximum(x2, 0.0) * scale, mean * scale, top * scale, beyond_chance
+        textbook = statistic, dof, most, effect
+        statistic, dof, most, effect = (
+            exact if count == len(n) else np.where(sparse, exact, textbook)
         )
+    some = dof + (dof == 0)
     # A test holds information if the most extreme table possible would be significant.
-    log_pvalue, at_best = chi2_logsf(
-        np.array([scaled, np.minimum(top, 20 * dof + 20)]), dof + (dof == 0)
-    )
-    informative = at_best < np.log(0.05)
-    return TableTests(statistic, dof, log_pvalue, effect, n, informative, sparse)
+    informative = special.chdtrc(some, most) < 0.05
+    return TableTests(statistic, dof, chi2_logsf(statistic, some), effect, n, informative, sparse)
 
 
-def stratum_terms(counts: np.ndarray) -> np.ndarray:
-    """Give, for each stratum, what adds up over strata.
-
-    The rows are G² = 2 Σ n ln(n / e), X² = Σ (n - e)² / e, their degrees of freedom, the largest
-    X² possible, the count, the number of thin cells, and Williams' (1976) excess of G²'s mean.
-    """
-    rows, columns = counts.sum(axis=2), counts.sum(axis=1)
-    n = rows.sum(axis=1)
-    some = np.maximum(n, 1)
-    expected = rows[:, :, None] * (columns / some[:, None])[:, None, :]
-    possible = expected > 0
-    ratio = counts / (expected + ~possible)
-    g2 = 2 * (counts * np.log(ratio + (counts == 0))).sum(axis=(1, 2))
-    x2 = (counts * ratio).sum(axis=(1, 2)) - n
-    (r, over_rows), (c, over_columns) = _margin(rows), _margin(columns)
-    dof = np.maximum(r - 1, 0) * (c - 1)
-    tested = dof > 0
-    thin = (possible & (expected < MIN_EXPECTED)).sum(axis=(1, 2))
-    excess = (n * over_rows - 1) * (n * over_columns - 1) / (6 * some)
-    terms = np.array([g2, x2, dof, n * (np.minimum(r, c) - 1), n, thin, excess]) * tested
-    terms[4] = n
-    return np.maximum(terms, 0)
+def _is_sparse(strata: Strata, starts: np.ndarray, dof: np.ndarray) -> np.ndarray:
+    """Whether a cell is thin, or G² is too large on average by Williams' (1976) correction."""
+    n, inverse, rarest = np.maximum(strata.n, 1.0), strata.inverse - 1.0, strata.rarest
+    thin = MIN_EXPECTED * (1 - 1e-9) * rarest[0] * rarest[1] > n
+    excess = np.where(thin, math.inf, inverse[0] * inverse[1] / n)
+    excess = np.add.reduceat(np.where(strata.dof, excess, 0.0), starts)
+    return excess > 6 * MAX_EXCESS * math.sqrt(2) * np.sqrt(dof)
 
 
-def _margin(totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Count the totals that are not zero, and sum their reciprocals."""
-    filled = totals > 0
-    return filled.sum(axis=1), (filled / np.maximum(totals, 1)).sum(axis=1)
-
-
-def permutation_terms(counts: np.ndarray) -> np.ndarray:
+def permutation_moments(strata: Strata) -> np.ndarray:
     """Give each stratum's X², its exact mean and variance given the margins, and its maximum.
 
     A stratum in which no permutation can change X² counts for nothing.
     """
-    _, x2, dof, most, n, _, _ = stratum_terms(counts)
-    (r, over_rows), (c, over_columns) = _margin(counts.sum(axis=2)), _margin(counts.sum(axis=1))
-    n1, n2, n3 = np.maximum([n - 1, n - 2, n - 3], 1)
-    nu, mu = (r - 1) * (n - r) / n1, (c - 1) * (n - c) / n1
-    s, t = (n * over_rows - r * r) / n2, (n * over_columns - c * c) / n2
-    variance = (n > 3) * 2 * n / n3 * (nu - s) * (mu - t) + n * n / n1 * s * t
-    return np.array([x2, dof * n / n1, variance, most]) * ((n > 2) & (dof > 0) & (variance > 1e-9))
+    n, size = strata.n, strata.size
+    n1, n2, n3 = np.maximum(n - np.array([[1.0], [2.0], [3.0]]), 1.0)
+    uneven = (strata.inverse - size * size) / n2
+    even = (size - 1.0) * (n - size) / n1 - uneven
+    variance = n * ((n > 3) * 2.0 / n3 * even[0] * even[1] + n / n1 * uneven[0] * uneven[1])
+    moments = np.array([strata.x2, strata.dof * n / n1, variance, strata.most])
+    return moments * (variance * strata.dof > 1e-9)

@@ -12,7 +12,7 @@ TERMS = 30  # of the continued fractions, which converge quickly so far out
 def chi2_logsf(statistic: Any, dof: Any) -> Any:
     """Give log P(chi-square > statistic)."""
     tail = special.chdtrc(dof, statistic)
-    if not (tail < TINY).any():
+    if not np.count_nonzero(tail < TINY):
         return np.log(tail)
     a, x = np.divide(dof, 2), np.divide(statistic, 2)
     with np.errstate(all="ignore"):
@@ -26,7 +26,7 @@ def chi2_logsf(statistic: Any, dof: Any) -> Any:
 def f_logsf(statistic: Any, dof: Any, residual_dof: Any) -> Any:
     """Give log P(F > statistic). A two-sided t test is F = t² on one degree of freedom."""
     tail = special.fdtrc(dof, residual_dof, statistic)
-    if not (tail < TINY).any():
+    if not np.count_nonzero(tail < TINY):
         return np.log(tail)
     a, b = np.divide(residual_dof, 2), np.divide(dof, 2)
     with np.errstate(all="ignore"):
