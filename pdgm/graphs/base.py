@@ -1,6 +1,6 @@
 """What Graph, DAG and PDAG share: labels, evidence, separation and display."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 from itertools import combinations, islice
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -14,7 +14,7 @@ from pdgm.errors import LimitError, PdgmError, PdgmTypeError, PdgmValueError, li
 from pdgm.graphs.comparison import Comparison
 from pdgm.graphs.evidence import Evidence, Pair, either
 from pdgm.graphs.orientation import Pattern
-from pdgm.graphs.parsing import Parts, parse
+from pdgm.graphs.parsing import Parts
 from pdgm.graphs.picture import diagram
 from pdgm.graphs.separation import Adjacency, minimal_separators, reach
 from pdgm.labels import as_labels
@@ -28,7 +28,11 @@ MAX_LISTED = 10_000
 
 
 class Independence(NamedTuple):
-    """The statement that x and y are independent given a tuple of other nodes."""
+    """The statement that x and y are independent given a tuple of other nodes.
+
+    >>> print(Independence("a", "c", ("b",)))
+    a ⫫ c | b
+    """
 
     x: Hashable
     y: Hashable
@@ -86,17 +90,32 @@ class BaseGraph(Displayed):
 
     @property
     def nodes(self) -> tuple[Hashable, ...]:
-        """The labels of the nodes, in the order in which they were given."""
+        """The labels of the nodes, in the order in which they were given.
+
+        >>> from pdgm.graphs import DAG
+        >>> DAG("b -> a").nodes
+        ('b', 'a')
+        """
         return self._nodes
 
     @property
     def edges(self) -> tuple[Pair, ...]:
-        """The edges as pairs: arrows as (tail, head), then undirected edges in node order."""
+        """The edges as pairs: arrows as (tail, head), then undirected edges in node order.
+
+        >>> from pdgm.graphs import DAG
+        >>> DAG("a <- b").edges
+        (('b', 'a'),)
+        """
         return self._directed + self._undirected
 
     @property
     def table(self) -> pd.DataFrame:
-        """The evidence of a learned graph, with a row for each pair of nodes."""
+        """The evidence of a learned graph, with a row for each pair of nodes.
+
+        >>> import pdgm
+        >>> pdgm.datasets.breast_cancer().gm.independence_graph().table.edge.tolist()
+        [True, False, False]
+        """
         return self._table.copy()
 
     @cached_property
@@ -363,50 +382,11 @@ class BaseGraph(Displayed):
         return hash(self._key)
 
 
-def read(spec: Any, directed: bool) -> Parts:
-    """Take any spelling of a graph apart. Plain pairs are arrows if `directed`."""
-    if isinstance(spec, Parts):
-        return spec
-    if isinstance(spec, str):
-        return parse(spec)
-    if isinstance(spec, BaseGraph):
-        latent = list(spec._labels(spec._latent))
-        return Parts(list(spec.nodes), list(spec._directed), list(spec._undirected), latent)
-    if isinstance(spec, pd.DataFrame):
-        if spec.shape[1] != 2 or set(spec.index) == set(spec.columns):
-            raise PdgmValueError(
-                "A DataFrame of edges has two columns, from and to, and a row for each edge. "
-                "Convert an adjacency matrix with networkx.from_pandas_adjacency."
-            )
-        spec = list(spec.itertuples(index=False))
-    nodes = []
-    if hasattr(spec, "is_directed"):  # networkx, which need not be imported to tell
-        nodes, directed, spec = list(spec.nodes), spec.is_directed(), list(spec.edges())
-    elif isinstance(spec, Mapping):
-        tuples = {v for vs in spec.values() if isinstance(vs, list) for v in vs}.union(spec)
-        nodes, spec = list(spec), [(v, key) for key in spec for v in as_labels(spec[key], tuples)]
-    elif isinstance(getattr(spec, "dag", None), BaseGraph):
-        return read(spec.dag, directed)
-    elif not isinstance(spec, Iterable):
-        raise PdgmTypeError(
-            f"A graph cannot be made from a {type(spec).__name__}. Pass text such as 'a -> b', "
-            "a list of pairs, a mapping of each child to its parents, or a networkx graph."
-        )
-    pairs = [_pair(edge) for edge in as_labels(spec)]
-    return Parts(nodes, directed=pairs) if directed else Parts(nodes, undirected=pairs)
-
-
 def at_most(limit: int, items: Iterable[T], what: str, way_out: str) -> list[T]:
     """List the items, or refuse once there are more than `limit`."""
     if len(found := list(islice(items, limit + 1))) > limit:
         raise LimitError(f"There are more than {limit:,} {what}. Raise limit=, or {way_out}.")
     return found
-
-
-def _pair(edge: Any) -> Pair:
-    if len(ends := as_labels(edge)) != 2:
-        raise PdgmValueError(f"An edge is a pair of nodes, such as ('a', 'b'), not {edge!r}.")
-    return ends[0], ends[1]
 
 
 def _ordered(a: int, b: int) -> tuple[int, int]:

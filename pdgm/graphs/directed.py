@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from pdgm.errors import PdgmValueError, listing, warn
-from pdgm.graphs.base import MAX_LISTED, BaseGraph, at_most, read
+from pdgm.graphs.base import MAX_LISTED, BaseGraph, at_most
 from pdgm.graphs.evidence import Evidence, Pair
 from pdgm.graphs.orientation import Arc, Pattern
 from pdgm.graphs.parsing import Parts
+from pdgm.graphs.reading import read
 from pdgm.graphs.separation import Adjacency, eliminate, minimal_separators, moral, reach
 from pdgm.graphs.undirected import Graph
 from pdgm.labels import as_labels
@@ -42,7 +43,11 @@ class _Directed(BaseGraph):
 
     @property
     def latent(self) -> tuple[Hashable, ...]:
-        """The nodes marked as unobserved. They enter no independence and no adjustment set."""
+        """The nodes marked as unobserved. They enter no independence and no adjustment set.
+
+        >>> DAG("x <-> y").latent
+        ('U(x, y)',)
+        """
         return self._labels(self._latent)
 
     @cached_property
@@ -155,7 +160,11 @@ class DAG(_Directed):
 
     @property
     def order(self) -> tuple[Hashable, ...]:
-        """The nodes with parents before children, and otherwise in the order of `nodes`."""
+        """The nodes with parents before children, and otherwise in the order of `nodes`.
+
+        >>> DAG("a <- b").order
+        ('b', 'a')
+        """
         return tuple(self.nodes[i] for i in self._order)
 
     def cpdag(self, keep: Any = (), *, evidence: Evidence | None = None) -> "PDAG":
@@ -251,12 +260,20 @@ class PDAG(_Directed):
 
     @property
     def directed_edges(self) -> tuple[Pair, ...]:
-        """The edges whose direction is settled, as (tail, head)."""
+        """The edges whose direction is settled, as (tail, head).
+
+        >>> PDAG("a - b -> c").directed_edges
+        (('b', 'c'),)
+        """
         return self._directed
 
     @property
     def undirected_edges(self) -> tuple[Pair, ...]:
-        """The edges whose direction is open."""
+        """The edges whose direction is open.
+
+        >>> PDAG("a - b -> c").undirected_edges
+        (('a', 'b'),)
+        """
         return self._undirected
 
     def neighbors(self, v: Hashable) -> tuple[Hashable, ...]:

@@ -4,9 +4,9 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from pdgm.errors import PdgmValueError, listing
-from pdgm.graphs.base import read
 from pdgm.graphs.directed import DAG, PDAG
 from pdgm.graphs.parsing import Parts
+from pdgm.graphs.reading import read
 from pdgm.graphs.undirected import Graph
 
 

@@ -9,9 +9,10 @@ import pandas as pd
 
 from pdgm.display.plots import interval_panels, intervals
 from pdgm.errors import PdgmValueError, check_share, listing
-from pdgm.graphs.base import MAX_LISTED, BaseGraph, at_most, read
+from pdgm.graphs.base import MAX_LISTED, BaseGraph, at_most
 from pdgm.graphs.centrality import MEASURES, centralities
 from pdgm.graphs.evidence import Evidence, percentiles, triangle
+from pdgm.graphs.reading import read
 from pdgm.graphs.separation import Adjacency
 from pdgm.labels import as_labels
 

@@ -78,6 +78,7 @@ def test_residuals_are_standardised():
 def test_every_plot_renders_a_mixed_network_with_odd_names():
     from matplotlib import pyplot
 
+    pyplot.close("all")
     pyplot.switch_backend("agg")
     rows = MIXED.sample(80, rng=0)
     rows.iloc[:5, 1] = np.nan
