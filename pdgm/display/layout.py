@@ -66,7 +66,8 @@ def label_distances(places: np.ndarray, boxes: np.ndarray, a: Any, b: Any) -> li
     step = places[a] - places[b] + 1e-9
     start = places[b] + step / abs(step) * inside(boxes[b], step)
     seen = np.maximum(abs(step) - inside(boxes[a] + boxes[b], step), 1)
-    shares, taken, distances = np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.22, 0.78]), [], []
+    shares, distances = np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.22, 0.78]), []
+    taken: list[complex] = []
     for k in range(len(step)):
         spots = (start[k] + shares * seen[k] * step[k] / abs(step[k]))[:, None]
         along = (spots - places[b]) / step

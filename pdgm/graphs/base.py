@@ -16,6 +16,7 @@ from pdgm.graphs.evidence import Evidence, Pair, either
 from pdgm.graphs.orientation import Pattern
 from pdgm.graphs.parsing import Parts
 from pdgm.graphs.picture import diagram
+from pdgm.graphs.reading import read as read
 from pdgm.graphs.separation import Adjacency, minimal_separators, reach
 from pdgm.labels import as_labels
 
