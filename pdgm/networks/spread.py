@@ -12,8 +12,8 @@ from pdgm.errors import PdgmValueError
 class Form(NamedTuple):
     """How one parent x moves the sd, for an exponent b.
 
-    With a `softness` of 0 the factor is exp(b (x - centre)). Otherwise it is |x - centre|^b,
-    rounded off within `softness` of the centre so that the sd stays positive.
+    With a `softness` of 0 the factor is exp(b (x - centre)). Otherwise it is (1 + u²)^(b/2)
+    with u = (x - centre) / softness: a power of the distance, rounded off to stay positive.
     """
 
     centre: float
@@ -22,7 +22,7 @@ class Form(NamedTuple):
     def feature(self, x: Any) -> Any:
         """Give the logarithm of the factor at an exponent of 1."""
         offset = x - self.centre
-        return np.log(np.hypot(offset, self.softness)) if self.softness else offset
+        return np.log(np.hypot(offset / self.softness, 1)) if self.softness else offset
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Spread:
     """The sd that `variance=` fits: `scale` times one factor for each numeric parent.
 
     >>> sd = Spread(2.0, parents=("x",), exponents=(1.0,), forms=(Form(50.0, 4.0),))
-    >>> float(sd({"x": 53.0}).round(9))  # 2 * hypot(3, 4)
-    10.0
+    >>> float(sd({"x": 53.0}).round(9))  # 2 * hypot(3 / 4, 1)
+    2.5
     """
 
     scale: float

@@ -69,9 +69,8 @@ class Estimator(ABC):
 class TableEstimator(Estimator):
     """Probabilities (count + a) / (rows + levels · a), the mean under a Dirichlet prior."""
 
-    def __init__(self, family: Family, cells: Cells, prior: float | None) -> None:
-        self.family = family
-        self.prior = 1 / len(family.levels) if prior is None else prior
+    def __init__(self, family: Family, cells: Cells, prior: float) -> None:
+        self.family, self.prior = family, prior
         self.maximise(cells.dense())
         self.seen = self.record.counts
 

@@ -61,24 +61,25 @@ def _fit(
         dag = dag.to_dag([v for v in columns if v not in numeric] if numeric else ())
     reader = Reader(columns, numeric, log)
     families = [_family(source, dag, reader, node) for node in columns]
-    priors = _priors(prior, families)
+    pdag = graph if isinstance(graph, PDAG) and graph.undirected_edges else None
+    priors = _priors(prior, families, pdag)
 
     summaries = summarise(source, reader, families)
     families = _varying(families, summaries, dag, notes)
     reader.columns = {family.node: columns[family.node] for family in families}
+    reader.logged = [node for node in log if node in reader.columns]
     for family in families:
-        _check_rows(family, cells := summaries[family.node], source.n)
+        _check_rows(family, cells := summaries[family.node], source.n, family.node in variance)
         if not family.levels:
             reader.centre[family.node] = float(cells.count @ cells.mean[:, -1] / cells.n)
     estimators = [
-        _estimator(f, summaries[f.node], reader, priors.get(f.node), f.node in variance)
+        _estimator(f, summaries[f.node], reader, priors.get(f.node, 0), f.node in variance)
         for f in families
     ]
     if any(family.is_table for family in families):
         notes.append(_prior_note(prior))
     tied = [e for e in estimators if summaries[e.family.node].n < source.n]
-    open_pdag = graph if isinstance(graph, PDAG) and graph.undirected_edges else None
-    return _estimate(source, reader, estimators, tied, notes, open_pdag)
+    return _estimate(source, reader, estimators, tied, notes, pdag)
 
 
 def _estimate(
@@ -99,7 +100,7 @@ def _estimate(
     unsettled = [e.family.node for e in estimators if not e.settled]
     records = {e.family.node: e.record for e in estimators}
     method, n, loglik = "maximum likelihood", source.n, sum(e.loglik for e in estimators)
-    logs = {v: n * reader.centre[v] for v in reader.logged if v in reader.columns}
+    logs = {v: n * reader.centre[v] for v in reader.logged}
     if tied:
         em = EM(total, estimators, tied)
         unsettled = [] if em.run() else [e.family.node for e in tied]
@@ -118,6 +119,11 @@ def _estimate(
     for estimator in estimators:
         node = estimator.family.node
         values, records[node] = estimator.finish(records[node], reader.centre)
+        if pdag and pdag.neighbors(node) and not estimator.family.levels:
+            sd = (
+                len(estimator.family.inputs) + 1
+            )  # uncorrected, it is the same for either direction
+            values[:, sd] = estimator.values[:, sd]
         locals_[node] = estimator.family.local(values)
         notes += estimator.notes()
     loglik -= sum(logs.values())  # the density of x is that of ln x, over x
@@ -199,7 +205,8 @@ def _family(source: Source, dag: DAG, reader: Reader, node: Hashable) -> Family:
     return family
 
 
-def _priors(prior: Any, families: Sequence[Family]) -> dict[Hashable, float]:
+def _priors(prior: Any, families: Sequence[Family], pdag: PDAG | None) -> dict[Hashable, float]:
+    """Give the count that each table adds to a cell."""
     tables = [family.node for family in families if family.is_table]
     if isinstance(prior, Mapping):
         for node in set(prior).difference(tables):
@@ -209,7 +216,15 @@ def _priors(prior: Any, families: Sequence[Family]) -> dict[Hashable, float]:
             raise PdgmValueError(
                 f"prior={count!r} must be the count to add to each cell: 0 or more, such as 1."
             )
-    return dict(prior) if isinstance(prior, Mapping) else dict.fromkeys(tables, prior)
+    if prior is not None and not isinstance(prior, Mapping):
+        return dict.fromkeys(tables, prior)
+    # Parents across an open edge share one imagined row, so that its direction changes no answer.
+    default = {}
+    for family in (family for family in families if family.is_table):
+        open_ = pdag.neighbors(family.node) if pdag else ()
+        shared = math.prod(size for v, size in zip(family.by, family.shape) if v in open_)
+        default[family.node] = 1 / max(shared * len(family.levels), 1)
+    return default | dict(prior or {})
 
 
 def _prior_note(prior: Any) -> str:
@@ -235,8 +250,9 @@ def _varying(families: list[Family], summaries: Mapping, dag: DAG, notes: list) 
     return families
 
 
-def _check_rows(family: Family, cells: Cells, n: float) -> None:
+def _check_rows(family: Family, cells: Cells, n: float, varying: bool) -> None:
     need = int(not n or not family.by) if family.is_table else len(family.inputs) + 2
+    need *= 5 if varying and family.inputs else 1
     if cells.n < need:
         held = f"{cells.n:,.0f} of {counted(n, 'row')} hold {listing(family.members)}"
         raise PdgmValueError(
@@ -246,7 +262,7 @@ def _check_rows(family: Family, cells: Cells, n: float) -> None:
 
 
 def _estimator(
-    family: Family, cells: Cells, reader: Reader, prior: float | None, varying: bool
+    family: Family, cells: Cells, reader: Reader, prior: float, varying: bool
 ) -> Estimator:
     if family.is_table:
         return TableEstimator(family, cells, prior)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pdgm.data.cells import Cells, sum_by
+from pdgm.errors import PdgmValueError
 from pdgm.networks.fitting.reader import Rows
 from pdgm.networks.fitting.regression import Moments, RegressionEstimator, least_squares
 from pdgm.networks.parameters import Family
@@ -14,6 +15,7 @@ from pdgm.networks.record import NodeFit
 from pdgm.networks.spread import Form
 
 TOLERANCE = 1e-5  # of a standard error
+COLLAPSE = -10  # ln of the sd over the constant sd, below which the likelihood has no maximum
 
 
 class VarianceEstimator(RegressionEstimator):
@@ -25,7 +27,7 @@ class VarianceEstimator(RegressionEstimator):
 
     def __init__(self, family: Family, cells: Cells, centre: Mapping[Hashable, float]) -> None:
         super().__init__(family, cells, centre)
-        self.settled, whole = False, cells.margin()
+        self.settled, self.constant, whole = False, self.values[:, -1], cells.margin()
         self.candidates = [
             [
                 Form(0.0, 0.0),  # exponential
@@ -47,7 +49,13 @@ class VarianceEstimator(RegressionEstimator):
             tried = (f.feature(x) for x, forms in zip(inputs, self.candidates) for f in forms)
             return np.concatenate([products(case, 1, [h, size], weights) for h in tried])
         features = np.array([form.feature(x) for form, x in zip(family.forms, inputs)])
-        precision = weights * np.exp(-2 * self.values[0, k + 2 :] @ features)
+        power = self.values[0, k + 2 :] @ features
+        if weights @ (power + np.log(mine[k + 1] / self.constant[case]) < COLLAPSE) > 0.5:
+            raise PdgmValueError(
+                f"With variance=, the sd of {family.node!r} shrinks to 0 on some rows, which its "
+                "parents predict exactly. Leave it out of variance=, or give it fewer parents."
+            )
+        precision = weights * np.exp(-2 * power.clip(-100, 100))
         q, zero = family.cases, np.zeros(len(case))
         return (
             products(case, q, [*inputs, rows[family.node]], precision),

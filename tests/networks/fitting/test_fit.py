@@ -30,6 +30,8 @@ G = B.assign(g=np.where(B.w > 0, "hi", "lo"))
         (B, "x -> y", {"log": "z"}, "for log=, called 'z'"),
         (B, "x -> y", {"log": True}, "names of nodes"),
         (B, "x -> y", {"variance": "x"}, "'x' depend on its parents, and it has none"),
+        (B.head(12), "x -> y", {"variance": "y"}, "'y' needs at least 15 complete rows"),
+        (B.assign(y=B.y * (B.x > 1.3)), "x -> y", {"variance": "y"}, "'y' shrinks to 0"),
         (B, "dag { u [latent] u -> x u -> y }", {}, "unobserved 'u'"),
     ],
 )
@@ -86,12 +88,28 @@ def test_every_member_of_a_class_has_the_same_fit():
     assert "search" not in str(net.summary())
 
 
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("categories", [False, True])
+def test_the_member_taken_changes_no_answer(categories, gaps):
+    frame = B.cumsum(axis=1)
+    frame = (frame > 0).map({True: "a", False: "b"}.get) if categories else frame
+    frame = frame.mask(B.iloc[::-1].to_numpy() > 1) if gaps else frame
+    one, other = (frame.gm.fit_bn(pdgm.PDAG("x - y - z", nodes=list(o))) for o in ("xyz", "zyx"))
+    assert one.dag != other.dag
+    assert_allclose(one.logpdf(frame), other.logpdf(frame), atol=1e-4 if gaps else 1e-10)
+
+
+def test_a_fit_on_a_learned_graph_says_what_its_pvalues_ignore():
+    frame = B.cumsum(axis=1)
+    assert "do not allow for the search" in str(frame.gm.fit_gbn(frame.gm.learn_dag()).summary())
+
+
 def test_an_open_edge_runs_from_the_category_to_the_number():
     assert G.gm.fit_bn(pdgm.PDAG("w - g")).dag.edges == (("g", "w"),)
 
 
 def test_a_constant_without_edges_is_left_out_and_listed():
-    net = B.assign(w=0.1).gm.fit_gbn("[x][y|x][w]")
+    net = B.assign(w=0.1).gm.fit_gbn("[x][y|x][w]", log="w", variance="y")
     assert net.nodes == ("x", "y")
     assert "one value and no edge: 'w'" in str(net.summary())
 
