@@ -171,9 +171,9 @@ def predict(folder):
                 node = f"v{net.nodes.index(target)}"
                 code = (
                     "for (v in names(d)) d[[v]] <- factor(d[[v]], dimnames(net[[v]]$prob)[[1]])\n"
-                    f"reply(best(function() predict(net, '{node}', d, method='exact'), 1))"
+                    f"reply(best(function() predict(net, '{node}', d, method='bayes-lw'), 1))"
                 )
-                peers["bnlearn"] = run_r(in_r(net) + code, d=numbered(frame))
+                peers["bnlearn (approximate)"] = run_r(in_r(net) + code, d=numbered(frame))
             report(f"Predict 2,000 rows, {name}, {share:.0%} gaps", ours, peers, "20x")
 
 

@@ -69,7 +69,7 @@ class Domain(NamedTuple):
 
     key: int
     label: Hashable
-    codes: Mapping[Hashable, int]
+    codes: Mapping[Any, int]
     ordered: bool = False
 
     def equal(self, value: Any) -> Any:
@@ -246,7 +246,8 @@ def _without(boxes: list[Box], removed: list[Box], domains: dict[int, Domain]) -
     """A point lies outside a box by the first of its variables that is out of range."""
     for box in removed:
         if intersection(boxes, [box]):
-            outside, inside = list[Box](), Box()
+            outside: list[Box] = []
+            inside: Box = {}
             for key, values in box.items():
                 if others := domains[key].complement(values):
                     outside.append(inside | {key: others})

@@ -94,7 +94,7 @@ class _Parser:
         if not self.is_column(left):
             left, sign, right = right, _MIRROR.get(sign, sign), left
         if not (isinstance(left, ast.Name) and self.is_column(left)) or self.is_column(right):
-            raise self.error("Each comparison needs one column and one value; put text in quotes")
+            raise self.error("Compare one column with one value, and put text in quotes")
         return Comparison(self.label(left.id), sign, self.value(right))
 
     def is_column(self, node: ast.expr) -> bool:

@@ -11,7 +11,7 @@ import pandas as pd
 from pdgm.data.cells import Request
 from pdgm.data.chunk import Chunk
 from pdgm.data.estimate import Estimate
-from pdgm.data.events import Domain, Event, probability_of, read_event
+from pdgm.data.events import Box, Domain, Event, probability_of, read_event
 from pdgm.data.schema import Kind
 from pdgm.data.source import Source
 from pdgm.errors import PdgmValueError
@@ -52,12 +52,12 @@ def joint(source: Source, columns: Any = None) -> pd.DataFrame:
 def prob(source: Source, event: Any, given: Any = None) -> Estimate:
     """Estimate P(event | given) as a share of the rows that are complete in the columns named."""
     _need_rows(source, "prob")
-    events = [read_event(e, source.labels, partial(_domain, source)) for e in (event, given)]
-    if not events[0].domains:
+    event, given = (read_event(e, source.labels, partial(_domain, source)) for e in (event, given))
+    if not event.domains:
         raise PdgmValueError("The event names no column. Write one such as 'x > 1' or {'x': 1}.")
-    columns = sorted(events[0].domains | events[1].domains)
-    hits, n, complete = source.sum(partial(_count, *events), columns)
-    what = probability_of(*events)
+    columns = sorted(event.domains | given.domains)
+    hits, n, complete = source.sum(partial(_count, event, given), columns)
+    what = probability_of(event, given)
     if not n:
         raise PdgmValueError(
             f"{what} is undefined: no row with values in {source.listing(columns)} meets the "
@@ -102,7 +102,7 @@ def _count(event: Event, given: Event, chunk: Chunk) -> tuple[float, float, floa
     """Count the rows in the event and the condition, in the condition, and without gaps."""
     chunk = chunk.complete(event.domains | given.domains)
     columns = {
-        j: chunk.codes(j) if own.codes else chunk.matrix([j])[:, 0]
+        j: chunk.codes(j) if own.codes else _numbers(chunk, j, event.boxes + given.boxes)
         for j, own in (event.domains | given.domains).items()
     }
     meets = given.holds(columns)
@@ -111,3 +111,13 @@ def _count(event: Event, given: Event, chunk: Chunk) -> tuple[float, float, floa
         for rows in (meets & event.holds(columns), meets)
     )
     return hits, n, chunk.n
+
+
+def _numbers(chunk: Chunk, j: int, boxes: list[Box]) -> np.ndarray:
+    """Give a column's numbers. A float32 that was written as 0.1 must still equal 0.1."""
+    numbers, stored = chunk.matrix([j])[:, 0], chunk.arrays[j]
+    if stored.dtype == np.float32:
+        for end in {end for box in boxes for span in box.get(j, ()) for end in span}:
+            if abs(end) < 1e38:
+                numbers[stored == np.float32(end)] = float(str(np.float32(end)))
+    return numbers

@@ -19,18 +19,20 @@ SCORED = 2**14  # rows behind the sampling error of a simulated effect
 _PRESENT = ("1", "1.0", "true", "yes", "y")
 
 
-def intervened(network: Any, settings: Any) -> dict[Hashable, Local]:
-    """Give the local distributions in which each node of `settings` is held at its value."""
+def intervened(network: Any, settings: Any) -> Any:
+    """Give the network in which each node of `settings` is held at its value."""
     held = _held(network._model, settings)
     if edges := _open_edges(network, list(held)):
         raise PdgmValueError(f"{_unsettled(edges)} effect() gives the range over the directions.")
-    return {**network.locals, **held}
+    changed = type(network)({**network.locals, **held})
+    vars(changed)["_open"] = tuple(edge for edge in network._open if edge[0] not in held)
+    return changed
 
 
 def _held(model: Model, settings: Any) -> dict[Hashable, Any]:
     event, held = evidence.read(model, settings), dict[Hashable, Any]()
     for v, (_, label, codes, _) in event.domains.items():
-        values = event.boxes[0].get(v, ()) if len(event.boxes) == 1 else ()
+        values: Any = event.boxes[0].get(v, ()) if len(event.boxes) == 1 else ()
         if len(values) != 1 or not (codes or values[0][1] == above(values[0][0])):
             raise PdgmValueError(
                 f"An intervention sets {label!r} to one value, as in do({{'x': 1}}). "
@@ -63,7 +65,7 @@ def effect(network: Any, cause: Hashable, on: Any, between: Any) -> Estimate:
 
 
 class _Question:
-    """The effect of `cause` on the mean of a numeric node, or on the probability of an `event`."""
+    """The effect of `cause` on a numeric node's mean, or on the probability of an `event`."""
 
     def __init__(self, model: Model, cause: Hashable, on: Any, between: Any) -> None:
         self.cause, self.on, self.event = cause, on, None
@@ -109,7 +111,7 @@ class _Question:
         return self._by_contrast(network, between, ends or [Fixed(0), Fixed(1)])
 
     def _along_paths(self, network: Any, between: list[int], span: float) -> Estimate:
-        """Sum the products of slopes along the paths (Wright 1921); the se is the delta method's."""
+        """Sum the products of slopes along the paths; the se is the delta method's."""
         model, (x, *rest) = network._model, between
         slopes = {
             (v, p): slope[0]
@@ -222,7 +224,7 @@ def _on_paths(model: Model, x: int, ys: list[int]) -> list[int]:
 
 
 def _strongest_paths(model: Model, between: list[int], slopes: dict, span: float) -> tuple:
-    """Give the PATHS paths that carry most, or the shortest without slopes, and a note on others."""
+    """Give the paths that carry most, or without slopes the shortest, and a note on others."""
     best: dict[int, list] = {v: [] for v in between} | {between[0]: [((between[0],), span)]}
     count = dict.fromkeys(between, 0) | {between[0]: 1}
     for (v, p), slope in slopes.items():
@@ -235,7 +237,7 @@ def _strongest_paths(model: Model, between: list[int], slopes: dict, span: float
 
 
 def _open_edges(network: Any, nodes: list[Hashable]) -> list[tuple]:
-    return [edge for edge in network._open if edge[0] in nodes or edge[1] in nodes]
+    return [edge for edge in network._open if (edge[0] in nodes) != (edge[1] in nodes)]
 
 
 def _unsettled(edges: list[tuple]) -> str:

@@ -40,7 +40,7 @@ def read(model: Model, event: Any) -> Event:
 
 def cases(model: Model, boxes: list[Box]) -> list[Facts]:
     """Split boxes until each numeric node has one point or one interval."""
-    found = []
+    found: list[Facts] = []
     for box in boxes:
         known, allowed, spans = dict(model.constants), {}, {}
         for v, values in box.items():
@@ -84,7 +84,7 @@ def _add(model: Model, facts: Facts, v: int, low: float, high: float) -> bool:
         if logged and low <= 0:
             raise PdgmValueError(f"{model.labels[v]!r} is log-normal, so it cannot be {low:g}.")
         facts.points[v], facts.known[v] = low, math.log(low) if logged else low
-        return math.isfinite(low)
+        return abs(low) < 1e100  # beyond, squares overflow
     if logged:
         low, high = (math.log(end) if end > above(0) else -math.inf for end in (low, high))
     if -math.inf < low or high < math.inf:

@@ -75,14 +75,16 @@ class Exact:
 
     @cached_property
     def tables(self) -> list[Factor]:
-        """The probability tables at the known levels, and a table of 0 and 1 for a set of levels."""
+        """The probability tables at the known levels, and an indicator for each set of levels."""
         tables, known = [], self.facts.known
         for v in self.nodes:
             if isinstance(node := self.model.nodes[v], Lookup):
                 cells = [known.get(u, _ALL) for u in (*node.by, v)]
                 tables.append((self._free((*node.by, v)), node.table[*cells, None]))
         for v, codes in self.facts.allowed.items():
-            tables.append(((v,), np.bincount(list(codes), None, self.model.sizes[v])[:, None] * 1.0))
+            tables.append(
+                ((v,), np.bincount(list(codes), None, self.model.sizes[v])[:, None] * 1.0)
+            )
         return tables
 
     def _free(self, nodes: Iterable[int]) -> Scope:

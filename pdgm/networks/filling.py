@@ -56,10 +56,12 @@ class Filling:
     """
 
     def __init__(self, system: Regressions, values: dict, n: int, rough: bool = False) -> None:
-        self.system, self.values, self.batches = system, dict(values), []
+        self.system, self.values = system, dict(values)
+        self.batches: list[Batch] = []
         self.x, self.sd, residual = np.empty((3, len(system.nodes), n))
         self.gaps = np.empty(self.x.shape, bool)
-        self.cases, doubt = [], {}  # type: ignore[var-annotated]
+        self.cases: list[Any] = []
+        doubt: dict[int, np.ndarray] = {}
         for i, v in enumerate(system.nodes):
             node = system.model.nodes[v]
             self.cases.append(case := node.case(values))

@@ -84,7 +84,7 @@ class Rows:
 
     def complete(
         self, targets: Sequence[int] | None, fine: int = 1
-    ) -> Iterator[tuple[slice, Completion]]:
+    ) -> Iterator[tuple[Any, Completion]]:
         """Complete the rows as far as `targets` need; with None, for the whole likelihood."""
         model, nodes = self.model, self.model.ancestors([*self.values, *(targets or ())])
         values = {
@@ -102,7 +102,7 @@ class Rows:
             yield rows, done
 
     def summaries(self, targets: Sequence[int], level: float | None) -> dict[int, np.ndarray]:
-        """Give (levels, rows) of probabilities, or the rows' means and, with a level, sd and ends."""
+        """Give probabilities as (levels, rows), or means and, with a level, sds and intervals."""
         sizes = self.model.sizes
         found = {v: np.empty((sizes[v] or (4 if level else 1), self.n)) for v in targets}
         for rows, done in self.complete(targets, FINE if level else 1):
@@ -112,6 +112,14 @@ class Rows:
                 self.error = max(self.error, done.error(each))
                 if level and not sizes[v]:
                     found[v][1:, rows] = _spread(done, v, each, level)
+        return found
+
+    def loglik(self) -> np.ndarray:
+        """Give the log density of each row's observed cells, on the linear scale."""
+        found = np.empty(self.n)
+        for rows, done in self.complete(None):
+            found[rows] = done.loglik
+            self.error = max(self.error, float(abs(done.mean(done.side)).max()))
         return found
 
     def marked(self, result: Any) -> Any:
@@ -174,10 +182,8 @@ def impute(
 
 def logpdf(df: pd.DataFrame, model: Model, partition: bool = False) -> pd.Series:
     """Give the log density of each row's observed cells, on the original scale."""
-    table, found = Rows(df, model), np.empty(len(df))
-    for rows, done in table.complete(None):
-        found[rows] = done.loglik
-        table.error = max(table.error, abs(done.mean(done.side)).max())
+    table = Rows(df, model)
+    found = table.loglik()
     for v, logarithms in table.values.items():
         if model.logged[v] and v not in model.fixed:
             found -= np.nan_to_num(logarithms)
@@ -239,8 +245,7 @@ def _reconcile(table: Rows, codes: dict[int, np.ndarray]) -> None:
         return
     trial = Rows(table.df, model)
     trial.values |= codes
-    loglik = np.concatenate([done.loglik for _, done in trial.complete(None)])
-    if len(rows := np.flatnonzero(loglik == -np.inf)):
+    if len(rows := np.flatnonzero(trial.loglik() == -np.inf)):
         trial = Rows(table.df.iloc[rows], model)
         for v in codes:
             codes[v][rows] = trial.values[v] = trial.summaries([v], None)[v].argmax(axis=0)

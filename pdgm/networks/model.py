@@ -27,6 +27,8 @@ from pdgm.networks.local import (
 
 LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
 
+Family = tuple[tuple, tuple, tuple]  # a node's `by`, `shape` and `inputs`
+
 
 @dataclass(frozen=True, eq=False)
 class Node:
@@ -137,6 +139,11 @@ def log_sum(x: np.ndarray, axis: int = 0) -> Any:
     return log(np.exp(x - top).sum(axis)) + top.squeeze(axis)
 
 
+def triangle(x: np.ndarray) -> Any:
+    """The R of x = QR: the fewest rows that have the cross products of x."""
+    return np.linalg.qr(x, mode="r")
+
+
 def labelled(labels: Iterable[Hashable], name: Hashable = None) -> pd.Index:
     """An Index in which a tuple is one label."""
     return pd.Index(list(labels), name=name, tupleize_cols=False)
@@ -223,7 +230,7 @@ class Model:
             cases = by_combination(local.cases, names, self._levels_of(family[0]), local.default)
         return self._regression(label, family, cases)
 
-    def _regression(self, label: Hashable, family: tuple, cases: list) -> Regression:
+    def _regression(self, label: Hashable, family: Family, cases: list) -> Regression:
         inputs = [self.labels[v] for v in family[2]]
         spreads: dict[int, Callable] = {
             number: partial(_varying_sd, label, case.sd, inputs)
@@ -251,7 +258,7 @@ class Model:
         slopes = np.array([(0.0, *terms[parent]) for parent in inputs])[..., None]
         return Softmax(*family, np.array([0.0, *local.intercept])[:, None], slopes, tuple(offsets))
 
-    def _family(self, by: Iterable, inputs: Iterable) -> tuple[tuple, tuple, tuple]:
+    def _family(self, by: Iterable, inputs: Iterable) -> Family:
         """Number the categorical and the numeric parents, and check that they are of that kind."""
         by, inputs = (tuple(self.position[p] for p in group) for group in (by, inputs))
         for v in by:
@@ -263,7 +270,7 @@ class Model:
         for v in inputs:
             if self.sizes[v]:
                 raise PdgmTypeError(
-                    f"Its parent {self.labels[v]!r} is categorical, so one coefficient does not fit "
+                    f"Its parent {self.labels[v]!r} is categorical, so one number does not fit "
                     "it. Use a ConditionalGaussian, or in a Logit a coefficient for each level."
                 )
         return by, tuple(self.sizes[v] for v in by), inputs

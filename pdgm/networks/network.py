@@ -123,7 +123,7 @@ class Network(Displayed):
 
     @property
     def loglik(self) -> float:
-        """The log-likelihood of the rows that were fitted, on the original scale.
+        """The maximised log-likelihood of the rows that were fitted, on the original scale.
 
         >>> import pdgm
         >>> round(pdgm.datasets.breast_cancer().gm.fit_bn("centre -> grade", prior=0).loglik, 1)
@@ -226,9 +226,7 @@ class Network(Displayed):
         >>> pdgm.datasets.crop().do({"V": 80}).query(["G", "C"]).mean.round(1).to_dict()
         {'G': 50.0, 'C': 65.6}
         """
-        changed = type(self)(effects.intervened(self, settings))
-        vars(changed)["_open"] = self._open
-        return changed
+        return effects.intervened(self, settings)
 
     def effect(self, cause: Hashable, on: Any, between: Any = None) -> Estimate:
         """Give the total effect of setting `cause`, per unit or `between` two values or levels.
@@ -377,5 +375,5 @@ def _dag_of(locals: Mapping[Any, Local]) -> DAG:
 
 def _sd(local: Any) -> float:
     cases = local.regressions if isinstance(local, ConditionalGaussian) else [local]
-    same = all(case.sd == cases[0].sd for case in cases) and not callable(cases[0].sd)
-    return cases[0].sd if same else float("nan")
+    first = cases[0].sd
+    return float("nan") if callable(first) or any(case.sd != first for case in cases) else first

@@ -10,7 +10,7 @@ import numpy as np
 from pdgm.networks import truncated
 from pdgm.networks.elimination import MAX_CELLS, Intractable, Scope
 from pdgm.networks.evidence import Facts
-from pdgm.networks.model import LOG_ROOT_2PI, Model, log_sum
+from pdgm.networks.model import LOG_ROOT_2PI, Model, log_sum, triangle
 
 MAX_BOUNDED_CASES = (math.inf, 2**14, 2**12, 2**7)  # with 0, 1, 2 and more bounded nodes
 
@@ -151,7 +151,8 @@ class Block:
         for case, rows in zip(present, np.split(order, starts[1:])):
             y = self.root[case] @ rng.standard_normal((self.root.shape[2], len(rows)))
             if self.bounded:
-                x = truncated.draw(*(part[case] for part in self.box), len(rows), rng).T
+                cov, low, high = (part[case] for part in self.box)
+                x = truncated.draw(cov, low, high, len(rows), rng).T
                 y += self._gain[case] @ (x - y[self.bounded])
                 y[self.bounded] = x
             drawn[:, rows if len(present) > 1 else slice(None)] = y + self.mean[case, :, None]
@@ -167,7 +168,7 @@ def _observe(root: np.ndarray, loading: np.ndarray, seen: np.ndarray) -> tuple:
     cases, k, m = loading.shape
     seen = seen[..., None]
     if k > m + 1:  # m + 1 rows hold all that k observations say
-        both = np.linalg.qr(np.concatenate([loading, seen], axis=2), mode="r")
+        both = triangle(np.concatenate([loading, seen], axis=2))
         loading, seen, k = both[..., :m], both[..., m:], m + 1
     noise = np.broadcast_to(np.eye(k), (cases, k, k))
     q, r = np.linalg.qr(np.concatenate([loading.mT, noise], axis=1))
@@ -182,7 +183,7 @@ def _observe(root: np.ndarray, loading: np.ndarray, seen: np.ndarray) -> tuple:
 def _few_points(x: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Replace weighted points (n, d) by 2d points with the same mean and covariance."""
     centre, d = weight @ x, x.shape[1]
-    arms = np.linalg.qr((x - centre) * np.sqrt(weight * d)[:, None], mode="r")
+    arms = triangle((x - centre) * np.sqrt(weight * d)[:, None])
     return centre + np.vstack([arms, -arms]), np.full(2 * d, 0.5 / d)
 
 

@@ -21,12 +21,12 @@ def pool(log_weights: Sequence[np.ndarray], values: Sequence[np.ndarray]) -> tup
     """Average over cases and over the replicates on the last axis; give the standard error too."""
     top = max(part.max() for part in log_weights)
     weights = [np.exp(part - top) for part in log_weights]
-    total = sum(weights)
+    total: Any = sum(weights)
     origin = values[0][..., :1]
     sums = sum(weight * (value - origin) for weight, value in zip(weights, values))
-    mean, runs = sums.sum(axis=-1) / total.sum(), len(total)  # type: ignore[attr-defined]
+    mean, runs = sums.sum(axis=-1) / total.sum(), len(total)
     scatter = ((sums - mean[..., None] * total) ** 2).sum(axis=-1) * runs / max(runs - 1, 1)
-    return origin[..., 0] + mean, np.sqrt(scatter) / total.sum() * (runs > 1)  # type: ignore[attr-defined]
+    return origin[..., 0] + mean, np.sqrt(scatter) / total.sum() * (runs > 1)
 
 
 def method_of(parts: Sequence[Any]) -> str:
@@ -37,10 +37,10 @@ def method_of(parts: Sequence[Any]) -> str:
 class Posterior(Displayed):
     """The distribution of some nodes given evidence, on the original scale.
 
-    Numeric nodes have `mean`, `sd`, `cov`, `corr`, `interval()`, `quantile()` and `density()`; where
-    they form a mixture, these are the mixture's. Categorical nodes have their joint
-    `probabilities`, and `marginal(node)`. `method` tells how the answer was found, and `se` gives
-    the error of a simulated one.
+    Numeric nodes have `mean`, `sd`, `cov`, `corr`, `interval()`, `quantile()` and `density()`;
+    where they form a mixture, these are the mixture's. Categorical nodes have their joint
+    `probabilities`, `marginal(node)` and `marginals`. `method` tells how the answer was found, and
+    `se` gives the error of a simulated one.
 
     >>> import pdgm
     >>> answer = pdgm.datasets.crop().query("C", given={"V": 80})

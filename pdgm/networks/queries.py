@@ -9,7 +9,7 @@ import pandas as pd
 from pdgm.data.estimate import Estimate
 from pdgm.data.events import Event, intersection, probability_of
 from pdgm.display.text import Displayed, Report, format_number
-from pdgm.errors import PdgmTypeError, PdgmValueError, listing
+from pdgm.errors import LimitError, PdgmTypeError, PdgmValueError, listing
 from pdgm.labels import as_labels
 from pdgm.networks import evidence, sampling
 from pdgm.networks.elimination import Intractable
@@ -18,6 +18,8 @@ from pdgm.networks.local import Frozen
 from pdgm.networks.model import Model, labelled, log_sum
 from pdgm.networks.posterior import Posterior, method_of, pool
 from pdgm.networks.simulation import Simulated
+
+FARTHEST = 100_000  # standard deviations, for evidence
 
 
 class Explanation(Displayed, Frozen):
@@ -58,6 +60,11 @@ def condition(model: Model, given: Event, targets: Sequence[int] = ()) -> list[A
     found = evidence.weighty(model, evidence.cases(model, given.boxes))
     parts = [solve(model, facts, targets) for facts in found]
     if possible := [part for part in parts if max(part.log_probability.tolist()) > -np.inf]:
+        if max(max(part.log_probability.tolist()) for part in possible) < -(FARTHEST**2) / 2:
+            raise LimitError(
+                f"The evidence ({given}) lies over {FARTHEST:,} standard deviations from what the "
+                "network expects, which leaves too few digits to work with. Check its units."
+            )
         return possible
     if any(isinstance(part, Simulated) for part in parts):
         raise PdgmValueError(
@@ -112,7 +119,7 @@ def prob(model: Model, event: Any, given: Any) -> Estimate:
 
 
 def most_probable(model: Model, nodes: Any, given: Any) -> Explanation:
-    """Find the likeliest combination of levels; numeric nodes and those not named are summed out."""
+    """Find the likeliest combination of levels, with all other nodes summed out."""
     known = evidence.read(model, given)
     categorical = [v for v in model.listed if model.sizes[v]]
     targets = categorical if nodes is None else _targets(model, nodes)
@@ -131,11 +138,11 @@ def most_probable(model: Model, nodes: Any, given: Any) -> Explanation:
     return max(found, key=lambda explanation: explanation.probability.value)
 
 
-def sample(model: Model, n: int, given: Any, rng: Any) -> pd.DataFrame:
+def sample(model: Model, n: Any, given: Any, rng: Any) -> pd.DataFrame:
     """Draw the nodes that bear on the evidence from their posterior, and then the others."""
-    if not isinstance(n, int | np.integer) or isinstance(n, bool) or n < 0:
+    if not (isinstance(n, int | float | np.number) and n >= 0 and n % 1 == 0):
         raise PdgmValueError(f"n={n!r} must be a whole number of rows, 0 or more.")
-    rng, event = np.random.default_rng(rng), evidence.read(model, given)
+    n, rng, event = int(n), np.random.default_rng(rng), evidence.read(model, given)
     known: dict[int, np.ndarray] = {}
     numbers = {v: np.full(n, value) for v, value in model.fixed.items()}
     parts = condition(model, event, list(event.domains)) if event.domains else []

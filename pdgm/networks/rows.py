@@ -18,7 +18,7 @@ from pdgm.data.cells import combine
 from pdgm.networks.elimination import Elimination, Factor, Intractable, plan
 from pdgm.networks.evidence import Facts
 from pdgm.networks.filling import Filling, Regressions
-from pdgm.networks.model import Lookup, Model, Softmax, log
+from pdgm.networks.model import Lookup, Model, Softmax, log, triangle
 from pdgm.networks.sampling import REPLICATES, sobol
 from pdgm.networks.simulation import Simulated
 
@@ -102,8 +102,22 @@ class Completer:
         self.hard = sorted({p for v, x in nodes.items() if model.curved[v] for p in x.inputs})
         self.hard = [v for v in self.hard if v in self.system.place]
 
-    def batches(self, values: Values, n: int) -> Iterator[tuple[slice, Completion]]:
-        """Complete n rows, as many at a time as the memory allows."""
+    def batches(self, values: Values, n: int) -> Iterator[tuple[Any, Completion]]:
+        """Complete n rows, and yield the positions of some with their completion.
+
+        One categorical gap makes its whole batch dearer, so a few rows with gaps go apart.
+        """
+        gaps = [gaps_in(values[v]) for v in self.categorical]
+        lacking = np.any([gap for gap in gaps if not gap.all()], axis=0)
+        if not 0 < np.sum(lacking) < n / 2 - 500:
+            yield from self._in_turn(values, n)
+            return
+        for group in (np.flatnonzero(~lacking), np.flatnonzero(lacking)):
+            part = {v: column[group] for v, column in values.items()}
+            yield from ((group[rows], done) for rows, done in self._in_turn(part, len(group)))
+
+    def _in_turn(self, values: Values, n: int) -> Iterator[tuple[slice, Completion]]:
+        """Complete the rows in order, as many at a time as the memory allows."""
         sizes = self.model.sizes
         gaps = {v: lacking for v in self.families if (lacking := gaps_in(values[v])).any()}
         copies = np.ones(n)
@@ -136,7 +150,7 @@ class Completer:
             start = rows.stop
 
     def _complete(self, values: Values, n: int) -> Completion:
-        model, log_weight, side = self.model, np.zeros(n), 0
+        model, log_weight, side = self.model, np.zeros(n), np.zeros(1)
         for v in model.fixed.keys() & values.keys():
             log_weight[
                 abs(values[v] - model.constants[v]) > 1e-12 * abs(model.constants[v])
@@ -190,7 +204,7 @@ class Completer:
             for h in set(count[batch.rows].tolist()) - {0}:
                 rows = batch.rows[alike := count[batch.rows] == h]
                 missing = rough.gaps[places][:, rows].T.nonzero()[1].reshape(-1, h)
-                root = np.linalg.qr(roots[batch.kind[alike][:, None], missing].mT, mode="r").mT
+                root = triangle(roots[batch.kind[alike][:, None], missing].mT).mT
                 t, log_t, sides = _design(h, int(repeats[rows[0]]))
                 at = starts[rows, None] + np.arange(len(sides))
                 centre = rough.x[places[missing], rows[:, None]]

@@ -19,7 +19,7 @@ def forward(model: Model, n: int, rng: np.random.Generator, known: dict | None =
     Each block of rows has its own generator, so the result does not depend on the threads.
     """
     known = known or {}
-    values = [
+    values: list[np.ndarray] = [
         known[v] if v in known else np.empty(n, code_type(size))
         for v, size in enumerate(model.sizes)
     ]
@@ -70,7 +70,7 @@ def choose(steps: np.ndarray, uniform: np.ndarray, case: Any = None) -> np.ndarr
     """Give the level in which each uniform number falls, in its row's `case` of the thresholds."""
     if steps.size == len(steps) > 16:
         return np.searchsorted(steps.ravel(), uniform, side="right")
-    codes = np.zeros(len(uniform), code_type(len(steps) + 1))
+    codes: np.ndarray = np.zeros(len(uniform), code_type(len(steps) + 1))
     for step in steps:
         codes += (uniform >= (step if case is None else step.take(case))).view(np.int8)
     return codes

@@ -45,7 +45,8 @@ class Schedule:
         bit, letter = self.bit, self.letter
         seen = sum([bit[v] for v in known])
         own, size = (0, 1) if target is None else (bit[target], self.sizes[target])
-        free, buckets = ~(seen | own), {0: [0, [], []]}  # by lowest bit: mask, axes, tables
+        free = ~(seen | own)
+        buckets: dict[int, Any] = {0: [0, [], []]}  # by lowest bit: mask, axes, tables
         for v in nodes:
             mask, axes, table = self.masks[v], self.axes[v], self.tables[v]
             if mask & own:

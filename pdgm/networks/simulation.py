@@ -162,7 +162,8 @@ class Simulated:
 
     def draw(self, n: int, rng: np.random.Generator) -> dict[int, np.ndarray]:
         """Draw fresh rows, resampled and moved until they weigh the same."""
-        size, found = REPLICATES * ROWS // 2, []
+        size = REPLICATES * ROWS // 2
+        found: list[dict] = []
         while len(found) * size < n:
             noise = rng.standard_normal((len(self.free), size))
             values, _, log_total = self._anneal(noise, rng, enough=1 - 1e-9)

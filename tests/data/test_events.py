@@ -38,10 +38,9 @@ def random_expression(rng, depth):
             [f"({a}) and ({b})", f"({a}) or ({b})", f"not ({a})", f"~({a}) | {b} & {a}"]
         )
     sign, n = rng.choice(["<", "<=", ">", ">=", "==", "!="]), rng.integers(-1, 5)
-    return rng.choice(
-        [f"x {sign} {n}", f"{n} {sign} `net pay`", f"1 < x <= {n}", f"k {sign} 2", "flag"]
-        + ["c == 'a'", "c not in ['a', 'z']", "x in [1, 3]", "k.isin([1, 5])", "x.between(1, 2)"]
-    )
+    fixed = ["c == 'a'", "c not in ['a', 'z']", "x in [1, 3]", "k.isin([1, 5])", "x.between(1, 2)"]
+    varied = [f"x {sign} {n}", f"{n} {sign} `net pay`", f"1 < x <= {n}", f"k {sign} 2", "flag"]
+    return rng.choice(fixed + varied)
 
 
 def test_strings_mean_what_they_mean_to_pandas_and_boxes_do_not_overlap():
@@ -74,7 +73,7 @@ def test_other_spellings(event, expected):
     [
         ("x = 1", "Write =="),
         ("c == a", "put text in quotes"),
-        ("x + 1 > 2", "one column and one value"),
+        ("x + 1 > 2", "one column with one value"),
         ("x > @limit", "f-string"),
         ("x > print(1)", "plain number"),
         ("print(1)", "Compare columns"),

@@ -41,6 +41,12 @@ def test_measurements_and_dates():
     df = pd.DataFrame({"x": np.arange(100) / 10, "day": pd.date_range("2020-01-01", periods=100)})
     assert df.gm.prob("x >= 2", "day < '2020-02-10'").value == 0.5
     assert df.gm.prob({"day": pd.Timestamp("2020-01-05")}).value == 0.01
+    narrow = df.astype({"x": "float32"})
+    assert [narrow.gm.prob(f"x {sign} 0.1").value for sign in ("<", "==", "<=")] == [
+        0.01,
+        0.01,
+        0.02,
+    ]
     with pytest.raises(ValueError, match="'x' holds measurements"):
         df.gm.joint("x")
 

@@ -132,10 +132,11 @@ def test_an_open_direction_gives_a_range_or_names_the_edge(order):
     found = pickle.loads(pickle.dumps(net)).effect("b", "c")
     assert_allclose(found.bounds, (0, np.polyfit(df.b, df.c, 1)[0]))
     assert math.isnan(found.value) and "lies between 0 and" in repr(found)
-    with pytest.raises(ValueError, match="direction of [abc] - [abc]"):
+    with pytest.raises(ValueError, match=r"direction of [abc] - [abc]"):
         float(found)
     with pytest.raises(ValueError, match="orient"):
         net.do({"b": 1})
+    assert net.do(dict.fromkeys("abc", 1)).do({"b": 2}).query().mean["b"] == 2
     settled = df.gm.fit_gbn(PDAG("a - b - c").orient("a -> b")).effect("b", "c")
     assert settled.bounds == approx((found.bounds[1],) * 2)
 

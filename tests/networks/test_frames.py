@@ -191,4 +191,12 @@ def test_dask_frames_give_lazy_results():
     assert_series_equal(SHOP.predict(lazy, "churn").compute(), SHOP.predict(df, "churn"))
     assert_series_equal(SHOP.logpdf(lazy).compute(), SHOP.logpdf(df))
     assert_frame_equal(SHOP.impute(lazy).compute(), SHOP.impute(df), check_dtype=False)
-    assert SHOP.impute(lazy).dtypes["spend"] == float
+    assert SHOP.impute(lazy).dtypes["spend"] == "float64"
+
+
+def test_a_few_rows_with_gaps_among_many_keep_their_places():
+    rng = np.random.default_rng(0)
+    net = random_network(rng, 4, 1)
+    df = with_gaps(net.sample(2000, rng=rng), rng, 0.02)
+    apart = pd.concat([net.logpdf(df[start : start + 500]) for start in range(0, 2000, 500)])
+    assert_series_equal(net.logpdf(df), apart)

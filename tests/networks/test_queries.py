@@ -181,13 +181,15 @@ def test_the_explanation_is_not_each_variables_own_mode():
 def test_evidence_is_by_label():
     net = Network({"x": Table([1, 2], [0.5, 0.5]), "y": Table(["n", "y"], [[1, 0], [0, 1]], "x")})
     assert net.query("y", {"x": 1}).probabilities.to_dict() == {"n": 1, "y": 0}
-    with pytest.raises(KeyError, match="no level 0. Its levels are 1 and 2"):
+    with pytest.raises(KeyError, match=r"no level 0\. Its levels are 1 and 2"):
         net.query("y", {"x": 0})
     for ask in (net.query, net.most_probable, lambda given: net.sample(1, given)):
         with pytest.raises(ValueError, match="impossible"):
             ask(given={"x": 1, "y": "y"})
     with pytest.raises(ValueError, match="impossible"):
         CROP.prob("C > 1", "V > 2 and V < 1")
+    with pytest.raises(pdgm.LimitError, match="Check its units"):
+        CROP.prob("C > 1", "V > 1e8")
 
 
 def test_tiny_probabilities_do_not_underflow():
