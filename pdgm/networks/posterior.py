@@ -23,7 +23,7 @@ def pool(log_weights: Sequence[np.ndarray], values: Sequence[np.ndarray]) -> tup
     weights = [np.exp(part - top) for part in log_weights]
     total: Any = sum(weights)
     origin = values[0][..., :1]
-    sums = sum(weight * (value - origin) for weight, value in zip(weights, values))
+    sums: Any = sum(weight * (value - origin) for weight, value in zip(weights, values))
     mean, runs = sums.sum(axis=-1) / total.sum(), len(total)
     scatter = ((sums - mean[..., None] * total) ** 2).sum(axis=-1) * runs / max(runs - 1, 1)
     return origin[..., 0] + mean, np.sqrt(scatter) / total.sum() * (runs > 1)

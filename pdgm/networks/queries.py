@@ -140,7 +140,7 @@ def most_probable(model: Model, nodes: Any, given: Any) -> Explanation:
 
 def sample(model: Model, n: Any, given: Any, rng: Any) -> pd.DataFrame:
     """Draw the nodes that bear on the evidence from their posterior, and then the others."""
-    if not (isinstance(n, int | float | np.number) and n >= 0 and n % 1 == 0):
+    if not (isinstance(n, int | float | np.integer) and n >= 0 and n % 1 == 0):
         raise PdgmValueError(f"n={n!r} must be a whole number of rows, 0 or more.")
     n, rng, event = int(n), np.random.default_rng(rng), evidence.read(model, given)
     known: dict[int, np.ndarray] = {}

@@ -77,7 +77,7 @@ class Schedule:
                 bucket[0] |= mask
                 bucket[1].append(axes)
                 bucket[2].append(table)
-        joint = math.prod(buckets[0][2])
+        joint: Any = math.prod(buckets[0][2])
         total = joint if target is None else sum(joint.tolist())
         return (joint / total, total) if total > TINY else None
 
