@@ -92,6 +92,11 @@ def classes(rng, n, pull):
     return frame(named(x), z + rng.exponential(size=n) + 2 * pull * (x == 1), z)
 
 
+def many_levels(rng, n, pull):
+    z, x = rng.normal(size=n), np.minimum(rng.geometric(0.06, n), 60)
+    return frame(pd.Categorical(x), z + np.exp(rng.normal(size=n)) + 6 * pull * (x % 2), z)
+
+
 def likert(rng, n, pull):
     z, e, f = rng.normal(size=(3, n))
     z = np.digitize(z, [-1.2, -0.4, 0.4, 1.2])
@@ -132,6 +137,7 @@ SETTINGS = {
     "XOR of two given": (xor, (30, 1000)),
     "slopes by group": (slopes, (60, 1000)),
     "4 classes and a skewed number": (classes, (30, 200, 2000)),
+    "40 uneven levels and a skewed number": (many_levels, (100, 1000)),
     "Likert items": (likert, (50, 1000)),
     "gaps in z at random": (with_gaps(numbers(normal, 2), "z0", lambda d: 0 * d.x), (40, 1000)),
     "gaps in z, by x": (with_gaps(numbers(normal), "z0", lambda d: 2 * d.x), (60, 1000)),

@@ -9,9 +9,11 @@ import pandas as pd
 
 from pdgm.errors import PdgmValueError, listing
 
+INDEX = re.compile(r"(?i)row[ _.]?names?|index|unnamed: 0")
 IDENTIFIER = re.compile(
-    r"(?i:(.*[ _.-])?id|id[ _.-].*|rownames?|index|unnamed: 0|subj(ect)?|patient|participant"
-    r"|respondent)|.*[a-z]I[Dd]"
+    r"(?i:(.*[ _.-]|u|p|hh|case|child|customer|person|school|student|subj(ect)?|user)?id|id[ _.-].*"
+    r"|(case|doc|record|row|serial)[ _.]?(no|nr|num|number)|subj(ect)?|patient|participant"
+    rf"|respondent|{INDEX.pattern[4:]})|.*[a-z]I[Dd]"
 )
 CLOCK = re.compile(r"(?i)(.*[ _.])?(t|time|day|week|month|quarter|year|period|trend|age|step)s?")
 TOTALS = frozenset(["total", "totals", "grand total", "sum"])
@@ -26,6 +28,10 @@ def bare_labels(labels: list[Hashable]) -> list[Hashable]:
 
 def names_identifier(label: Hashable) -> bool:
     return isinstance(label, str) and bool(IDENTIFIER.fullmatch(label.strip()))
+
+
+def names_index(label: Hashable) -> bool:
+    return isinstance(label, str) and bool(INDEX.fullmatch(label))
 
 
 def names_time(label: Hashable) -> bool:
@@ -48,7 +54,7 @@ def repeat_notes(label: Hashable, array: Any) -> list[str]:
         codes, values = pd.factorize(array)
     except TypeError:
         return []
-    if not 2 < len(values) < np.count_nonzero(codes >= 0):
+    if not 2 < len(values) < np.count_nonzero(codes >= 0) or names_index(label):
         return []
     return [f"{label!r} repeats, so rows may not be independent and p-values may be too small."]
 
@@ -87,17 +93,16 @@ def check_layout(frame: pd.DataFrame) -> None:
     unnamed = [label for label in labels if label.startswith("Unnamed: ")]
     header = "".join(labels)
     cause = ""
-    if len(labels) == 1 and header.startswith("sep="):
-        cause = (
-            f"The file starts with {header!r}. Read it with sep={header[4:] or ','!r}, skiprows=1"
-        )
+    if header.startswith("sep="):
+        mark = labels[0][4:] or ","
+        cause = f"The file starts with a sep= line. Read it with sep={mark!r}, skiprows=1"
     elif marks := [m for m in ";\t|," if header.count(m) >= len(labels) == frame.shape[1] == 1]:
         cause = f"The only column is {header!r}. Read the file with sep={marks[0]!r}"
     elif frame.shape[1] == 1 and labels and frame.index.dtype.kind == "O":
         cause = f"The only column is {header!r}, which seems a title. Read the file with skiprows="
-    elif len(unnamed) >= max(len(labels) - 1, 1) and frame[unnamed].notna().to_numpy().any():
+    elif len(unnamed) >= max(len(labels) / 2, 1) and _holds_header(frame[unnamed]):
         cause = (
-            f"The columns are {listing(labels, 3)}, so a title or a blank row seems to stand "
+            f"The columns are {listing(labels, 3)}, so a title or another heading seems to stand "
             "above the header. Read the file with skiprows="
         )
     elif sum(bool(re.fullmatch(r"-?\d+\.\d\d+", label)) for label in labels) > len(labels) / 2:
@@ -109,3 +114,9 @@ def check_layout(frame: pd.DataFrame) -> None:
             )
     if cause:
         raise PdgmValueError(f"{cause}.")
+
+
+def _holds_header(unnamed: pd.DataFrame) -> bool:
+    """Whether columns without a label are more than a saved index, and start with text."""
+    cells = unnamed.drop(columns="Unnamed: 0", errors="ignore").head(20).to_numpy().ravel()
+    return any(isinstance(cell, str) for cell in cells)

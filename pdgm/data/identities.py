@@ -1,6 +1,6 @@
 """Exact identities between columns: totals, copies and changes of units."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING
@@ -23,9 +23,9 @@ def find_identities(
     columns = sorted(columns, key=lambda j: j not in named)
     variables = dict(zip(columns, source.describe(columns)))
     found = _relabelled(source, [j for j, v in variables.items() if v.kind is not Kind.NUMERIC])
-    if all(v.kind is Kind.CATEGORICAL for v in variables.values()):
-        return found
     numbers = [j for j, v in variables.items() if v.numbers and j not in found]
+    if len(numbers) < 2:
+        return found
     (cells,) = source.cells([Request((), tuple(numbers))])
     source.known[Request((), tuple(numbers))] = cells
     full = max(present[j] for j in columns)
@@ -56,13 +56,21 @@ def linear_identities(scatter: np.ndarray, n: float) -> dict[int, list[int]]:
     for first, later in copies[::-1].tolist():
         found[later] = [first]
     kept = [k for k in range(len(alive)) if k not in found]
-    while n > len(kept) + 2 and (weights := _null_vector(corr[np.ix_(kept, kept)])) is not None:
+    # With too few rows every column is a sum of others; then look only among neighbours.
+    width = len(kept) if n > len(kept) + 2 else min(int(n) - 3, 12)
+    start = 0
+    while width > 2 and start < len(kept):
+        window = kept[start : start + width]
+        weights = _null_vector(corr[np.ix_(window, window)])
+        if weights is None:
+            start += width if start + width >= len(kept) else width // 3
+            continue
         members = np.flatnonzero(np.abs(weights) > 1e-5 * np.abs(weights).max())
         signs = np.sign(weights[members])
         alone = [k for k, sign in zip(members, signs) if (signs == sign).sum() == 1]
         # A total stands against all its parts. Shares of a whole do not: there the widest goes.
-        total = kept[alone[-1] if alone else int(np.abs(weights).argmax())]
-        found[total] = [kept[k] for k in members if kept[k] != total]
+        total = window[alone[-1] if alone else int(np.abs(weights).argmax())]
+        found[total] = [window[k] for k in members if window[k] != total]
         kept.remove(total)
     return {int(alive[k]): alive[parts].tolist() for k, parts in found.items()}
 
@@ -86,14 +94,30 @@ def _null_vector(corr: np.ndarray) -> np.ndarray | None:
 
 
 def _relabelled(source: "Source", columns: Sequence[int]) -> dict[int, str]:
-    """Find the categorical columns that split the rows just as an earlier one does."""
-    alike = defaultdict(list)
-    for j, cells in zip(columns, source.cells([Request((j,)) for j in columns])):
-        alike[np.sort(cells.count).tobytes()].append((j, cells))
-    pairs = [pair for same in alike.values() for pair in combinations(same[:50], 2)]
-    tables = source.cells([Request((a, b)) for (a, _), (b, _) in pairs])
-    return {
+    """Find the columns that split the rows as an earlier one does, or are another's dummies."""
+    margins = dict(zip(columns, source.cells([Request((j,)) for j in columns])))
+    alike, levels_of_size = defaultdict(list), defaultdict(list)
+    for j, cells in margins.items():
+        alike[np.sort(cells.count).tobytes()].append(j)
+        for size in set(cells.count.tolist()) if len(cells.count) > 2 else ():
+            levels_of_size[size].append(j)
+    copies = [pair for same in alike.values() for pair in combinations(same[:50], 2)]
+    flags = [j for j in columns if source.variable(j).levels == (0, 1)]
+    dummies = [(a, b) for b in flags for a in levels_of_size[margins[b].count[-1]][:50]]
+    pairs = copies + dummies
+    fixed = {
+        (a, b)
+        for (a, b), table in zip(pairs, source.cells([Request(pair) for pair in pairs]))
+        if len(table.count) == len(margins[a].count) and table.n == margins[a].n
+    }
+    coded = Counter(a for a, _ in fixed.intersection(dummies))
+    found = {
+        b: f"a dummy of {source.labels[a]!r}"
+        for a, b in dummies
+        if (a, b) in fixed and coded[a] > 1
+    }
+    return found | {
         b: f"a relabelled copy of {source.labels[a]!r}"
-        for ((a, margin), (b, _)), table in reversed(list(zip(pairs, tables)))
-        if len(table.count) == len(margin.count) and table.n == margin.n
+        for a, b in reversed(copies)
+        if (a, b) in fixed
     }

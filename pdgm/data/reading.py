@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pdgm.data import text
+from pdgm.data import hints, text
 from pdgm.data.schema import Kind, Variable
 from pdgm.errors import PdgmValueError, check_option, listing
 
@@ -36,14 +36,15 @@ def read(label: Hashable, array: Any, declared: Declared = None) -> tuple[Variab
     """Decide a column's kind, and encode it: as codes if it has levels, else as numbers."""
     numbers = as_numbers(array)
     if numbers is not None and declared in (None, "numeric") and is_measured(array, numbers):
-        return measurement(label, array.dtype, declared), numbers
+        return mark_identifier(measurement(label, array.dtype, declared), numbers), numbers
     try:
         found = distinct(array)
     except TypeError:
         return unusable(label), np.full(len(array), -1, np.int8)
     present = np.count_nonzero(found.codes >= 0)
     variable = decide(label, found.values, present, found.ordered, declared)
-    return variable, recode(found, variable)
+    encoded = recode(found, variable)
+    return mark_identifier(variable, encoded), encoded
 
 
 def encode(array: Any, variable: Variable) -> np.ndarray:
@@ -60,13 +61,13 @@ def as_numbers(array: Any) -> np.ndarray | None:
     return days(array) if kind in "mM" else None
 
 
-def days(times: Any) -> np.ndarray:
+def days(times: Any, date_format: str = "ISO8601") -> np.ndarray:
     """Convert durations to days, and dates to days since 1970."""
     index = pd.Index(times)
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()
     if index.dtype.kind != "m":
-        dates = pd.to_datetime(index, utc=True, format="ISO8601", cache=False)
+        dates = pd.to_datetime(index, utc=True, format=date_format, cache=False)
         index = pd.DatetimeIndex(dates).tz_localize(None) - np.datetime64(0, "s")
     return pd.TimedeltaIndex(index).to_numpy() / np.timedelta64(1, "D")
 
@@ -81,6 +82,18 @@ def is_measured(array: Any, numbers: np.ndarray) -> bool:
 def measurement(label: Hashable, dtype: Any, declared: Declared) -> Variable:
     reason = "time, in days" if dtype.kind in "mM" else "numbers"
     return Variable(label, Kind.NUMERIC, (), True, reason, declared=declared is not None)
+
+
+def mark_identifier(variable: Variable, encoded: np.ndarray) -> Variable:
+    """Have whole-table methods leave out many labels or whole numbers named like an identifier."""
+    if variable.declared or not hints.names_identifier(variable.label):
+        return variable
+    first, saved_index = encoded[:1000], hints.names_index(variable.label)
+    if saved_index and len(np.unique(first)) < len(first) / 2:
+        return variable
+    if (0 < len(variable.levels) <= FEW and not saved_index) or np.any(first % 1 > 0):
+        return variable
+    return variable._replace(skip="row names" if saved_index else "identifier")
 
 
 def unusable(label: Hashable) -> Variable:
@@ -152,8 +165,9 @@ def decide(
     written = text.written_as(levels, many) if str in types else None
     if written == "numbers":
         return _from_numbers(label, sorted(set(map(float, levels))), rows)
-    if written == "dates":
-        return Variable(label, Kind.NUMERIC, (), True, "dates as text: time, in days")
+    if written and written[0] in "I%":
+        reason = "dates as text: time, in days"
+        return Variable(label, Kind.NUMERIC, (), True, reason, date_format=written)
     if written not in (None, "digits"):
         problem = f"Column {label!r} {written}, or pass types={{{label!r}: 'categorical'}}."
         return Variable(label, Kind.CATEGORICAL, tuple(levels), reason="text", problem=problem)
@@ -220,12 +234,12 @@ def _as_declared(
     return Variable(label, kind, tuple(levels), numbers, "set by types=", declared=True)
 
 
-def _values(levels: list[Any]) -> np.ndarray:
+def _values(levels: list[Any], date_format: str = "ISO8601") -> np.ndarray:
     """Convert distinct numbers, times, or the text of either, to floats; None is a gap."""
     try:
         return np.array([np.nan if level is None else float(level) for level in levels])
     except (TypeError, ValueError):
-        return days(levels)
+        return days(levels, date_format)
 
 
 def recode(found: Distinct, variable: Variable) -> np.ndarray:
@@ -234,7 +248,7 @@ def recode(found: Distinct, variable: Variable) -> np.ndarray:
         return found.codes
     values = [text.tidy(value) for value in found.values]
     if not variable.levels:
-        return np.append(_values(values), np.nan)[found.codes]
+        return np.append(_values(values, variable.date_format), np.nan)[found.codes]
     if variable.numbers and not isinstance(variable.levels[0], str):
         values = [float(value) if isinstance(value, str) else value for value in values]
     position = {level: i for i, level in enumerate(variable.levels)}

@@ -12,7 +12,7 @@ from pdgm.data.cells import Cells, Request, tabulate
 from pdgm.data.chunk import Chunk
 from pdgm.data.identities import find_identities
 from pdgm.data.scales import settle_ordinal
-from pdgm.data.schema import Kind, Variable
+from pdgm.data.schema import Kind
 from pdgm.errors import PdgmValueError, warn
 
 if TYPE_CHECKING:
@@ -49,7 +49,14 @@ def select(source: "Source", labels: Any = None, keep: Sequence[int] = ()) -> Se
     found = survey(source, columns, named=keep if labels is None else columns)
     columns = [j for j in columns if j not in found.left_out]
     if source.n < 2:
-        raise PdgmValueError(f"The table has {source.n:.0f} rows, which is too few. Add rows.")
+        raise PdgmValueError(
+            f"This needs at least 2 rows, and the table has {source.n:.0f}. Add rows."
+        )
+    if labels is None and len(columns) < 2:
+        why = f" Left out: {_reasons(source, found)}; name them to use them." * bool(found.left_out)
+        raise PdgmValueError(
+            f"This needs two or more usable columns, and there {'is one' if columns else 'are none'}.{why}"
+        )
     if found.constant:
         warn(f"No edge can reach {source.listing(found.constant)}: there is only one value.")
     varying = [j for j in columns if j not in found.constant]
@@ -57,8 +64,7 @@ def select(source: "Source", labels: Any = None, keep: Sequence[int] = ()) -> Se
     numeric = [j for j in varying if j in scores or source.variable(j).kind is Kind.NUMERIC]
     notes = list(source.notes(columns))
     if found.left_out:
-        reasons = [f"{source.labels[j]!r} ({why})" for j, why in sorted(found.left_out.items())]
-        notes.append(f"Left out: {', '.join(reasons)}.")
+        notes.append(f"Left out: {_reasons(source, found)}.")
     if found.constant:
         notes.append(f"Constant: {source.listing(found.constant)}.")
     if scores:
@@ -69,10 +75,14 @@ def select(source: "Source", labels: Any = None, keep: Sequence[int] = ()) -> Se
     )
 
 
+def _reasons(source: "Source", found: Survey) -> str:
+    return ", ".join(f"{source.labels[j]!r} ({why})" for j, why in sorted(found.left_out.items()))
+
+
 def survey(source: "Source", columns: Sequence[int], named: Collection[int] = ()) -> Survey:
     """Find the constant columns and those to leave out; a complete table takes one pass."""
     variables = dict(zip(columns, source.describe(columns)))
-    left_out = {j: why for j, v in variables.items() if j not in named and (why := _useless(v))}
+    left_out = {j: v.skip for j, v in variables.items() if v.skip and j not in named}
     variables = {j: source.variable(j) for j in columns if j not in left_out}
     numeric = tuple(j for j, v in variables.items() if v.kind is Kind.NUMERIC)
     others = tuple(j for j in variables if j not in numeric)
@@ -100,14 +110,6 @@ def survey(source: "Source", columns: Sequence[int], named: Collection[int] = ()
             )
         left_out[j] = identity
     return Survey(present, [j for j in variables if j in constant and j not in left_out], left_out)
-
-
-def _useless(variable: Variable) -> str:
-    if variable.declared:
-        return ""
-    if hints.names_identifier(variable.label) and not 0 < len(variable.levels) <= 10:
-        return "row counter" if "row" in str(variable.label) else "identifier"
-    return variable.skip
 
 
 def _singles(source: "Source", numeric: Sequence[int], joint: Cells) -> list[tuple[float, ...]]:

@@ -1,24 +1,28 @@
 """Tell what text stands for: labels, or numbers and dates that were left as text."""
 
 import re
+import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
 import pandas as pd
+from pandas.tseries.api import guess_datetime_format
 
 from pdgm.errors import listing
 
 # What read_csv takes for a gap, and would have taken here but for the space around it.
 PADDED_GAPS = frozenset(["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>"])
 GAP = re.compile(r"(?i)n\.?/?[ad]\.?|nan|null|missing|[-–—?.*]+|#[a-z/0]+[!?]?")
+INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 DIGIT = re.compile(r"\d")
 PLAIN = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 DRESSED = re.compile(
     r"[<>≤≥~'(=\"]*\s*[-+−–]?(?:[$€£¥₹]|[A-Z]{3}\s)?\s*[-+−–]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?"
     r"(?P<unit>[^\d\s)\"]{0,8})[)\"]?"
 )
-ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d.*)?)?|\d{4}/\d\d/\d\d")
+ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d.*)?)?|\d{4}/\d\d/\d\d( \d\d:\d\d.*)?")
 OTHER_DATE = re.compile(
     r"(\d{1,4}[./-]\d\d?[./-]\d{2,4}|\d\d?[ -][A-Z][a-z]{2,8}[ -]\d{2,4}"
     r"|[A-Z][a-z]{2,8} \d\d?, \d{4})([ T]\d\d?:\d\d.*)?"
@@ -26,10 +30,14 @@ OTHER_DATE = re.compile(
 
 
 def tidy(value: Any) -> Any:
-    """Strip the space around text. Blank text becomes None."""
+    """Reduce text to what a reader sees: one space between words, and accents in one form.
+
+    Blank text becomes None.
+    """
     if not isinstance(value, str):
         return value
-    bare = str(value.strip())
+    seen = value if value.isascii() else unicodedata.normalize("NFC", value).translate(INVISIBLE)
+    bare = " ".join(seen.split())
     return None if not bare or (bare != value and bare in PADDED_GAPS) else bare
 
 
@@ -46,9 +54,9 @@ def oddest(levels: list[Any]) -> list[Any]:
 
 
 def written_as(levels: list[Any], many: bool) -> str | None:
-    """Tell what distinct texts spell: "numbers", "digits" (a few codes), "dates" or None (labels).
+    """Tell what distinct texts spell: "numbers", "digits" (a few codes), a date format or None.
 
-    Any other answer says what is wrong with them, and the remedy. `many` tells that there are too
+    An answer that starts with "holds" says what is wrong, and the remedy. `many` tells that there are too
     many distinct values to be a few repeated labels.
     """
     sample = list(map(str, levels[:: len(levels) // 200 + 1]))
@@ -61,11 +69,11 @@ def written_as(levels: list[Any], many: bool) -> str | None:
         dates = pd.to_datetime(levels, format="ISO8601", utc=True, errors="coerce")
         odd = [level for level, gap in zip(levels, dates.isna()) if gap]
         if not odd:
-            return "dates"
+            return "ISO8601"
         if len(values[0]) > len("1990-91"):
             return _remedy("dates", odd, "pd.to_datetime(errors='coerce')")
     if _mostly(OTHER_DATE, values):
-        return _remedy("dates", values, "pd.to_datetime(format=...)")
+        return date_format(levels) or _remedy("dates", values, "pd.to_datetime(format=...)")
     dressed = [match for match in map(DRESSED.fullmatch, values) if match]
     if len(dressed) < max(2, (0.7 if many else 1) * len(values)):
         return None
@@ -82,6 +90,18 @@ def written_as(levels: list[Any], many: bool) -> str | None:
     return None
 
 
+def date_format(levels: list[Any]) -> str | None:
+    """Give the one format that reads all these dates; None if none does, or both day orders do."""
+    with warnings.catch_warnings(action="ignore"):
+        guesses = {guess_datetime_format(str(levels[0]), dayfirst=first) for first in (False, True)}
+    fits = [
+        guess
+        for guess in guesses
+        if guess and pd.to_datetime(levels, format=guess, errors="coerce", utc=True).notna().all()
+    ]
+    return fits[0] if len(fits) == 1 else None
+
+
 def _mostly(pattern: re.Pattern[str], values: list[str]) -> bool:
     return sum(map(bool, map(pattern.fullmatch, values))) > 0.7 * len(values)
 
@@ -91,12 +111,17 @@ def _remedy(what: str, examples: list[Any], how: str) -> str:
 
 
 def case_note(label: Hashable, levels: list[Any]) -> str:
-    """Name the labels that differ only in case."""
-    folded = [level.casefold() if isinstance(level, str) else level for level in levels]
+    """Name the labels that differ only in case, in the width of letters or by a full stop."""
+    folded = [
+        unicodedata.normalize("NFKC", level).casefold().rstrip(".")
+        if isinstance(level, str)
+        else level
+        for level in levels
+    ]
     if len(set(folded)) == len(levels):
         return ""
     alike = [level for level, fold in zip(levels, folded) if folded.count(fold) > 1]
     return (
-        f"In {label!r}, {listing(alike)} differ only in case and are kept apart; "
-        "use .str.lower() if they mean the same."
+        f"In {label!r}, {listing(alike)} differ only in case or the like, and are kept apart; "
+        "if they mean the same, merge them with .replace() or .str.lower()."
     )

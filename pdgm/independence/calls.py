@@ -48,7 +48,7 @@ def result_of(source: Source, hypothesis: Hypothesis, method: str, rng: Any) -> 
     if outcome.n < 2:
         raise PdgmValueError(
             f"{outcome.n:.0f} of the {source.n:,.0f} rows are complete in "
-            f"{source.listing(hypothesis.columns)}, which is too few. Leave out a column with gaps."
+            f"{source.listing(hypothesis.columns)}, which is too few. Add rows, or leave out a column with gaps."
         )
     if outcome.problem:
         raise PdgmValueError(outcome.problem)

@@ -37,8 +37,7 @@ class Gram(NamedTuple):
         """
         places, sizes = self.features(columns), self.sizes[list(columns)]
         precision = np.linalg.inv(self.corr[np.ix_(places, places)] + RIDGE * np.eye(len(places)))
-        starts = np.r_[0, sizes.cumsum()]
-        white, _ = whiten_blocks(precision, starts, floor=0)
+        white, starts = whiten_blocks(precision, np.r_[0, sizes.cumsum()])
         trace = np.add.reduceat(np.add.reduceat(white**2, starts[:-1]), starts[:-1], axis=1)
         return -np.sqrt(trace) * np.sign(white[np.ix_(starts[:-1], starts[:-1])])
 
@@ -71,7 +70,7 @@ def gram(source: Source, columns: Sequence[int], nominal: Collection[int]) -> Gr
         cov, pairs = source.sum(
             partial(_products, columns, features, np.concatenate(means)), columns
         )
-    return Gram(*whiten_blocks(cov, starts, floor=1), pairs)
+    return Gram(*whiten_blocks(cov, starts), pairs)
 
 
 def _products(
@@ -90,19 +89,14 @@ def _products(
     return cov, pairs
 
 
-def whiten_blocks(
-    matrix: np.ndarray, starts: np.ndarray, floor: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Turn each diagonal block into the identity; give the new matrix and its blocks' starts.
-
-    With `floor` 1, a block loses the dimensions in which it does not vary.
-    """
+def whiten_blocks(matrix: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Turn each diagonal block into an identity of its rank; give the matrix and the new starts."""
     scale = np.where(matrix.diagonal() > 0, matrix.diagonal(), np.inf) ** -0.5
     matrix = matrix * scale * scale[:, None]
     keep = np.ones(len(matrix), bool)
     for start, end in zip(starts, starts[1:]):
         if end - start > 1:
-            weights = whitener(matrix[start:end, start:end], np.full(end - start, floor or 1e-100))
+            weights = whitener(matrix[start:end, start:end], np.ones(end - start))
             used = slice(start, start + weights.shape[1])
             matrix[used] = weights.T @ matrix[start:end]
             matrix[:, used] = matrix[:, start:end] @ weights

@@ -103,10 +103,14 @@ def textbook(source: Source, hypothesis: Hypothesis, design: Design, fit: Regres
 
 
 def f_test(fit: Regression, signed: bool = False) -> Outcome:
-    """Test all correlations between x and y at once. The strength is Cramér's V, generalised."""
+    """Test all correlations between x and y at once. The strength is the root of adjusted R²."""
     canonical = np.linalg.svd(fit.cross, compute_uv=False)
     f, residual_dof = rao_f(canonical, *fit.cross.shape, fit.dof)
-    effect = fit.cross[0, 0] if signed else math.sqrt(min((canonical**2).mean(), 1))
+    share = min((canonical**2).mean(), 1)
+    if fit.cross.size > 1:  # many levels explain much by chance alone
+        chance = max(fit.cross.shape) / fit.dof
+        share = max(share - chance, 0) / (1 - chance)
+    effect = fit.cross[0, 0] if signed else math.sqrt(share)
     log_pvalue = f_logsf(f, fit.cross.size, residual_dof)
     return Outcome("f", f, fit.cross.size, log_pvalue, effect, fit.n, True, signed, residual_dof)
 
@@ -114,7 +118,11 @@ def f_test(fit: Regression, signed: bool = False) -> Outcome:
 def has_direction(source: Source, j: int, level: int) -> bool:
     """Whether more of a feature is more of its column, as for numbers, 0/1 and False/True."""
     variable = source.variable(j)
-    return level < 0 or variable.numbers or variable.levels == (False, True)
+    return (
+        level < 0
+        or variable.numbers
+        or [str(v).lower() for v in variable.levels] == ["false", "true"]
+    )
 
 
 def _determined(

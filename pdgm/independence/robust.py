@@ -121,15 +121,22 @@ def _nominal_sides(design: Design) -> np.ndarray:
 def rescale(outcome: Outcome, design: Design, fit: Regression, products: Products) -> Outcome:
     """Divide a textbook statistic by its inflation, and lower its degrees of freedom to match."""
     inflation, dof, rows = null_shape(fit, products)
+    # The statistic is the odds of the share explained, so it is the odds by chance that it must beat.
+    chance = max(fit.cross.shape) / fit.dof
     inflation = max(inflation, 1.0)
-    residual_dof = min(outcome.residual_dof or outcome.dof, 4 * rows * dof)
+    odds = (
+        inflation * (1 - chance) / max(1 - inflation * chance, 0.02)
+        if fit.cross.size > 1
+        else inflation
+    )
+    residual_dof = min(outcome.residual_dof or outcome.dof, 4 * rows * math.sqrt(dof))
     if outcome.method == "pearson":
         t = outcome.statistic / math.sqrt(inflation)
         log_pvalue = f_logsf(t * t, 1, residual_dof)
         return outcome._replace(
             method="pearson-robust", statistic=t, dof=residual_dof, log_pvalue=log_pvalue
         )
-    f = outcome.statistic / inflation
+    f = outcome.statistic / max(odds, inflation)
     if _nominal_sides(design).all():  # indicators can agree in every row by chance, and F explode
         f, residual_dof = fit.dof * float((fit.cross**2).mean()) / inflation, outcome.residual_dof
     log_pvalue = f_logsf(f, dof, residual_dof)

@@ -114,13 +114,13 @@ def _test_pairs(
         blankets = [set(members) for members, _ in found]
 
     def given(a: int, b: int) -> set[int]:
-        sides = blankets[a] - {b}, blankets[b] - {a}
-        if not on_tables:
-            return (sides[0] | sides[1]) - {a, b}
-        # Either blanket separates the two, and tables run out of rows: take the one with fewer cells.
-        return min(
-            sides, key=lambda side: math.prod(len(source.variable(columns[c]).levels) for c in side)
-        ) - {a, b}
+        union = (blankets[a] | blankets[b]) - {a, b}
+        if not on_tables or on_rest or cells(union | {a, b}) * ROWS_PER_CELL <= source.n:
+            return union
+        return min(blankets[a] - {b}, blankets[b] - {a}, key=cells)  # either separates the two
+
+    def cells(members: set[int]) -> int:
+        return math.prod(len(source.variable(columns[c]).levels) for c in members)
 
     def test(pairs: np.ndarray) -> Tests:
         hypotheses = [
