@@ -257,11 +257,10 @@ def _equivalents(network: Any, cause: Hashable, edges: list[tuple]) -> Iterator[
     if not (network.fit and (tables or normal)):
         raise PdgmValueError(_unsettled(edges))
     if normal:
-        linear = {}
-        for v, x in network.locals.items():  # only the ML variances are the same across the class
-            fit = network.fit.nodes[v]
-            sd = x.sd * math.sqrt(fit.size[0] / fit.counts[0])
-            linear[v] = Gaussian(x.intercept, x.coefficients, sd=sd) if sd else x
+        linear = {
+            v: Gaussian(x.intercept, x.coefficients, sd=x.sd) if v in network.log else x
+            for v, x in network.locals.items()
+        }
         joint = type(network)(linear).query()
         mean, cov = joint.mean.to_numpy(), joint.cov.to_numpy()
     pdag, place = network.fit.pdag, {v: i for i, v in enumerate(network.nodes)}
