@@ -70,8 +70,8 @@ def _inference(network: Any, family: Family, values: np.ndarray, level: float) -
         middle = (rows * values + pull / 2) / (rows + pull)
         half = np.sqrt(pull * (rows * values * (1 - values) + pull / 4)) / (rows + pull)
         pvalue = np.full(values.shape, np.nan)
-        low = np.where(fit.counts > 0, (middle - half).clip(0, values), 0)
-        every = fit.counts == fit.counts.sum(axis=1, keepdims=True)
+        low = np.where(fit.counts > 0.5, (middle - half).clip(0, values), 0)
+        every = fit.counts.sum(axis=1, keepdims=True) - fit.counts < 0.5
         high = np.where(every, 1, (middle + half).clip(values, 1))
     else:
         se[se == 0] = np.nan  # a slope that its combination's rows leave undefined
