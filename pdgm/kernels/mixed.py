@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pdgm.kernels.compiling import step
-from pdgm.kernels.counting import place_rows, tokens
+from pdgm.kernels.counting import CLEARLY, place_rows, tokens
 from pdgm.kernels.gaussian import FLOOR
 
 
@@ -98,9 +98,14 @@ def _summarise(data: Mixed, columns: np.ndarray, slot: int) -> None:
                 total[a * side + b] += square[a * side + b]
 
 
-@step
-def _measure(data: Mixed, members: np.ndarray, skip: int) -> tuple[float, float, float]:
-    """Give `counts`, `pooled` and `separate` of a set of columns, without the member `skip`."""
+@step(fastmath={"contract", "reassoc"})
+def _measure(
+    data: Mixed, members: np.ndarray, skip: int, apart: bool
+) -> tuple[float, float, float]:
+    """Give `counts`, `pooled` and `separate` of a set of columns, without the member `skip`.
+
+    The last takes by far the longest, and is NaN unless `apart` asks for it.
+    """
     c, side, matrix = len(data.levels), data.values.shape[1], data.matrix
     categorical, numeric = data.members[1], data.members[2]
     d = k = 0
@@ -114,7 +119,7 @@ def _measure(data: Mixed, members: np.ndarray, skip: int) -> tuple[float, float,
         else:
             numeric[k], k = column - c + 1, k + 1
     known = data.measures[whole & (len(data.keys) - 1)]
-    if data.keys[whole & (len(data.keys) - 1)] == whole:
+    if data.keys[whole & (len(data.keys) - 1)] == whole and not (apart and math.isnan(known[2])):
         return known[0], known[1], known[2]
     slot = key & (len(data.stored) - 1)
     if data.stored[slot, 0] != key:
@@ -123,14 +128,15 @@ def _measure(data: Mixed, members: np.ndarray, skip: int) -> tuple[float, float,
 
     start, cells = data.stored[slot, 1], data.stored[slot, 2]
     total = data.store[start + cells * side * side :]
-    counts = pooled = separate = 0.0
+    counts, pooled, separate = 0.0, 0.0, 0.0 if apart else np.nan
     for cell in range(cells + 1):
         square = data.store[start + cell * side * side :]
         n, log_det, det = square[0], 0.0, 1.0
-        for i in range(k):  # L D L', with D on the diagonal
+        own, shared = 1 / (n + 1), 1 / (n + 1) / total[0]
+        for i in range(k if apart or cell == cells else 0):  # L D L', with D on the diagonal
             for j in range(i + 1):
                 at = min(numeric[i], numeric[j]) * side + max(numeric[i], numeric[j])
-                entry = (square[at] + total[at] / total[0]) / (n + 1)
+                entry = square[at] * own + total[at] * shared
                 for m in range(j):
                     entry -= matrix[i, m] * matrix[m, j]
                 matrix[j, i] = entry if j < i else entry + FLOOR
@@ -161,11 +167,12 @@ def _cost(data: Mixed, members: np.ndarray, skip: int) -> float:
     terms = (own - 1) * cells * (k + 1) if child < c else cells + k + 1
     if cells + k > 1 and (terms > data.most_terms or cells * own > data.most_cells):
         return np.inf
-    counts, pooled, separate = _measure(data, members, skip)
-    counts_, pooled_, separate_ = _measure(data, parents, skip)
+    apart = child >= c and cells > 1 and cells * (k + 2) <= data.most_terms
+    counts, pooled, separate = _measure(data, members, skip, apart)
+    counts_, pooled_, separate_ = _measure(data, parents, skip, apart)
     deviance = counts - counts_ + pooled - pooled_
     cost = (max(deviance, 0.0) if child < c else deviance) + data.price_of_term * terms
-    if child >= c and cells * (k + 2) <= data.most_terms:
+    if apart:
         cost = min(cost, separate - separate_ + data.price_of_term * cells * (k + 2))
     return cost
 
@@ -178,21 +185,26 @@ def price(
     item: np.ndarray,
     gain: np.ndarray,
 ) -> tuple[float, int]:
-    """Price the family itself, and then the family with each other node put in or left out."""
+    """Price the family itself, then without each parent, and then with each other node."""
     members, k, cost, count = score.members[0], len(parents), 0.0, 0
-    members[0] = child
+    members[0], shrinks = child, False
     for i in range(k):
         members[i + 1] = parents[i]
-    for node in range(-1, len(toll)):
-        inside = node < 0
-        for parent in parents:
-            inside |= parent == node
-        if inside or (node != child and abs(toll[node]) < np.inf):
-            members[k + 1] = node
-            other = _cost(score, members[: k + 2 - inside], node if inside else -1)
-            if node < 0:
-                cost = other
-            else:
-                item[count], gain[count] = ~node if inside else node, cost - other
-                count += inside or other < cost
+    for turn in range(-k - 1, len(toll)):
+        adds = turn >= 0
+        node = turn if adds else parents[turn + k] if turn >= -k else -1
+        if adds:
+            out = shrinks or node == child or abs(toll[node]) == np.inf
+            for parent in parents:
+                out |= parent == node
+            if out:
+                continue
+        members[k + 1] = node
+        other = _cost(score, members[: k + 1 + adds], -1 if adds else node)
+        if node < 0:
+            cost = other
+        elif other < cost or not adds:
+            item[count], gain[count] = node if adds else ~node, cost - other
+            shrinks |= not adds and gain[count] + toll[node] > CLEARLY
+            count += 1
     return cost, count

@@ -86,8 +86,8 @@ def _price(
 ) -> tuple[float, int]:
     """Give a family's cost and its number of moves, which go to `item` and `gain`.
 
-    The moves are every drop, and every addition with a gain whose toll is finite. Tolls are
-    left to the caller.
+    The moves are every drop, and every addition with a gain whose toll is finite; where a drop
+    helps, additions may be left out. The caller applies the tolls.
     """
     raise NotImplementedError
 
