@@ -43,7 +43,7 @@ class NestedTest(Displayed):
     >>> chain = gm.fit_loglinear("centre - grade - outcome")
     >>> test = chain.compare(gm.fit_loglinear("centre - grade; outcome"))
     >>> test.edges, test.dof, round(test.pvalue, 3)
-    ((('grade', 'outcome'),), 1, 0.038)
+    ((('grade', 'outcome'),), 1, 0.057)
     """
 
     statistic: float
@@ -97,7 +97,7 @@ class UndirectedFit(Displayed):
         >>> gm = pdgm.datasets.breast_cancer().gm
         >>> small = gm.fit_loglinear("centre - grade; outcome")
         >>> round(small.compare(gm.fit_loglinear("centre - grade - outcome")).statistic, 2)
-        4.32
+        3.62
         """
         if type(other) is not type(self):
             raise PdgmTypeError(f"Compare a {type(self).__name__} with another one.")

@@ -16,55 +16,8 @@ from pdgm.data.schema import Kind
 from pdgm.data.source import Source
 from pdgm.errors import PdgmValueError, listing
 from pdgm.graphs import Evidence, Graph
+from pdgm.undirected.completion import NoFit, complete, is_definite
 from pdgm.undirected.fit import UndirectedFit, read_graph, search_note
-
-TOLERANCE = 1e-10  # change in a sweep, on the scale of correlations
-MAX_SWEEPS = 2000
-SINGULAR = 1e-11  # a node with less of its variance left than this is determined by the others
-
-
-class NoFit(ArithmeticError):
-    """The likelihood has no maximum. The argument is the node that the others determine."""
-
-
-def complete(corr: np.ndarray, neighbours: Sequence[Sequence[int]]) -> np.ndarray:
-    """Give the matrix that equals `corr` on the edges and whose inverse is zero elsewhere.
-
-    Each node in turn is regressed on its neighbours, and its other correlations are set to what
-    that regression implies (Hastie, Tibshirani and Friedman 2009, algorithm 17.1).
-    """
-    fitted, left = corr.copy(), np.ones(len(corr))
-    around = [np.array(sorted(near), np.intp) for near in neighbours]
-    # Where corr is singular, a ridge that dies away leads to the inside of the feasible set.
-    ridge = 0.0 if _is_definite(corr) else 0.1
-    for _ in range(MAX_SWEEPS):
-        moved = ridge
-        np.fill_diagonal(fitted, 1 + ridge)
-        for j, near in enumerate(around):
-            rows = fitted[near]
-            row = np.linalg.solve(rows[:, near], corr[j, near]) @ rows
-            left[j], row[j] = fitted[j, j] - row[j], fitted[j, j]
-            moved = max(moved, np.abs(row - fitted[j]).max())
-            fitted[j] = fitted[:, j] = row
-        if ridge:
-            room = np.linalg.eigvalsh(fitted)[0]
-            if room < SINGULAR:
-                break
-            ridge = max(ridge - room / 2, 0.0)
-        elif left.min() < SINGULAR:
-            break
-        elif moved < max(TOLERANCE * left.min(), 1e-14):
-            return fitted
-    if ridge or left.min() < SINGULAR:
-        raise NoFit(int(left.argmin()))
-    return fitted
-
-
-def _is_definite(corr: np.ndarray) -> bool:
-    try:
-        return bool(np.linalg.cholesky(corr).diagonal().min() ** 2 > SINGULAR)
-    except np.linalg.LinAlgError:
-        return False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -144,12 +97,12 @@ def fit_ggm(source: Source, graph: Any) -> GaussianFit:
     except NoFit as error:
         node = graph.nodes[error.args[0]]
         raise PdgmValueError(
-            f"This graph has no maximum-likelihood fit: on these {n:,.0f} rows, {node!r} is an "
-            f"exact function of its neighbours {listing(graph.neighbors(node))}. "
+            f"This graph has no maximum-likelihood fit: on these {n:,.0f} rows, {node!r} is "
+            f"all but determined by its neighbours {listing(graph.neighbors(node))}. "
             "Remove some of its edges or add rows, or use independence_graph(method='glasso')."
         ) from None
     loglik = _loglik(source, columns, fit, gaps)
-    if n > p and _is_definite(standardise(free.cov)):
+    if n > p and is_definite(standardise(free.cov)):
         deviance = max(2 * (_loglik(source, columns, free, gaps) - loglik), 0.0)
     else:
         deviance = math.nan
@@ -193,7 +146,9 @@ def _loglik(source: Source, columns: Sequence[int], fit: Moments, gaps: bool) ->
     sd, corr = np.sqrt(fit.cov.diagonal()), standardise(fit.cov)
     units = fit.pairs.diagonal() @ np.log(2 * np.pi * sd**2)
     if gaps:
-        distance = source.sum(partial(_distance, columns, fit.mean, sd, np.linalg.inv(corr)), columns)
+        distance = source.sum(
+            partial(_distance, columns, fit.mean, sd, np.linalg.inv(corr)), columns
+        )
     else:
         distance = fit.n * len(columns)  # the trace of the fit's inverse times the sample's
     return float(-(units + fit.n * np.linalg.slogdet(corr)[1] + distance) / 2)

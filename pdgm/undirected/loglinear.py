@@ -109,7 +109,9 @@ def fit_loglinear(source: Source, graph: Any) -> LoglinearFit:
     nominal = estimable if support.all() else rank(np.ones(shape, bool), cliques)
     if cells < fitted.size:
         empty = counted(fitted.size - cells, "cell")
-        notes.append(f"Fitted as 0 and left out of the degrees of freedom: {empty} in empty margins.")
+        notes.append(
+            f"Fitted as 0 and left out of the degrees of freedom: {empty} in empty margins."
+        )
     if cells > estimable and (fitted[support] < 1).mean() > 0.2:
         notes.append(
             "Many cells expect less than one row, so the deviance's p-value is unreliable. "

@@ -12,16 +12,18 @@ from pdgm.graphs import Graph
 MARKS = ["mechanics", "vectors", "algebra", "analysis", "statistics"]
 BUTTERFLY = "algebra - mechanics - vectors - algebra - analysis - statistics - algebra"
 MATHMARK = pd.DataFrame(
-    [
-        [305.768025],
-        [127.222571, 172.842215],
-        [101.579415, 85.157262, 112.885972],
-        [106.272727, 94.672936, 112.113375, 220.380355],
-        [117.404911, 99.012017, 121.870559, 155.535528, 297.755355],
-    ],
+    map(
+        pd.Series,
+        [
+            [305.768025],
+            [127.222571, 172.842215],
+            [101.579415, 85.157262, 112.885972],
+            [106.272727, 94.672936, 112.113375, 220.380355],
+            [117.404911, 99.012017, 121.870559, 155.535528, 297.755355],
+        ],
+    ),
     MARKS,
-    MARKS,
-)
+).set_axis(MARKS, axis=1)
 RING = "a - b - c - d - a"
 
 

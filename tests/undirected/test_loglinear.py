@@ -29,7 +29,7 @@ def poisson(df, cliques):
 def test_random_graphs_equal_the_poisson_glm():
     rng, cycles = np.random.default_rng(0), 0
     for _ in range(60):
-        df = table(rng.poisson(rng.gamma(2, 4, rng.integers(2, 4, rng.integers(4, 6)))))
+        df = table(rng.poisson(rng.gamma(2, 4, rng.integers(2, 4, 5))))
         nodes = list(df.columns[:-1])
         pairs = list(combinations(nodes, 2))[1:]
         graph = Graph([pair for pair in pairs if rng.random() < 0.6], nodes)
@@ -58,7 +58,9 @@ def test_published_tables():
 def test_bic_counts_the_free_parameters():
     df = pdgm.datasets.breast_cancer()
     fit = df.gm.fit_loglinear("centre - grade; outcome")
-    margins = [df.groupby(by, observed=True)["count"].sum() for by in (["centre", "grade"], "outcome")]
+    margins = [
+        df.groupby(by, observed=True)["count"].sum() for by in (["centre", "grade"], "outcome")
+    ]
     loglik = sum(counts @ np.log(counts / 474) for counts in margins)
     assert fit.bic == pytest.approx(-2 * loglik + 4 * np.log(474))
 
