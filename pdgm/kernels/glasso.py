@@ -2,7 +2,8 @@
 
 `s` is the sample covariance and `w` its fitted counterpart, both (p, p). Row j of `beta` holds the
 lasso regression of variable j on the others, with `w` as their covariance. Each lasso is solved
-among its few active variables, and the full row is computed only to see whether others must join.
+among its active variables, those with a coefficient, and then any that breaks the optimality
+conditions joins them.
 """
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from pdgm.kernels.compiling import kernel, step
 
 MAX_PASSES = 2000  # over the active variables of one lasso, in one sweep
+SPARSE = 4  # with fewer than 1 in this many variables active, copying their block out pays
 FAST = {"reassoc", "contract", "nsz"}
 
 
@@ -34,20 +36,28 @@ def _combine(
 
 @step(fastmath=FAST)
 def _descend(
-    gram: np.ndarray, slope: np.ndarray, b: np.ndarray, size: int, penalty: float, tolerance: float
+    gram: np.ndarray,
+    slope: np.ndarray,
+    places: np.ndarray,
+    b: np.ndarray,
+    penalty: float,
+    tolerance: float,
 ) -> None:
-    """Solve a lasso from b by coordinate descent, keeping slope = s - gram @ b up to date."""
+    """Solve a lasso from b by coordinate descent, keeping slope = target - gram @ b up to date.
+
+    Coefficient a belongs to row places[a] of `gram`.
+    """
     for _ in range(MAX_PASSES):
         largest = 0.0
-        for a in range(size):
-            row = gram[a * size :]
-            free = slope[a] + row[a] * b[a]
-            change = (free - min(max(free, -penalty), penalty)) / row[a] - b[a]
+        for a in range(len(places)):
+            k = places[a]
+            free = slope[k] + gram[k, k] * b[a]
+            change = (free - min(max(free, -penalty), penalty)) * (1 / gram[k, k]) - b[a]
             if change != 0.0:
                 b[a] += change
                 largest = max(largest, abs(change))
-                for c in range(size):
-                    slope[c] -= change * row[c]
+                for c in range(len(slope)):
+                    slope[c] -= change * gram[k, c]
         if largest < tolerance:
             break
 
@@ -58,18 +68,16 @@ def _gather(
     target: np.ndarray,
     active: np.ndarray,
     b: np.ndarray,
-    size: int,
     gram: np.ndarray,
     slope: np.ndarray,
 ) -> None:
-    """Copy the active block of w into the flat `gram`, and set slope = target - gram @ b."""
-    for a in range(size):
-        row, whole, total = gram[a * size :], w[active[a]], 0.0
-        for c in range(size):
-            row[c] = whole[active[c]]
-        for c in range(size):
-            total += row[c] * b[c]
-        slope[a] = target[active[a]] - total
+    """Copy the active block of w into `gram`, and set slope = target - gram @ b."""
+    for a in range(len(active)):
+        k, total = active[a], 0.0
+        for c in range(len(active)):
+            gram[a, c] = w[k, active[c]]
+            total += gram[a, c] * b[c]
+        slope[a] = target[k] - total
 
 
 @kernel(fastmath=FAST)
@@ -78,8 +86,11 @@ def sweep(
 ) -> float:
     """Update each row of `beta` and `w` in place, and give the largest change in `w`."""
     p, moved = len(s), 0.0
-    active, member = np.empty(p, np.uint32), np.empty(p, np.bool_)
-    b, slope, fitted, gram = np.empty(p), np.empty(p), np.empty(p), np.empty(p * p)
+    active, first, member = np.empty(p, np.uint32), np.empty(p, np.uint32), np.empty(p, np.bool_)
+    b, slope, fitted = np.empty(p), np.empty(p), np.empty(p)  # b[a] belongs to active[a]
+    gram = np.empty((p // SPARSE, p // SPARSE))
+    for k in range(p):
+        first[k] = k
     for j in range(p):
         size, solved = 0, -1
         for k in range(p):
@@ -90,9 +101,17 @@ def sweep(
             b[a] = beta[j, active[a]]
         member[j] = True
         while solved < size:
-            _gather(w, s[j], active, b, size, gram, slope)
-            _descend(gram, slope, b, size, penalty, tolerance)
-            _combine(w, active, b, size, fitted)
+            if size <= len(gram):
+                _gather(w, s[j], active[:size], b, gram, slope)
+                _descend(gram, slope[:size], first[:size], b, penalty, tolerance)
+                _combine(w, active, b, size, fitted)
+            else:
+                _combine(w, active, b, size, fitted)
+                for k in range(p):
+                    slope[k] = s[j, k] - fitted[k]
+                _descend(w, slope, active[:size], b, penalty, tolerance)
+                for k in range(p):
+                    fitted[k] = s[j, k] - slope[k]
             solved = size
             for k in range(p):
                 if abs(s[j, k] - fitted[k]) > penalty + tolerance and not member[k]:
@@ -102,6 +121,8 @@ def sweep(
             beta[j, active[a]] = b[a]
         fitted[j] = s[j, j]
         for k in range(p):
-            moved = max(moved, abs(fitted[k] - w[j, k]))
+            change = abs(fitted[k] - w[j, k])
+            moved = change if change > moved else moved
+        for k in range(p):
             w[j, k] = w[k, j] = fitted[k]
     return moved

@@ -40,7 +40,9 @@ def glasso_graph(
         if penalty is None:
             details["penalty"], details["ebic"] = lasso.choose(s, found.n, gamma, cost)
             if 0 < details["penalty"] == lasso.penalties(s)[-1]:
-                notes.append("EBIC chose the least penalty on its path, so weak edges may be false.")
+                notes.append(
+                    "EBIC chose the least penalty on its path, so weak edges may be false."
+                )
         precision = lasso.Lasso(s).solve(details["penalty"])
         x, y = np.nonzero(precision)
         x, y, root = x[x < y], y[x < y], np.sqrt(precision.diagonal())
@@ -50,7 +52,13 @@ def glasso_graph(
     how = f", chosen by EBIC with gamma {gamma:g}" if penalty is None else ""
     description = f"Graphical lasso on {name}, at penalty {details['penalty']:.5g}{how}"
     evidence = Evidence(
-        "glasso", description, source.n, notes, effects=effects, explained=explained, details=details
+        "glasso",
+        description,
+        source.n,
+        notes,
+        effects=effects,
+        explained=explained,
+        details=details,
     )
     return Graph(list(effects), [source.labels[j] for j in selection.columns], evidence=evidence)
 

@@ -10,10 +10,12 @@ import numpy as np
 
 from pdgm.errors import PdgmValueError
 from pdgm.learning.bootstrap import checkpoint, progress
+from pdgm.undirected.completion import is_definite
 
 PENALTIES = 100
 SMALLEST = 0.01  # the last penalty of the path, as a share of the first
 TOLERANCE = 1e-5  # change of the fitted matrix in a sweep, as a share of the penalty
+ROUGH = 5e-5  # the same along a path, on the scale of correlations
 MAX_SWEEPS = 10_000
 
 
@@ -24,26 +26,26 @@ class Lasso:
         self.s = np.ascontiguousarray(s)
         self.w, self.beta = np.diag(s.diagonal()), np.zeros(s.shape)
         self.penalty = float(np.abs(s - self.w).max())  # the least that leaves no edge
+        self.before: tuple[float, np.ndarray, np.ndarray] | None = None
 
-    def solve(self, penalty: float, tolerance: float = TOLERANCE) -> np.ndarray:
+    def solve(self, penalty: float, rough: bool = False) -> np.ndarray:
         """Give the precision matrix."""
         from pdgm.kernels.glasso import sweep
 
         if penalty >= self.penalty and not self.beta.any():
             return np.diag(1 / self.s.diagonal())
-        # A point between s and the last solution is positive definite and within the new penalty
-        # of s, and each sweep keeps it so. That is why a singular s does no harm.
-        self.w -= self.s
-        self.w *= penalty / self.penalty
-        self.w += self.s
-        self.penalty = moved = penalty
+        tolerance = min(ROUGH, penalty / 100) if rough else TOLERANCE * penalty
+        moved = penalty if self.before is None else 0.0
+        self._start(penalty)
+        self.penalty = penalty
         for _ in range(MAX_SWEEPS):
             checkpoint()
-            moved = sweep(self.s, self.w, self.beta, penalty, min(moved, penalty) / 100)
-            if not moved > tolerance * penalty:
+            inner = max(min(moved, penalty) / 100, tolerance / 10)
+            moved = sweep(self.s, self.w, self.beta, penalty, inner)
+            if not moved > tolerance:
                 break
         left = self.s.diagonal() - np.einsum("jk,jk->j", self.w, self.beta)
-        if not (moved <= tolerance * penalty and left.min() > 0):
+        if not (moved <= tolerance and left.min() > 0):
             raise PdgmValueError(
                 f"The graphical lasso cannot be solved at penalty {penalty:.3g}, because some "
                 "columns almost determine others. Raise the penalty."
@@ -52,6 +54,27 @@ class Lasso:
         precision = half + half.T
         np.fill_diagonal(precision, 1 / left)
         return precision
+
+    def _start(self, penalty: float) -> None:
+        """Move to a w that is positive definite and within the penalty of s.
+
+        Each sweep keeps it so, which is why a singular s does no harm. A point between s and the
+        last solution always serves; one on the line through the last two is nearer, if it does.
+        """
+        before, last = self.before, (self.penalty, self.w, self.beta)
+        self.before = last if self.beta.any() else None
+        if before is not None:
+            ahead = (penalty - self.penalty) / (self.penalty - before[0])
+            w = self.w + ahead * (self.w - before[1])
+            w = np.clip(w - self.s, -penalty, penalty) + self.s
+            if is_definite(w):
+                beta = self.beta + ahead * (self.beta - before[2])
+                self.w, self.beta = w, beta * (beta * self.beta > 0)
+                return
+        self.w = self.w - self.s
+        self.w *= penalty / self.penalty
+        self.w += self.s
+        self.beta = self.beta.copy()
 
 
 def penalties(s: np.ndarray) -> np.ndarray:
@@ -62,7 +85,7 @@ def penalties(s: np.ndarray) -> np.ndarray:
 def path(s: np.ndarray, steps: Sequence[float]) -> Iterator[np.ndarray]:
     """Yield the precision matrix at each of some falling penalties."""
     lasso = Lasso(s)
-    return (lasso.solve(penalty, 10 * TOLERANCE) for penalty in progress(steps, "Glasso path"))
+    return (lasso.solve(penalty, rough=True) for penalty in progress(steps, "Glasso path"))
 
 
 def choose(s: np.ndarray, n: float, gamma: float, cost: np.ndarray) -> tuple[float, float]:
@@ -82,6 +105,8 @@ def choose(s: np.ndarray, n: float, gamma: float, cost: np.ndarray) -> tuple[flo
         edges = (cost @ (precision != 0) @ cost - cost @ cost) / 2
         misfit = n * (np.vdot(s, precision) - np.linalg.slogdet(precision)[1])
         best = min(best, (misfit + price * edges, -penalty))
-        if floor + 0.8 * price * edges > best[0]:  # later graphs lose, even with a fifth fewer edges
+        if (
+            floor + 0.8 * price * edges > best[0]
+        ):  # later graphs lose, even with a fifth fewer edges
             break
     return -best[1], float(best[0])

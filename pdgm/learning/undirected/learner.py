@@ -15,6 +15,8 @@ from pdgm.data.source import Source
 from pdgm.errors import LimitError, PdgmValueError, check_option, check_share
 from pdgm.graphs import Evidence, Graph
 from pdgm.learning import bootstrap as resampling
+from pdgm.learning.pairwise import pairwise_graph
+from pdgm.learning.undirected.bic import bic_graph
 from pdgm.learning.undirected.explained import explained
 from pdgm.learning.undirected.glasso import CORRELATIONS, glasso_graph
 
@@ -82,9 +84,10 @@ def choose(
         ]
         if given
     ]
+    if method == "auto" and not asked and len(selection.columns) - len(selection.constant) > SMALL:
+        return _search_or_test
     if method == "auto":
-        small = len(selection.columns) - len(selection.constant) <= SMALL
-        method = asked[0][1][0] if asked else "tests" if small else "bic"
+        method = asked[0][1][0] if asked else "tests"
     for option, methods in asked:
         if method not in methods:
             raise PdgmValueError(
@@ -94,12 +97,15 @@ def choose(
     if method == "glasso":
         return partial(glasso_graph, penalty=penalty, correlation=correlation, gamma=gamma)
     if method == "bic":
-        from pdgm.learning.undirected.bic import bic_graph
-
         return partial(bic_graph, penalty=penalty)
-    from pdgm.learning.pairwise import pairwise_graph
-
     return partial(pairwise_graph, alpha=alpha or 0.05, correction=correction)
+
+
+def _search_or_test(source: Source, selection: Selection) -> Graph:
+    try:
+        return bic_graph(source, selection, penalty=None)
+    except LimitError:
+        return pairwise_graph(source, selection, alpha=0.05, correction="fdr_bh")
 
 
 def with_explained(source: Source, selection: Selection, graph: Graph) -> Graph:

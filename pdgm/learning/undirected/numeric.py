@@ -1,0 +1,155 @@
+"""The two Gaussian models of a BIC search, each with the weak edges that its data support.
+
+The search's price keeps out chance edges among all pairs, and with them real but weak ones. Where
+the pairs just below that price far outnumber what chance would give, they are added.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pdgm.data.correlations import partial_correlations, standardise
+from pdgm.learning.bootstrap import checkpoint
+from pdgm.learning.undirected.structure import Judge, Links, copied, discoveries, edges_of, moral
+from pdgm.undirected.completion import NoFit, complete
+
+# The share of the added weak links that may be false. A false arc also joins its child's parents.
+CHANCE_ARCS, CHANCE_EDGES = 0.2, 0.3
+HUB = 3  # parents, from which a column is thought likely to have more
+FLOOR = 1e-10  # a share of variance below this is rounding
+ROWS_PER_NEIGHBOUR = 4
+
+
+class Model(NamedTuple):
+    """A fitted model's graph, its partial correlations by place, and what BIC needs."""
+
+    graph: Links
+    partials: np.ndarray
+    deviance: float  # n log det of the fitted correlations
+    parameters: int
+
+
+class Regressions:
+    """Regressions of numeric columns on each other. `links` and arrays go by place in `columns`."""
+
+    def __init__(self, judge: Judge, columns: Sequence[int]) -> None:
+        self.judge, self.columns, self.p = judge, list(columns), len(columns)
+        self.n, _, cov, self.pairs = judge.source.moments(columns)
+        self.corr = standardise(cov) + FLOOR * np.eye(self.p)
+
+    def gains(self, j: int, own: set[int]) -> np.ndarray:
+        """Give the deviance that each column explains in j, beside the others of `own`."""
+        checkpoint()
+        given = sorted(own)
+        inverse = np.linalg.inv(self.corr[np.ix_(given, given)])
+        slopes = inverse @ self.corr[given]
+        left = np.maximum(1 - np.einsum("ak,ak->k", slopes, self.corr[given]), FLOOR)
+        shares = (self.corr[j] - slopes[:, j] @ self.corr[given]) ** 2 / (left * left[j])
+        shares[(left < 100 * FLOOR) | (ROWS_PER_NEIGHBOUR * len(own) > self.pairs[j])] = 0
+        explained = slopes[:, j] ** 2 / inverse.diagonal()
+        shares[given], shares[j] = explained / (explained + left[j]), 0
+        return -self.pairs[j] * np.log1p(-np.minimum(shares, 1 - FLOOR))
+
+    def directed(self, parents: Links) -> Model:
+        """Add weak arcs to a DAG, and fit it."""
+        parents = self._turned(self._with_weak(self._turned(parents), directed=True))
+        residuals = np.eye(self.p)
+        for j, own in parents.items():
+            given = sorted(own)
+            inner = self.corr[np.ix_(given, given)]
+            residuals[j, given] = -np.linalg.solve(inner, self.corr[given, j])
+        left = np.maximum(np.einsum("jk,jk->j", residuals, self.corr), FLOOR)
+        partials = partial_correlations(residuals.T @ (residuals / left[:, None]))
+        arcs = sum(map(len, parents.values()))
+        return Model(moral(parents), partials, self.n * np.log(left).sum(), arcs)
+
+    def undirected(self, start: Links, price: float) -> Model | None:
+        """Drop the edges that are not worth the price, weakest first; add weak ones; and fit."""
+        graph = copied(start)
+        gains = np.array([self.gains(j, graph[j]) for j in range(self.p)])
+        x, y = np.array(edges_of(graph)).T
+        while len(x) and (worth := gains[x, y] + gains[y, x]).min() < 2 * price:
+            k = worth.argmin()
+            for j, other in (x[k], y[k]), (y[k], x[k]):
+                graph[j].remove(other)
+                gains[j] = self.gains(j, graph[j])
+            x, y = np.delete(x, k), np.delete(y, k)
+        graph = self._with_weak(graph, directed=False)
+        try:
+            fitted = complete(self.corr, [sorted(graph[j]) for j in range(self.p)], 1e-5)
+        except NoFit:
+            return None
+        partials = partial_correlations(np.linalg.inv(fitted))
+        return Model(graph, partials, self.n * np.linalg.slogdet(fitted)[1], len(edges_of(graph)))
+
+    def _turned(self, parents: Links) -> Links:
+        """Turn arcs into a column that has many parents, where the data hardly object.
+
+        A weak arc says little about its direction, which decides whether it joins other parents.
+        """
+        parents = copied(parents)
+        for child, own in parents.items():
+            for hub in sorted(own):
+                if len(parents[hub]) < max(len(own), HUB):
+                    continue
+                loss = self.gains(child, own)[hub] - self.gains(hub, parents[hub])[child]
+                odds = ((len(parents[hub]) + 1) / len(own)) ** 2
+                if loss < 2 * math.log(odds) and not _descends(parents, own - {hub}, hub):
+                    own.remove(hub)
+                    parents[hub].add(child)
+        return parents
+
+    def _with_weak(self, firm: Links, directed: bool) -> Links:
+        """Add the links that lower plain BIC, and keep those that stand out among all pairs."""
+        weights, level = np.ones(self.p), CHANCE_ARCS if directed else CHANCE_EDGES
+        if directed:  # a column that has many parents is the likelier to have one more
+            weights = np.array([len(firm[j]) + 0.5 for j in range(self.p)])
+            weights /= weights.mean()
+        trial = self._candidates(firm, level * weights, directed)
+        at = self.columns
+        tests = self.judge.test((at[a], at[j], {at[k] for k in own}) for a, j, own in trial)
+        pvalues = np.where(tests.informative, tests.pvalue, 1) / weights[[j for _, j, _ in trial]]
+        links = copied(firm)
+        for (a, j, _), found in zip(trial, discoveries(pvalues, level, math.comb(self.p, 2))):
+            if found:
+                links[j].add(a)
+                if not directed:
+                    links[a].add(j)
+        return links
+
+    def _candidates(
+        self, firm: Links, levels: np.ndarray, directed: bool
+    ) -> list[tuple[int, int, set[int]]]:
+        """List links a -> j with j's links before them, best first. `levels` holds each j's."""
+        from scipy.special import chdtri
+
+        links, trial = copied(firm), list[tuple[int, int, set[int]]]()
+        most = sum(map(len, firm.values())) * (2 if directed else 1)  # twice the firm ones
+        lax = chdtri(1, np.minimum(levels * most / math.comb(self.p, 2), 1))
+        gains = np.array([self.gains(j, links[j]) for j in range(self.p)])
+        least = np.maximum(lax, math.log(self.n))
+        j, a = np.nonzero((gains > least[:, None]) | (gains > least[:, None]).T)
+        while len(j) and len(trial) < most:
+            gain = gains[j, a] if directed else (gains[j, a] + gains[a, j]) / 2
+            worth = np.where(gain > least[j], gain + 2 * np.log(levels[j]), -np.inf)
+            if worth[k := worth.argmax()] == -np.inf:
+                break
+            head, tail, j, a = int(j[k]), int(a[k]), np.delete(j, k), np.delete(a, k)
+            if tail in links[head] or (directed and _descends(links, {tail}, head)):
+                continue
+            trial.append((tail, head, set(links[head])))
+            for end, other in [(head, tail)] + [(tail, head)] * (not directed):
+                links[end].add(other)
+                gains[end] = self.gains(end, links[end])
+        return trial
+
+
+def _descends(parents: Links, nodes: set[int], ancestor: int) -> bool:
+    """Say whether any of the nodes descends from the ancestor."""
+    seen, front = set(), nodes
+    while front and ancestor not in front:
+        seen |= front
+        front = set().union(*(parents[j] for j in front)) - seen
+    return bool(front)
