@@ -1,8 +1,9 @@
-"""The level and power of the default test, beside the peers' defaults.
+"""The level and power of a library's default test.
 
-    python -m benchmarks.calibration [repeats] [part of a setting's name] [--peers]
+    python -m benchmarks.calibration pdgm|pgmpy|bnlearn [repeats] [part of a setting's name]
 
 Each setting draws x and y independent given the other columns. For power, y also takes after x.
+Every library meets the same tables in the same order; the peers get them without incomplete rows.
 """
 
 import sys
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 import pdgm
+from benchmarks.harness import run_r
 
 
 def chance(rng, logit):
@@ -152,61 +154,57 @@ SETTINGS = {
 }
 
 
-def ours(df):
-    """Give the p-value; NaN for a refusal, or a test without information."""
-    try:
-        test = df.gm.ci_test("x", "y", list(df.columns[2:]))
-    except pdgm.PdgmError:
-        return np.nan
-    return test.pvalue if test.informative else np.nan
+POWER = 400  # tables with a dependence, in each setting
 
 
-def pgmpy(df):
+def ours(frames):
+    """Give the p-values; NaN for a refusal, or a test without information."""
+    for df in frames:
+        try:
+            test = df.gm.ci_test("x", "y", list(df.columns[2:]))
+            yield test.pvalue if test.informative else np.nan
+        except pdgm.PdgmError:
+            yield np.nan
+
+
+def pgmpy(frames):
     from pgmpy.ci_tests import get_ci_test
 
-    return get_ci_test(None, data=df).run_test("x", "y", list(df.columns[2:]))[1]
+    for df in frames:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                test = get_ci_test(None, data=df.dropna())
+                yield test.run_test("x", "y", list(df.columns[2:]))[1]
+        except ValueError:
+            yield np.nan
 
 
 def bnlearn(frames):
-    from benchmarks.harness import run_r
-
-    code = """library(bnlearn); reply(sapply(split(d[-1], d$sample), function(s) tryCatch(
-        ci.test("x", "y", names(s)[-(1:2)], data=droplevels(s))$p.value, error=function(e) -1)))"""
-    stacked = pd.concat(frames, keys=range(len(frames)), names=["sample", None]).reset_index(0)
-    return np.array(
-        [p if isinstance(p, int | float) and p >= 0 else np.nan for p in run_r(code, d=stacked)]
-    )
+    code = """library(bnlearn); reply(unname(sapply(split(d[-1], d$sample), function(s) tryCatch(
+        ci.test("x", "y", names(s)[-(1:2)], data=droplevels(s))$p.value, error=function(e) -1))))"""
+    stacked = pd.concat(dict(enumerate(frames)), names=["sample", None]).dropna().reset_index(0)
+    return [p if isinstance(p, int | float) and p >= 0 else np.nan for p in run_r(code, d=stacked)]
 
 
-def tolerant(test, df):
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return test(df.dropna())
-    except Exception:
-        return np.nan
+def pvalues(library, draw, n, pull, repeats, seed):
+    rng = np.random.default_rng([seed, n, pull > 0])
+    return np.fromiter(library(draw(rng, n, pull) for _ in range(repeats)), float)
 
 
-def main(repeats=4000, part="", peers=False):
-    few = max(repeats // 20, 100)  # for power, and for the peers
-    print("| Setting | Rows | No answer | At 5% | At 0.1% | Power |", end="")
-    print(
-        " pgmpy: at 5%, power | bnlearn: at 5%, power |" * peers + "\n|" + "---|" * (6 + 2 * peers)
-    )
+def main(library, repeats="4000", part=""):
+    test = {"pdgm": ours, "pgmpy": pgmpy, "bnlearn": bnlearn}[library]
+    print("| Setting | Rows | No answer | At 5% | At 0.1% | Power |\n" + "|---" * 6 + "|")
     for seed, (name, (draw, sizes)) in enumerate(SETTINGS.items()):
         for n in sizes if part in name else ():
-            rng = np.random.default_rng([seed, n, repeats])
-            null = np.array([ours(draw(rng, n, 0)) for _ in range(repeats)])
-            dependent = [draw(rng, n, min(3 / n**0.5, 0.6)) for _ in range(few)]
-            power = np.mean(np.array([ours(df) for df in dependent]) < 0.05)
-            cells = [f"{np.isnan(null).mean():.0%}", f"{np.mean(null < 0.05):.1%}"]
-            cells += [f"{np.mean(null < 0.001):.2%}", f"{power:.0%}"]
-            if peers:
-                frames = [draw(rng, n, 0) for _ in range(few)] + dependent
-                for p in (np.array([tolerant(pgmpy, df) for df in frames]), bnlearn(frames)):
-                    cells.append(f"{np.mean(p[:few] < 0.05):.0%}, {np.mean(p[few:] < 0.05):.0%}")
-            print(f"| {name} | {n:,} | {' | '.join(cells)} |", flush=True)
+            null = pvalues(test, draw, n, 0, int(repeats), seed)
+            pull = min(3 / n**0.5, 0.6)
+            power = np.mean(pvalues(test, draw, n, pull, min(int(repeats), POWER), seed) < 0.05)
+            print(
+                f"| {name} | {n:,} | {np.isnan(null).mean():.0%} | {np.mean(null < 0.05):.1%} "
+                f"| {np.mean(null < 0.001):.2%} | {power:.0%} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
-    words = [word for word in sys.argv[1:] if word != "--peers"]
-    main(*map(int, words[:1]), *words[1:], peers="--peers" in sys.argv)
+    main(*sys.argv[1:])
