@@ -16,9 +16,9 @@ from pdgm.errors import LimitError, PdgmError, PdgmWarning
 from pdgm.graphs import DAG, PDAG, Graph
 from pdgm.independence.result import CITest
 from pdgm.networks.files import load
+from pdgm.networks.inference.posterior import Posterior
 from pdgm.networks.local import ConditionalGaussian, Fixed, Gaussian, Logit, LogNormal, Table
 from pdgm.networks.network import Network
-from pdgm.networks.posterior import Posterior
 
 __all__ = [
     "DAG",

@@ -16,7 +16,7 @@ import pandas as pd
 
 from pdgm.data.expressions import Comparison, Logic, parse
 from pdgm.data.reading import TIMES, days
-from pdgm.data.text import ISO_DATE
+from pdgm.data.text import ISO_DATE, tidy
 from pdgm.errors import LimitError, PdgmKeyError, PdgmTypeError, PdgmValueError, listing
 
 MAX_BOXES = 256
@@ -113,8 +113,8 @@ class Domain(NamedTuple):
         return frozenset(self.codes.values()) - values if self.codes else ~values
 
     def code(self, level: Any) -> int:
-        """Give a level's code. Space round text does not count."""
-        for spelled in (level, level.strip() if isinstance(level, str) else level):
+        """Give a level's code. Text is tidied as the cells of a column are."""
+        for spelled in (level, tidy(level)):
             if isinstance(spelled, Hashable) and spelled in self.codes:
                 return self.codes[spelled]
         raise PdgmKeyError(

@@ -1,1 +1,6 @@
-"""Bayesian networks: local distributions, fitting, inference and files."""
+"""Bayesian networks.
+
+`network` is the face. `local` holds the distributions that a user writes, `model` the same as
+arrays, and `parameters` as named estimates. `fitting`, `inference`, `rows`, `reports` and `files`
+do the work.
+"""

@@ -12,11 +12,13 @@ from pdgm.data.estimate import Estimate
 from pdgm.display.text import Displayed, Report
 from pdgm.errors import PdgmTypeError, PdgmValueError, unknown
 from pdgm.graphs import DAG
-from pdgm.networks import effects, frames, queries, summary
+from pdgm.networks.inference import effects, queries
+from pdgm.networks.inference.posterior import Posterior
 from pdgm.networks.local import ConditionalGaussian, Frozen, Local, Table
 from pdgm.networks.model import Model, labelled
-from pdgm.networks.posterior import Posterior
 from pdgm.networks.record import Fit
+from pdgm.networks.reports import summary
+from pdgm.networks.rows import frames
 
 
 class Network(Displayed):
@@ -169,7 +171,7 @@ class Network(Displayed):
         >>> crop = pdgm.datasets.crop()
         >>> report = crop.diagnose(crop.sample(200, rng=0))
         """
-        from pdgm.networks import diagnostics
+        from pdgm.networks.reports import diagnostics
 
         return diagnostics.diagnose(self, df)
 
@@ -198,7 +200,7 @@ class Network(Displayed):
         """
         return queries.prob(self._model, event, given)
 
-    def most_probable(self, nodes: Any = None, given: Any = None) -> queries.Explanation:
+    def most_probable(self, nodes: Any = None, given: Any = None) -> queries.MostProbable:
         """Give the most probable explanation: the likeliest levels, taken together.
 
         By default it covers all categorical nodes. The other nodes are summed out.
@@ -300,7 +302,7 @@ class Network(Displayed):
         >>> import pdgm
         >>> picture = pdgm.datasets.crop().draw()
         """
-        from pdgm.networks import picture
+        from pdgm.networks.reports import picture
 
         return picture.draw(self, path, **options)
 
@@ -311,7 +313,7 @@ class Network(Displayed):
         >>> pdgm.datasets.crop().to_graphviz().directed
         True
         """
-        from pdgm.networks import picture
+        from pdgm.networks.reports import picture
 
         return picture.to_graphviz(self, **options)
 
@@ -322,7 +324,7 @@ class Network(Displayed):
         >>> import pdgm
         >>> plots = pdgm.datasets.crop().plot
         """
-        from pdgm.networks import plots
+        from pdgm.networks.reports import plots
 
         return plots.Plots(self)
 
@@ -360,7 +362,7 @@ class Network(Displayed):
         return Report(summary.title(self), *lines, nodes, notes=notes, picture=picture)
 
     def _repr_html_(self) -> str:
-        from pdgm.networks import picture
+        from pdgm.networks.reports import picture
 
         return self._report(picture.inline(self)).html()
 

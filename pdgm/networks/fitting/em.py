@@ -8,12 +8,12 @@ from functools import partial
 import numpy as np
 
 from pdgm.data.chunk import add
-from pdgm.networks.expectation import expect
 from pdgm.networks.fitting.estimator import Estimator
 from pdgm.networks.fitting.normal import Normal
 from pdgm.networks.fitting.reader import Rows, present
 from pdgm.networks.network import Network
 from pdgm.networks.record import NodeFit
+from pdgm.networks.rows.expectation import expect
 
 TOLERANCE = 1e-5  # the last step, in standard errors
 MAX_ROUNDS = 150  # of three passes each

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from pytest import approx
 
 from pdgm import Network, Table
-from pdgm.networks.elimination import Elimination, plan
+from pdgm.networks.inference.elimination import Elimination, plan
 
 
 def test_sums_over_rows_equal_einsum_at_any_scale():

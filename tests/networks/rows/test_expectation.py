@@ -5,7 +5,7 @@ from pytest import approx
 from scipy import special, stats
 
 from pdgm import Gaussian, Logit, Network
-from pdgm.networks.expectation import expect
+from pdgm.networks.rows.expectation import expect
 from tests.networks.oracles import Brute, random_network, with_gaps
 
 

@@ -5,7 +5,7 @@ from pytest import approx
 from scipy import special, stats
 
 from pdgm import Gaussian, Logit, Network, Table
-from pdgm.networks import elimination
+from pdgm.networks.inference import elimination
 from tests.networks.oracles import Brute, random_network, some_evidence
 
 SPREAD = Network(

@@ -12,11 +12,11 @@ from pdgm.display.plots import literal, panels
 from pdgm.display.text import format_number
 from pdgm.errors import PdgmValueError, check_share, listing
 from pdgm.labels import as_labels
-from pdgm.networks.diagnostics import read_rows
 from pdgm.networks.local import Fixed
 from pdgm.networks.parameters import parameters_of
-from pdgm.networks.picture import simulated, span
-from pdgm.networks.summary import coefficients
+from pdgm.networks.reports.diagnostics import read_rows
+from pdgm.networks.reports.picture import simulated, span
+from pdgm.networks.reports.summary import coefficients
 
 MAX_POINTS = 5_000  # in one scatter plot; a seeded sample stands for more rows
 MAX_SMOOTHED = 20_000  # values behind one density

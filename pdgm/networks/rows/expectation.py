@@ -9,7 +9,7 @@ import numpy as np
 from pdgm.data.cells import sum_by
 from pdgm.data.chunk import add
 from pdgm.networks.model import Lookup, Regression
-from pdgm.networks.rows import Completer, Completion, arrange
+from pdgm.networks.rows.completion import Completer, Completion, arrange
 
 
 def expect(network: Any, columns: Mapping[Hashable, np.ndarray], weights: Any = None) -> tuple:

@@ -5,7 +5,7 @@ from pytest import approx
 from scipy import integrate, special, stats
 
 from pdgm import Gaussian, Network
-from pdgm.networks import truncated
+from pdgm.networks.inference import truncated
 
 
 def by_integration(rho, low, high):

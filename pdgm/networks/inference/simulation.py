@@ -12,11 +12,11 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from pdgm.data.events import Event
-from pdgm.networks import truncated
-from pdgm.networks.elimination import Scope
-from pdgm.networks.evidence import Facts
+from pdgm.networks.inference import truncated
+from pdgm.networks.inference.elimination import Scope
+from pdgm.networks.inference.evidence import Facts
+from pdgm.networks.inference.sampling import REPLICATES, choose, sobol, thresholds
 from pdgm.networks.model import Model, Regression, log_sum
-from pdgm.networks.sampling import REPLICATES, choose, sobol, thresholds
 
 ROWS = 2**11  # in each replicate
 MOVES = 8  # of Metropolis, after each resampling

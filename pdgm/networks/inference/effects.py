@@ -10,7 +10,7 @@ import numpy as np
 from pdgm.data.estimate import Estimate
 from pdgm.data.events import above
 from pdgm.errors import PdgmTypeError, PdgmValueError, listing
-from pdgm.networks import evidence, sampling, uncertainty
+from pdgm.networks.inference import evidence, sampling, uncertainty
 from pdgm.networks.local import Fixed, Gaussian, Local, LogNormal, Table
 from pdgm.networks.model import Lookup, Model, Regression
 

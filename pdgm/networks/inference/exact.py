@@ -14,17 +14,17 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from pdgm.networks.elimination import (
+from pdgm.networks.inference.elimination import (
     MAX_CELLS,
     Elimination,
     Factor,
     Intractable,
     Scope,
 )
-from pdgm.networks.evidence import Facts
+from pdgm.networks.inference.evidence import Facts
+from pdgm.networks.inference.normal import Block, every_case
+from pdgm.networks.inference.schedule import Schedule
 from pdgm.networks.model import Lookup, Model, Softmax
-from pdgm.networks.normal import Block, every_case
-from pdgm.networks.schedule import Schedule
 
 _ALL = slice(None)
 _SCHEDULES: WeakKeyDictionary[Model, Schedule] = WeakKeyDictionary()

@@ -15,12 +15,12 @@ import numpy as np
 from scipy.special import stdtrit
 
 from pdgm.data.cells import combine
-from pdgm.networks.elimination import Elimination, Factor, Intractable, plan
-from pdgm.networks.evidence import Facts
-from pdgm.networks.filling import Filling, Regressions
+from pdgm.networks.inference.elimination import Elimination, Factor, Intractable, plan
+from pdgm.networks.inference.evidence import Facts
+from pdgm.networks.inference.sampling import REPLICATES, sobol
+from pdgm.networks.inference.simulation import Simulated
 from pdgm.networks.model import Lookup, Model, Softmax, log, triangle
-from pdgm.networks.sampling import REPLICATES, sobol
-from pdgm.networks.simulation import Simulated
+from pdgm.networks.rows.filling import Filling, Regressions
 
 BUDGET = 2**21  # numbers in the arrays of one batch of rows
 MAX_COPIES = 2**16  # of one row; past this it is simulated

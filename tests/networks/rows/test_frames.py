@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import pdgm
 from pdgm import Gaussian, Logit, LogNormal, Network, Table
-from pdgm.networks import rows as rows_module
+from pdgm.networks.rows import completion
 from tests.networks.oracles import Brute, random_network, with_gaps
 
 CROP = pdgm.datasets.crop()
@@ -26,7 +26,7 @@ SHOP = Network(
 def test_rows_equal_brute_force(categorical, numeric, monkeypatch):
     rng = np.random.default_rng(numeric)
     for trial in range(8):
-        monkeypatch.setattr(rows_module, "BUDGET", 200 if trial % 3 else 2**21)
+        monkeypatch.setattr(completion, "BUDGET", 200 if trial % 3 else 2**21)
         net = random_network(rng, categorical, numeric, zeros=trial % 2)
         df = with_gaps(net.sample(8, rng=rng), rng, 0.35).drop(columns=[*net.nodes[1 : trial % 3]])
         target = net.nodes[rng.integers(len(net.nodes))]

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pdgm.errors import LimitError
+from pdgm.networks.inference.sampling import choose, thresholds
 from pdgm.networks.model import log, log_sum
-from pdgm.networks.sampling import choose, thresholds
 
 MAX_CELLS = 2**25  # in all the tables of one exact answer: 256 MiB
 TINY = 1e-200  # a smaller total may have lost terms to underflow, and is redone in logarithms

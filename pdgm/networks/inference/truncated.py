@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
 from pdgm.errors import LimitError
+from pdgm.networks.inference.sampling import REPLICATES, sobol
 from pdgm.networks.model import LOG_ROOT_2PI, log, log_sum
-from pdgm.networks.sampling import REPLICATES, sobol
 
 POINTS = 512  # in each replicate of quasi-Monte Carlo
 MAX_TRIALS = 10_000  # for each accepted draw

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pdgm.networks.elimination import TINY, plan
+from pdgm.networks.inference.elimination import TINY, plan
 from pdgm.networks.model import Model
 
 MAX_STEP = 2**17  # cells; a larger step is worth a plan of its own

@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import pdgm
-from pdgm.networks import uncertainty
+from pdgm.networks.inference import uncertainty
 from pdgm.networks.record import Fit
 
 ROWS = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 3)), columns=list("xyz"))

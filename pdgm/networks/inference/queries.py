@@ -11,18 +11,18 @@ from pdgm.data.events import Event, intersection, probability_of
 from pdgm.display.text import Displayed, Report, format_number
 from pdgm.errors import LimitError, PdgmTypeError, PdgmValueError, listing
 from pdgm.labels import as_labels
-from pdgm.networks import evidence, sampling
-from pdgm.networks.elimination import Intractable
-from pdgm.networks.exact import Exact
+from pdgm.networks.inference import evidence, sampling
+from pdgm.networks.inference.elimination import Intractable
+from pdgm.networks.inference.exact import Exact
+from pdgm.networks.inference.posterior import Posterior, method_of, pool
+from pdgm.networks.inference.simulation import Simulated
 from pdgm.networks.local import Frozen
 from pdgm.networks.model import Model, labelled, log_sum
-from pdgm.networks.posterior import Posterior, method_of, pool
-from pdgm.networks.simulation import Simulated
 
 FARTHEST = 100_000  # standard deviations, for evidence
 
 
-class Explanation(Displayed, Frozen):
+class MostProbable(Displayed, Frozen):
     """The most probable levels, as a mapping from node to level, with their `probability`.
 
     >>> from pdgm import Network, Table
@@ -118,7 +118,7 @@ def prob(model: Model, event: Any, given: Any) -> Estimate:
     )
 
 
-def most_probable(model: Model, nodes: Any, given: Any) -> Explanation:
+def most_probable(model: Model, nodes: Any, given: Any) -> MostProbable:
     """Find the likeliest combination of levels, with all other nodes summed out."""
     known = evidence.read(model, given)
     categorical = [v for v in model.listed if model.sizes[v]]
@@ -134,7 +134,7 @@ def most_probable(model: Model, nodes: Any, given: Any) -> Explanation:
         best = np.unravel_index(table.argmax(), [model.sizes[v] for v in targets])
         candidates = [dict(zip(targets, best))]
     named = [{model.labels[v]: model.levels[v][codes[v]] for v in targets} for codes in candidates]
-    found = [Explanation(levels, prob(model, levels, given)) for levels in named]
+    found = [MostProbable(levels, prob(model, levels, given)) for levels in named]
     return max(found, key=lambda explanation: explanation.probability.value)
 
 

@@ -11,9 +11,9 @@ from pdgm.data import reading, text
 from pdgm.data.frame import FrameSource
 from pdgm.data.schema import Kind, Variable
 from pdgm.errors import PdgmTypeError, PdgmValueError, check_share, listing
-from pdgm.networks import evidence
+from pdgm.networks.inference import evidence
 from pdgm.networks.model import Lookup, Model, labelled
-from pdgm.networks.rows import Completer, Completion, Values, gaps_in
+from pdgm.networks.rows.completion import Completer, Completion, Values, gaps_in
 
 FINE = 16  # times as many draws for an interval as for a mean
 

@@ -12,11 +12,11 @@ from pdgm.data.cells import check_size
 from pdgm.data.frame import FrameSource
 from pdgm.display.text import Displayed, Report, counted
 from pdgm.errors import check_share, listing
-from pdgm.networks import frames
 from pdgm.networks.fitting.logit import derivatives
 from pdgm.networks.fitting.reader import Rows, complete
 from pdgm.networks.local import Fixed, Table
 from pdgm.networks.parameters import Family, parameters_of
+from pdgm.networks.rows import frames
 
 FEWEST = 20  # rows that a node, or one of its combinations, needs to be checked
 # A finding must also be large enough to matter: on many rows every model is slightly wrong.

@@ -11,7 +11,7 @@ from pdgm.display.palette import INK
 from pdgm.display.picture import PathLike, Picture
 from pdgm.display.text import counted, format_number
 from pdgm.errors import LimitError, listing
-from pdgm.networks import sampling
+from pdgm.networks.inference import sampling
 from pdgm.networks.local import Fixed
 
 MAX_CARDS = 250  # nodes that show their distributions

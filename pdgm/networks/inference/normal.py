@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from pdgm.networks import truncated
-from pdgm.networks.elimination import MAX_CELLS, Intractable, Scope
-from pdgm.networks.evidence import Facts
+from pdgm.networks.inference import truncated
+from pdgm.networks.inference.elimination import MAX_CELLS, Intractable, Scope
+from pdgm.networks.inference.evidence import Facts
 from pdgm.networks.model import LOG_ROOT_2PI, Model, log_sum, triangle
 
 MAX_BOUNDED_CASES = (math.inf, 2**14, 2**12, 2**7)  # with 0, 1, 2 and more bounded nodes

@@ -7,7 +7,7 @@ import pytest
 import pdgm
 from pdgm import ConditionalGaussian, Gaussian, Logit, LogNormal, Network, Table
 from pdgm.display.palette import BLUE, GREY, VERMILION
-from pdgm.networks import picture
+from pdgm.networks.reports import picture
 
 
 def texts(drawn):

@@ -1,0 +1,1 @@
+"""Questions under one piece of evidence: exact where possible, and otherwise simulated."""

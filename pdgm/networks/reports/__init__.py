@@ -1,0 +1,1 @@
+"""A network for its reader: summaries, diagnostics, pictures and plots."""

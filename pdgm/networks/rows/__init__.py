@@ -1,0 +1,1 @@
+"""Questions about every row of a table at once, each under its own gaps."""
