@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import singledispatch
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from pdgm.undirected import GaussianFit, LoglinearFit
 
     Seed = int | np.random.Generator | None
+
+snapshot: Any = singledispatch(FrameSource.snapshot)  # pdgm.dask adds its kind of frame
 
 
 @pd.api.extensions.register_dataframe_accessor("gm")
@@ -413,8 +416,9 @@ class Accessor:
         dag, log, variance
             As in `fit_gbn`.
         prior
-            The count added to each cell of a probability table, or such counts by node; 0 gives plain
-            shares. By default, each combination of parents gets one row, spread over the levels.
+            The count added to each cell of a probability table, or such counts by node; 0 gives
+            plain shares. By default, each combination of parents gets one row, spread over the
+            levels.
 
         Examples
         --------
@@ -483,7 +487,7 @@ def gm(
     >>> pdgm.gm(df, freq="patients").ci_test("centre", "grade").n
     474
     """
-    return Accessor(FrameSource.snapshot(df, freq, types))
+    return Accessor(snapshot(df, freq, types))
 
 
 def from_covariance(cov: pd.DataFrame, n: int, mean: Any = None) -> Accessor:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from pdgm.data import hints
 from pdgm.data.chunk import Chunk
 from pdgm.data.scales import settle_ordinal
 from pdgm.data.schema import Kind
@@ -26,7 +27,7 @@ def audit(source: Source) -> pd.DataFrame:
     variables = source.describe(everything)
     usable = [j for j, v in enumerate(variables) if j != counts and not v.problem]
     faults = source.sum(partial(_faults, usable), usable) if source.has_rows else {}
-    infinite = {j for j, (_, rows) in faults.items() if rows}
+    infinite = {j for j, (_, rows, _) in faults.items() if rows}
     found = survey(source, [j for j in usable if j not in infinite])
     used = [j for j in usable if j not in found.left_out and j not in infinite]
     scores = settle_ordinal(source, [j for j in used if j not in found.constant])
@@ -43,7 +44,7 @@ def audit(source: Source) -> pd.DataFrame:
             notes.append(f"Graphs use it as {'scores' if j in scores else 'categories'}.")
         if j == counts:
             notes = ["The number of cases in each row."]
-        notes += source.column_notes(j, thorough=True) if j in usable else []
+        notes += source.column_notes(j, faults[j][2].values) if j in faults else []
         notes.append(table_note if repr(v.label) in table_note else "")
         kind = "counts" if j == counts else v.kind.value
         levels = None if kind in ("counts", "numeric") else len(v.levels)
@@ -54,9 +55,13 @@ def audit(source: Source) -> pd.DataFrame:
     return table.astype({"levels": "Int64", "missing": "Int64"})
 
 
-def _faults(columns: Sequence[int], chunk: Chunk) -> dict[int, tuple[float, int]]:
-    """Count each column's gaps and infinities."""
+def _faults(columns: Sequence[int], chunk: Chunk) -> dict[int, tuple[float, int, hints.Extremes]]:
+    """Count each column's gaps and infinities, and find its extremes."""
     return {
-        j: (chunk.only(()).take(chunk.gaps(j)).n, np.count_nonzero(np.isinf(chunk.arrays[j])))
+        j: (
+            chunk.only(()).take(chunk.gaps(j)).n,
+            int(np.count_nonzero(np.isinf(chunk.arrays[j]))),
+            hints.Extremes(np.empty(0) if chunk.variables[j].levels else chunk.arrays[j]),
+        )
         for j in columns
     }

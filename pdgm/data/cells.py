@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,6 +42,11 @@ class Cells:
         if self.shape:
             table[tuple(self.keys.T)] = self.count
         return table if self.shape else table + self.n
+
+    def only(self, places: Sequence[int]) -> "Cells":
+        """Keep some of the numeric columns, given by their places in `mean`."""
+        scatter = self.scatter.take(places, axis=1).take(places, axis=2)
+        return Cells(self.shape, self.keys, self.count, self.mean.take(places, axis=1), scatter)
 
     def margin(self, axes: Sequence[int] = ()) -> "Cells":
         """Pool the cells that agree in these categorical columns, given by their places in keys."""
@@ -97,7 +102,7 @@ def combine(codes: Sequence[np.ndarray], shape: Sequence[int], rows: int) -> np.
             if codes and size
             else np.zeros(rows, int)
         )
-    place = codes[0].astype(narrow)
+    place: Any = codes[0].astype(narrow)
     for column, levels in zip(codes[1:], shape[1:]):
         place *= levels
         place += (

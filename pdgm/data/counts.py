@@ -1,7 +1,7 @@
 """Frequency tables: recognise the column of counts, and read it."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from pdgm.errors import PdgmValueError, listing
 NAMES = frozenset(["freq", "frequency", "count", "counts", "n", "size"])
 KEYS = 100  # a column of numbers with more distinct values is a measurement, not a key
 HEAD = 1000  # rows that mostly suffice to rule a frequency table out
+LONG = 200_000  # a longer table is a frequency table only if the user says so
+WIDTH = 30  # in a wider table, only its name makes a column suspect
 
 
 def named_like_count(label: Hashable) -> bool:
@@ -29,12 +31,20 @@ def may_count(label: Hashable, array: Any) -> bool:
     return not any(v < 0 or v % 1 > 0 for v in as_numbers(array[:4]).tolist())  # type: ignore[union-attr]
 
 
-def find(frame: pd.DataFrame, candidates: Sequence[int]) -> int | None:
-    """Find the column of counts among the candidates; raise where the table is ambiguous."""
-    named = [j for j in candidates if named_like_count(frame.columns[j])]
-    if not named and not _could_be_cells(frame.iloc[:HEAD], candidates):
+def find(head: Callable[[int], pd.DataFrame], candidates: Sequence[int]) -> int | None:
+    """Find the column of counts among the candidates; raise where the table is ambiguous.
+
+    `head` gives the table's first rows.
+    """
+    first = head(HEAD)
+    named = [j for j in candidates if named_like_count(first.columns[j])]
+    if not named and not _could_be_cells(first, candidates):
         return None
-    if named and any(_is_measurement(frame, j) for j in range(frame.shape[1]) if j not in named):
+    if named and any(j not in named for j in _measurements(first)):
+        return None
+    frame = head(LONG + 1)
+    short = len(frame) <= LONG
+    if not (short or named):
         return None
     frame = frame.dropna(how="all")
     sizes = _key_sizes(frame)
@@ -49,14 +59,13 @@ def find(frame: pd.DataFrame, candidates: Sequence[int]) -> int | None:
         return None
     values = pd.to_numeric(frame.iloc[:, j], errors="coerce").to_numpy(float, na_value=np.nan)
     whole = bool(np.all(values >= 0) and np.all(values == np.floor(values)))
-    distinct = not frame.iloc[:, list(keys)].duplicated().any()
+    distinct = short and not frame.iloc[:, list(keys)].duplicated().any()
     if len(named) == 1 and distinct:
         return j
     cells = math.prod(size or 1 for size in keys.values())
     by_design = len(frame) ** 2 > 6 * cells or len(frame) >= 0.75 * cells
-    few = all(
-        size <= (FEW if frame.dtypes.iloc[k].kind in "fiu" else 60) for k, size in keys.items()
-    )  # type: ignore[operator]
+    most = [FEW if dtype.kind in "fiu" else 60 for dtype in frame.dtypes]
+    few = all((size or 0) <= most[k] for k, size in keys.items())
     if named or (whole and distinct and by_design and few and len(keys) > 1):
         label = frame.columns[j]
         raise PdgmValueError(
@@ -69,7 +78,7 @@ def find(frame: pd.DataFrame, candidates: Sequence[int]) -> int | None:
 def _could_be_cells(head: pd.DataFrame, candidates: Sequence[int]) -> bool:
     """Rule out, from the first rows, that all columns but one key distinct cells."""
     arrays = [head._get_column_array(j) for j in range(head.shape[1])]
-    if head.shape[1] > 30 or sum(_is_measurement(head, j) for j in range(len(arrays))) > 1:
+    if len(arrays) > WIDTH or len(_measurements(head)) > 1:
         return False
     others = [a[:HEAD] for j, a in enumerate(arrays) if j not in candidates]
     if len(candidates) > 1 or not others:
@@ -79,10 +88,15 @@ def _could_be_cells(head: pd.DataFrame, candidates: Sequence[int]) -> bool:
     return len(set(rows)) == len(rows) or any(a.dtype == object for a in others)
 
 
-def _is_measurement(frame: pd.DataFrame, j: int) -> bool:
+def _measurements(head: pd.DataFrame) -> list[int]:
+    labels = enumerate(head.columns)
+    return [j for j, label in labels if is_measurement(label, head._get_column_array(j))]
+
+
+def is_measurement(label: Hashable, first_rows: Any) -> bool:
     """Whether the first rows show more numbers than a key has, and no row counter."""
-    numbers = as_numbers(frame._get_column_array(j)[:HEAD])
-    if numbers is None or hints.names_identifier(frame.columns[j]):
+    numbers = as_numbers(first_rows)
+    if numbers is None or hints.names_identifier(label):
         return False
     return len(pd.unique(numbers)) > KEYS and not hints.counts_rows(numbers)
 

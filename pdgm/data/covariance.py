@@ -21,6 +21,10 @@ class CovarianceSource(Source):
     """Covariances (divisor n - 1) of n rows. One triangle is enough; means default to zero."""
 
     has_rows = in_memory = False
+    size: float
+    has_means: bool
+    mean: np.ndarray
+    cov: np.ndarray
 
     def __init__(self, cov: pd.DataFrame, n: int, mean: Any = None) -> None:
         if not isinstance(cov, pd.DataFrame):

@@ -1,7 +1,7 @@
 """Signs that a table is not what it seems: misread files, identifiers, codes for "unknown"."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ IDENTIFIER = re.compile(
 )
 CLOCK = re.compile(r"(?i)(.*[ _.])?(t|time|day|week|month|quarter|year|period|trend|age|step)s?")
 TOTALS = frozenset(["total", "totals", "grand total", "sum"])
+REPEATS = 20_000  # rows in which an identifier is watched for repeats
 CODES = frozenset(sign * (10**digits - 1) for digits in range(1, 9) for sign in (1, -1))
 
 
@@ -59,6 +60,22 @@ def repeat_notes(label: Hashable, array: Any) -> list[str]:
     return [f"{label!r} repeats, so rows may not be independent and p-values may be too small."]
 
 
+def sample(values: np.ndarray) -> np.ndarray:
+    """Take all of a short column, and some 2,000 evenly spaced values of a long one."""
+    return values if len(values) <= 2**15 else values[:: len(values) // 2**11]
+
+
+class Extremes:
+    """The three least and greatest distinct numbers, which are all that `code_notes` looks at."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        distinct = np.unique(values[np.isfinite(values)])
+        self.values = np.delete(distinct, slice(3, -3))
+
+    def __add__(self, other: "Extremes") -> "Extremes":
+        return Extremes(np.append(self.values, other.values))
+
+
 def code_notes(label: Hashable, values: np.ndarray) -> list[str]:
     """Point out an extreme of all nines that stands far from the other values."""
     ends = [values.item(values.argmin()), values.item(values.argmax())] if len(values) else []
@@ -67,7 +84,8 @@ def code_notes(label: Hashable, values: np.ndarray) -> list[str]:
     notes = []
     for code in [end for end in ends if end in CODES]:
         rest = values[(values != code) & np.isfinite(values)].astype(float)
-        if len(rest) > 1 and (code < 0 <= rest.min() or np.abs(rest - code).min() >= np.ptp(rest)):
+        span = np.ptp(rest) if len(rest) else 0
+        if span and (code < 0 <= rest.min() or np.abs(rest - code).min() >= span):
             notes.append(
                 f"{code:.0f} in {label!r} looks like a code for 'unknown' but is used as it "
                 f"stands; if it is one, use .replace({code:.0f}, np.nan)."
@@ -75,16 +93,17 @@ def code_notes(label: Hashable, values: np.ndarray) -> list[str]:
     return notes
 
 
-def check_last_row(label: Hashable, first_column: Any) -> None:
-    """Refuse a table that ends in a row of totals."""
-    text = first_column.dtype.kind in "OU" and not isinstance(first_column, pd.Categorical)
-    last = first_column[-1] if text else None
-    if isinstance(last, str) and last.strip(" :").casefold() in TOTALS:  # noqa: SIM102
-        if pd.Series(first_column).eq(last).sum() == 1:
-            raise PdgmValueError(
-                f"The last row has {last!r} in {label!r}, so it seems to sum up the others. "
-                "Drop it with df.iloc[:-1], or rename it if it is a case."
-            )
+def is_text(dtype: Any) -> bool:
+    return dtype.kind in "OU" and not isinstance(dtype, pd.CategoricalDtype)
+
+
+def check_last_row(label: Hashable, last: Any, occurrences: Callable[[], int]) -> None:
+    """Refuse a table whose first column ends in a word for totals that it has nowhere else."""
+    if isinstance(last, str) and last.strip(" :").casefold() in TOTALS and occurrences() == 1:
+        raise PdgmValueError(
+            f"The last row has {last!r} in {label!r}, so it seems to sum up the others. "
+            "Drop that row, or rename it if it is a case."
+        )
 
 
 def check_layout(frame: pd.DataFrame) -> None:

@@ -19,15 +19,14 @@ EXACT = 1e-11  # a column with less of its variance left than this is determined
 def find_identities(
     source: "Source", columns: Sequence[int], present: Mapping[int, float], named: Collection[int]
 ) -> dict[int, str]:
-    """Choose a column to leave out for each identity, if possible not a named one; say what it is."""
+    """Choose a column to leave out for each identity, if possible no named one; say what it is."""
     columns = sorted(columns, key=lambda j: j not in named)
     variables = dict(zip(columns, source.describe(columns)))
     found = _relabelled(source, [j for j, v in variables.items() if v.kind is not Kind.NUMERIC])
     numbers = [j for j, v in variables.items() if v.numbers and j not in found]
     if len(numbers) < 2:
         return found
-    (cells,) = source.cells([Request((), tuple(numbers))])
-    source.known[Request((), tuple(numbers))] = cells
+    (cells,) = source.remember([Request((), tuple(numbers))])
     full = max(present[j] for j in columns)
     while cells.n < min(len(numbers) + 10, full) and len(numbers) > 1:
         # Gaps leave too few complete rows to show an identity, so set the sparsest columns aside.

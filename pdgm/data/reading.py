@@ -35,13 +35,13 @@ class Distinct(NamedTuple):
 def read(label: Hashable, array: Any, declared: Declared = None) -> tuple[Variable, np.ndarray]:
     """Decide a column's kind, and encode it: as codes if it has levels, else as numbers."""
     numbers = as_numbers(array)
-    if numbers is not None and declared in (None, "numeric") and is_measured(array, numbers):
-        return mark_identifier(measurement(label, array.dtype, declared), numbers), numbers
+    if numbers is not None and (variable := measurement(label, array, numbers, declared)):
+        return mark_identifier(variable, numbers), numbers
     try:
         found = distinct(array)
     except TypeError:
         return unusable(label), np.full(len(array), -1, np.int8)
-    present = np.count_nonzero(found.codes >= 0)
+    present = int(np.count_nonzero(found.codes >= 0))
     variable = decide(label, found.values, present, found.ordered, declared)
     encoded = recode(found, variable)
     return mark_identifier(variable, encoded), encoded
@@ -72,15 +72,18 @@ def days(times: Any, date_format: str = "ISO8601") -> np.ndarray:
     return pd.TimedeltaIndex(index).to_numpy() / np.timedelta64(1, "D")
 
 
-def is_measured(array: Any, numbers: np.ndarray) -> bool:
-    """Whether a few rows already prove that a column is numeric, so that no pass is needed."""
-    if array.dtype.kind in "mM" or len({v for v in numbers[:16].tolist() if v == v}) > FEW:
-        return True
-    return len(pd.unique(numbers[:: len(numbers) // 512 + 1])) > FEW + 1
-
-
-def measurement(label: Hashable, dtype: Any, declared: Declared) -> Variable:
-    reason = "time, in days" if dtype.kind in "mM" else "numbers"
+def measurement(
+    label: Hashable, array: Any, numbers: np.ndarray, declared: Declared
+) -> Variable | None:
+    """Read a column of numbers or times as numeric, if a few rows already prove that it is."""
+    time = array.dtype.kind in "mM"
+    if declared not in (None, "numeric") or not (
+        time
+        or len({v for v in numbers[:16].tolist() if v == v}) > FEW
+        or len(pd.unique(numbers[:: len(numbers) // 512 + 1])) > FEW + 1
+    ):
+        return None
+    reason = "set by types=" if declared else "time, in days" if time else "numbers"
     return Variable(label, Kind.NUMERIC, (), True, reason, declared=declared is not None)
 
 
@@ -147,7 +150,7 @@ def decide(
     """Give a column its kind, from its distinct values and the number of rows that have one."""
     levels = text.tidy_levels(values)
     if ordered is None:
-        levels = _sorted(levels)
+        levels = in_order(levels)
     if declared is not None:
         return _as_declared(label, levels, ordered, declared)
     if not levels:
@@ -184,7 +187,8 @@ def _are_numbers(types: set[type]) -> bool:
     return str not in types and all(issubclass(t, Real | Decimal) and t is not bool for t in types)
 
 
-def _sorted(levels: list[Any]) -> list[Any]:
+def in_order(levels: list[Any]) -> list[Any]:
+    """Sort levels, as text if they cannot be compared."""
     try:
         return sorted(levels)
     except TypeError:
@@ -248,7 +252,13 @@ def recode(found: Distinct, variable: Variable) -> np.ndarray:
         return found.codes
     values = [text.tidy(value) for value in found.values]
     if not variable.levels:
-        return np.append(_values(values, variable.date_format), np.nan)[found.codes]
+        try:
+            return np.append(_values(values, variable.date_format), np.nan)[found.codes]
+        except (TypeError, ValueError):  # the rules saw only a part of very many distinct texts
+            raise PdgmValueError(
+                f"Column {variable.label!r} holds text among its numbers or dates. "
+                "Convert it with to_numeric or to_datetime, and errors='coerce'."
+            ) from None
     if variable.numbers and not isinstance(variable.levels[0], str):
         values = [float(value) if isinstance(value, str) else value for value in values]
     position = {level: i for i, level in enumerate(variable.levels)}

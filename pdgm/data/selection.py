@@ -5,8 +5,6 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from pdgm.data import hints
 from pdgm.data.cells import Cells, Request, tabulate
 from pdgm.data.chunk import Chunk
@@ -52,11 +50,9 @@ def select(source: "Source", labels: Any = None, keep: Sequence[int] = ()) -> Se
         raise PdgmValueError(
             f"This needs at least 2 rows, and the table has {source.n:.0f}. Add rows."
         )
-    if labels is None and len(columns) < 2:
+    if labels is None and not columns:
         why = f" Left out: {_reasons(source, found)}; name them to use them." * bool(found.left_out)
-        raise PdgmValueError(
-            f"This needs two or more usable columns, and there {'is one' if columns else 'are none'}.{why}"
-        )
+        raise PdgmValueError(f"The table has no usable column.{why}")
     if found.constant:
         warn(f"No edge can reach {source.listing(found.constant)}: there is only one value.")
     varying = [j for j in columns if j not in found.constant]
@@ -87,8 +83,7 @@ def survey(source: "Source", columns: Sequence[int], named: Collection[int] = ()
     numeric = tuple(j for j, v in variables.items() if v.kind is Kind.NUMERIC)
     others = tuple(j for j in variables if j not in numeric)
     requests = [Request((), numeric), *(Request((j,)) for j in others)]
-    joint, *margins = source.cells(requests)
-    source.known.update(zip(requests, [joint, *margins]))
+    joint, *margins = source.remember(requests)
     present = {j: cells.n for j, cells in zip(others, margins)}
     constant = {j for j, cells in zip(others, margins) if len(cells.count) < 2}
     for j, (n, mean, scatter) in zip(numeric, _singles(source, numeric, joint)):

@@ -33,6 +33,7 @@ class Source(ABC):
         self.labels = tuple(labels)
         self.named: set[int] = set()
         self.known: dict[Request, Cells] = {}  # sums that the reading rules have already made
+        self.blocks: list[tuple[dict[int, int], Cells]] = []  # those of numbers without gaps
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:
@@ -127,17 +128,35 @@ class Source(ABC):
             notes += self.column_notes(j)
         return tuple(notes)
 
-    def column_notes(self, j: int, thorough: bool = False) -> list[str]:
-        """What is suspicious in a column; unless `thorough`, as far as a sample of it shows."""
+    def column_notes(self, j: int, extremes: np.ndarray | None = None) -> list[str]:
+        """What is suspicious in a column, going by its extremes or else by a sample of it."""
         return []
 
     def cells(self, requests: Sequence[Request]) -> list[Cells]:
         """Answer a batch of requests in one pass, each on the rows complete in its columns."""
         requests = [Request(tuple(c), tuple(x)) for c, x in requests]
-        new = [request for request in dict.fromkeys(requests) if request not in self.known]
-        columns = sorted({j for c, x in new for j in c + x})
-        made = dict(zip(new, self.sum(partial(_tabulate_all, new), columns) if new else ()))
-        return [made.get(request) or self.known[request] for request in requests]
+        found = {request: self._recall(request) for request in requests}
+        if new := [request for request, cells in found.items() if cells is None]:
+            columns = sorted({j for c, x in new for j in c + x})
+            found.update(zip(new, self.sum(partial(_tabulate_all, new), columns)))
+        return [found[request] for request in requests]  # type: ignore[misc]
+
+    def remember(self, requests: Sequence[Request]) -> list[Cells]:
+        """Answer requests, and keep the answers for the rest of the call."""
+        answers = self.cells(requests)
+        for request, cells in zip(requests, answers):
+            self.known[request] = cells
+            if not request.categorical and cells.n == self.n > 0:
+                self.blocks.append(({j: k for k, j in enumerate(request.numeric)}, cells))
+        return answers
+
+    def _recall(self, request: Request) -> Cells | None:
+        if request in self.known or request.categorical:
+            return self.known.get(request)
+        for places, cells in self.blocks:
+            if places.keys() >= set(request.numeric):
+                return cells.only([places[j] for j in request.numeric])
+        return None
 
     def moments(self, columns: Sequence[int]) -> Moments:
         """Estimate the mean and covariance by maximum likelihood, on all rows, gaps or not."""

@@ -56,8 +56,8 @@ def oddest(levels: list[Any]) -> list[Any]:
 def written_as(levels: list[Any], many: bool) -> str | None:
     """Tell what distinct texts spell: "numbers", "digits" (a few codes), a date format or None.
 
-    An answer that starts with "holds" says what is wrong, and the remedy. `many` tells that there are too
-    many distinct values to be a few repeated labels.
+    An answer that starts with "holds" says what is wrong, and the remedy. `many` tells that there
+    are too many distinct values to be a few repeated labels.
     """
     sample = list(map(str, levels[:: len(levels) // 200 + 1]))
     if not DIGIT.search("".join(sample)):
