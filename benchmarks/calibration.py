@@ -42,6 +42,16 @@ def table(levels, given, skew=1.0):
     return draw
 
 
+def flags(share):
+    """Two rare flags, whose table has an expected count far below 1."""
+
+    def draw(rng, n, pull):
+        x, y = rng.random((2, n)) < share
+        return frame(named(x), named(np.where(rng.random(n) < pull, x, y)))
+
+    return draw
+
+
 def numbers(noise, given=1, link=lambda v: v):
     def draw(rng, n, pull):
         z = rng.normal(size=(given, n))
@@ -151,6 +161,7 @@ SETTINGS = {
         with_gaps(table(3, 1), "y", lambda d: 2 * (d.x == "a")),
         (60, 1000),
     ),
+    "2 flags, each true in 1%": (flags(0.01), (300, 1500)),
 }
 
 
@@ -170,11 +181,12 @@ def ours(frames):
 def pgmpy(frames):
     from pgmpy.ci_tests import get_ci_test
 
+    default = None  # looking it up takes longer than a test
     for df in frames:
         try:
             with warnings.catch_warnings(action="ignore"):
-                test = get_ci_test(None, data=df.dropna())
-                yield test.run_test("x", "y", list(df.columns[2:]))[1]
+                default = default or type(get_ci_test(None, data=df.dropna()))
+                yield default(data=df.dropna()).run_test("x", "y", list(df.columns[2:]))[1]
         except ValueError:
             yield np.nan
 

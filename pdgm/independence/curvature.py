@@ -11,48 +11,26 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
-from pdgm.independence.design import Block, Design, Pooled
+from pdgm.independence.design import Block, Design, products
 from pdgm.independence.outcome import Job
-from pdgm.independence.regression import Regression, regress
-from pdgm.independence.tails import chi2_logsf
+from pdgm.independence.regression import Regression
 
 LEVEL = 0.01  # of the test for a curve, on each side
+RIDGE = 1e-11  # lets Cholesky pass over the powers that repeat others
 MAX_OWN = 8  # given numbers that get a curve of their own
 MAX_SLOPES = 12  # further slopes for the strata
 GRID, REACH = 32, 8  # knots lie on this many steps per standard deviation, up to so many away
 
 
 class Probe(NamedTuple):
-    """The directions in which to look, each scaled to unit variance."""
+    """The directions in which to look, each scaled to unit variance. Its blocks come centred."""
 
-    weights: np.ndarray  # (directions, k), on the centred given features
+    weights: np.ndarray  # (directions, k), on the given features
     offsets: np.ndarray  # (directions, strata)
     fitted: int  # the first so many directions are fitted values
-    sloped: np.ndarray  # the strata that get slopes of their own
-
-    def directions(self, centred: np.ndarray, stratum: np.ndarray | None) -> np.ndarray:
-        along = self.weights @ centred[: self.weights.shape[1]]
-        return along if stratum is None else along + self.offsets.take(stratum, axis=1)
-
-    def slopes(self, along: np.ndarray, stratum: np.ndarray | None) -> list[np.ndarray]:
-        return [along[self.fitted :] * (stratum == s) for s in self.sloped]
-
-    def sums(self, block: Block, a: np.ndarray, b: np.ndarray) -> Pooled:
-        """Pool the directions, their powers and the residuals, from a centred block."""
-        along = self.directions(block.values, block.stratum)
-        cubed = self.fitted or 1
-        squares = along * along
-        slopes = (row for rows in self.slopes(along, block.stratum) for row in rows)
-        values = [
-            *along[-self.lines :],
-            *squares,
-            *(squares[:cubed] * along[:cubed]),
-            *slopes,
-            *a,
-            *b,
-        ]
-        return Pooled.of(self.offsets.shape[1], block._replace(values=values))  # type: ignore[arg-type]
+    sloped: list[int]  # the strata that get slopes of their own
 
     @property
     def lines(self) -> int:
@@ -60,22 +38,59 @@ class Probe(NamedTuple):
         own = len(self.weights) - self.fitted
         return own if own == self.weights.shape[1] else len(self.weights)
 
-    def finds_curve(self, linear: Regression, sums: Pooled) -> bool:
+    def directions(self, block: Block, out: np.ndarray | None = None) -> np.ndarray:
+        along = np.dot(self.weights, block.values[: self.weights.shape[1]], out)
+        if block.stratum is not None:
+            along += self.offsets.take(block.stratum, axis=1)
+        return along
+
+    def slopes(self, along: np.ndarray, stratum: np.ndarray | None) -> list[np.ndarray]:
+        return [along[self.fitted :] * (stratum == s) for s in self.sloped]
+
+    def sums(self, block: Block, residuals: np.ndarray) -> np.ndarray:
+        """Sum the products of lines, powers, slopes and residuals; then each by stratum.
+
+        All are standardised, so plain sums keep their digits.
+        """
+        (d, strata), cubed = self.offsets.shape, self.fitted or 1
+        slopes = len(self.sloped) * (d - self.fitted)
+        rows = np.empty((2 * d + cubed + slopes + len(residuals) + 1, residuals.shape[1]))
+        along = self.directions(block, rows[:d])
+        squares = np.square(along, rows[d : 2 * d])
+        np.multiply(along[:cubed], squares[:cubed], rows[2 * d : 2 * d + cubed])
+        np.concatenate([*self.slopes(along, block.stratum), residuals], out=rows[2 * d + cubed : -1])
+        rows[-1] = 1
+        rows = rows[d - self.lines :]
+        weighted = rows[:-1] if block.weights is None else rows[:-1] * block.weights
+        sums = products(weighted, rows)
+        if block.stratum is None:
+            return sums
+        by_stratum = [np.bincount(block.stratum, row, strata) for row in weighted]
+        return np.concatenate([sums[:, :-1], by_stratum], axis=1)
+
+    def finds_curve(self, linear: Regression, sums: np.ndarray) -> bool:
         """Test whether the powers explain the residuals of x or of y (Ramsey's RESET)."""
-        p, q = linear.cross.shape
-        powers = len(sums.scatter) - self.lines - p - q
-        fit = regress(sums, self.lines, powers)
-        explained = (fit.x.T @ sums.scatter[:, -p - q :]) ** 2
-        shares, rank = np.array([explained[:, :p].sum(), explained[:, p:].sum()]), len(explained)
+        size, (p, q) = len(sums), linear.cross.shape
+        raw, totals = sums[:, :size], sums[:, size:]
+        scatter = raw - (totals / np.maximum(linear.sums.count, 1)).dot(totals.T)
+        floor = RIDGE * raw.diagonal() + 1e-300
+        scatter.flat[:: size + 1] += floor
+        # A row of the Cholesky factor holds what each earlier one adds to its regression.
+        squares, powers = np.linalg.cholesky(scatter) ** 2, slice(self.lines, -p - q)
+        rank = np.count_nonzero((squares.diagonal() > 1000 * floor)[powers])
         if not rank or linear.dof <= rank + 2:
             return False
-        sizes = np.array([p, q])
-        statistic = -(linear.dof - rank / 2) * sizes * np.log1p(-np.minimum(shares / sizes, 0.999))
-        return bool(chi2_logsf(statistic, rank * sizes).min() < math.log(LEVEL))
+        explained = np.add.reduce(squares[-p - q :, powers], 1).tolist()
+        for side in explained[:p], explained[p:]:
+            share = min(sum(side) / len(side), 0.999)
+            statistic = -(linear.dof - rank / 2) * len(side) * math.log1p(-share)
+            if special.chdtrc(rank * len(side), statistic) < LEVEL:
+                return True
+        return False
 
     def curves(self, design: Design, linear: Regression) -> Job[Callable[[Block], Block]]:
         """Place the knots; the result puts the splines before a block's own features."""
-        histograms = yield partial(design.total, partial(self._histograms, linear.sums))
+        histograms = yield partial(design.total, self._histograms)
         fine = min(round(linear.n ** (1 / 3)), 24)
         counts = np.array(
             [fine if d < max(self.fitted, 1) else fine / 3 for d in range(len(self.weights))]
@@ -86,21 +101,20 @@ class Probe(NamedTuple):
             # The root of the density puts more knots into the tails than plain quantiles do.
             mass = np.cumsum(np.sqrt(histogram))
             places = np.searchsorted(mass, mass[-1] * np.arange(1, count + 1) / (count + 1))
-            knots.append((np.unique(places) + 0.5) / GRID - REACH)
-        return partial(self._splines, linear.sums, knots)
+            knots.append(np.unique(places) / GRID - REACH)
+        return partial(self._splines, knots)
 
-    def _histograms(self, sums: Pooled, block: Block) -> np.ndarray:
-        along = self.directions(sums.centre(block), block.stratum)
+    def _histograms(self, block: Block) -> np.ndarray:
         size = 2 * REACH * GRID
-        places = ((along + REACH) * GRID).clip(0, size - 1).astype(np.intp)
+        # Rounding, not truncating, keeps a value at the very mean off the edge of a bin.
+        places = np.rint((self.directions(block) + REACH) * GRID).clip(0, size - 1).astype(np.intp)
         return np.array([np.bincount(row, block.weights, size) for row in places])
 
-    def _splines(self, sums: Pooled, knots: list[np.ndarray], block: Block) -> Block:
-        centred = sums.centre(block)
-        along = self.directions(centred, block.stratum)
+    def _splines(self, knots: list[np.ndarray], block: Block) -> Block:
+        along = self.directions(block)
         hinges = [np.maximum(row - places[:, None], 0) for row, places in zip(along, knots)]
-        values = np.concatenate([*hinges, *self.slopes(along, block.stratum), centred])
-        return Block(values, block.stratum, block.weights)
+        values = np.concatenate([*hinges, *self.slopes(along, block.stratum), block.values])
+        return block._replace(values=values)
 
 
 def probe(design: Design, linear: Regression) -> Probe | None:
@@ -108,10 +122,10 @@ def probe(design: Design, linear: Regression) -> Probe | None:
     k, sums = design.k, linear.sums
     if not k:
         return None
-    apart = sums.mean - sums.count @ sums.mean / linear.n
     numbers = [i for i, (_, level) in enumerate(design.features[:k]) if level < 0]
-    weights = np.eye(k)[numbers if len(numbers) <= MAX_OWN else []]
-    offsets, own = weights @ apart[:, :k].T, len(weights)
+    numbers = numbers if len(numbers) <= MAX_OWN else []
+    apart = sums.mean - sums.count.dot(sums.mean) / linear.n
+    weights, offsets = [np.eye(k).take(numbers, 0)], [apart.T.take(numbers, 0)]
     if k > 1 or design.strata:
         for side in (slice(design.p, None), slice(design.p)):
             slopes, means = linear.slopes[:, side], apart[:, k:][:, side]
@@ -120,15 +134,14 @@ def probe(design: Design, linear: Regression) -> Probe | None:
                 scale = np.maximum(sums.spread()[k:][side], 1e-300) ** -0.5
                 best = np.linalg.eigh(fitted * scale * scale[:, None])[1][:, -1:] * scale[:, None]
                 slopes, means = slopes @ best, means @ best
-            weights, offsets = (
-                np.concatenate([slopes.T, weights]),
-                np.concatenate([means.T, offsets]),
-            )
-    if not len(weights):
+            weights.insert(0, slopes.T)
+            offsets.insert(0, means.T)
+    along, shift = np.concatenate(weights), np.concatenate(offsets)
+    if not len(along):
         return None
-    variance = ((weights @ sums.scatter[:k, :k]) * weights).sum(axis=1) + offsets**2 @ sums.count
-    scale = np.sqrt(linear.n / np.where(variance > 0, variance, np.inf))[:, None]
-    sloped = np.flatnonzero(sums.count)[1:]
-    if len(sloped) * own > min(MAX_SLOPES, linear.dof / 8) or not own:
-        sloped = sloped[:0]
-    return Probe(weights * scale, offsets * scale, len(weights) - own, sloped)
+    variance = np.vecdot(along.dot(sums.scatter[:k, :k]), along) + (shift * shift).dot(sums.count)
+    unit = np.sqrt(linear.n / np.where(variance > 0, variance, np.inf))[:, None]
+    sloped = sums.count.nonzero()[0][1:].tolist()
+    if len(sloped) * len(numbers) > min(MAX_SLOPES, linear.dof / 8) or not numbers:
+        sloped = []
+    return Probe(along * unit, shift * unit, len(weights) - 1, sloped)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -32,16 +32,24 @@ class Design(NamedTuple):
     k: int  # given features
     p: int  # features of x
     columns: tuple[int, ...]
+    mean: np.ndarray | None = None  # (strata, features), to take off the blocks
+    gaps: bool = True  # False once the columns are known to have none
 
     def blocks(self, chunk: Chunk) -> Iterator["Block"]:
         """Give the complete rows, a few thousand at a time."""
-        chunk = chunk.only(self.columns).complete(self.columns)
+        chunk = chunk.only(self.columns)
+        chunk = chunk.complete(self.columns) if self.gaps else chunk
         step = 2 ** max(BLOCK // len(self.features), 2048, 2 * math.prod(self.shape)).bit_length()
         for start in range(0, max(len(chunk), 1), step):
             part = chunk if len(chunk) <= step else chunk.take(slice(start, start + step))
+            if not self.strata:
+                origin = None if self.mean is None else self.mean[0].tolist()
+                yield Block(feature_rows(part, self.features, origin), None, part.weights)
+                continue
             codes = [part.codes(j) for j in self.strata]
-            stratum = combine(codes, self.shape, len(part)).astype(np.intp) if codes else None
-            yield Block(feature_rows(part, self.features), stratum, part.weights)
+            stratum = combine(codes, self.shape, len(part)).astype(np.intp)
+            origins = None if self.mean is None else self.mean.T.take(stratum, axis=1)
+            yield Block(feature_rows(part, self.features, origins), stratum, part.weights)
 
     def total(self, function: Callable[["Block"], T], chunk: Chunk) -> T:
         """Add a function's results over the blocks of a chunk."""
@@ -70,11 +78,20 @@ def features_of(source: Source, columns: Sequence[int], nominal: Collection[int]
     return features
 
 
-def feature_rows(chunk: Chunk, features: Sequence[Feature]) -> np.ndarray:
+def feature_rows(chunk: Chunk, features: Sequence[Feature], origin: Any = None) -> np.ndarray:
+    """Give a row for each feature, less its entry in `origin`."""
     values = np.empty((len(features), len(chunk)))
-    for row, (j, level) in zip(values, features):
-        row[:] = chunk.values(j) if level < 0 else chunk.codes(j) == level
+    for i, (j, level) in enumerate(features):
+        column = chunk.values(j) if level < 0 else chunk.codes(j) == level
+        np.subtract(column, 0.0 if origin is None else origin[i], values[i])
     return values
+
+
+def products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    if len(b) > 16 or b.shape[1] % 512:
+        return a.dot(b.T)
+    a, b = a.reshape(len(a), -1, 512), b.reshape(len(b), -1, 512)
+    return np.add.reduce(a.transpose(1, 0, 2) @ b.transpose(1, 2, 0))
 
 
 def make_design(

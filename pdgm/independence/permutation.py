@@ -49,9 +49,8 @@ def permutation_test(
     block = Block(feature_rows(chunk.take(order), x + y), stratum[order], None)
     fit = regress(Pooled.of(len(keys), block), 0, len(x))  # centres the block
     design = Design(hypothesis.given, (), (*x, *y), 0, len(x), hypothesis.columns)
-    shuffled = partial(
-        _shuffled_trace, fit.x.T @ block.values, fit.y.T @ block.values, stratum[order], rng
-    )
+    a, b = np.split(fit.weights @ block.values, [len(fit.cross)])
+    shuffled = partial(_shuffled_trace, a, b, stratum[order], rng)
     outcome = textbook(source, hypothesis, design, fit)
     return _refer(outcome, float((fit.cross**2).sum()), shuffled, block.values.size)
 
@@ -65,7 +64,7 @@ def _refer(
     wanted, done, extreme = min(max(int(WORK / work), FEWEST), SHUFFLES), 0, 0
     while done < wanted and extreme < ENOUGH:
         batch = min(wanted - done, max(2**21 // work, 1), 1000)
-        extreme += np.count_nonzero(shuffled(batch) >= statistic * (1 - 1e-9) - 1e-12)
+        extreme += int((shuffled(batch) >= statistic * (1 - 1e-9) - 1e-12).sum())
         done += batch
     return outcome._replace(
         method="permutation",

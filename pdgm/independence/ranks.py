@@ -11,7 +11,7 @@ from pdgm.data.source import Source
 from pdgm.independence.design import Block, Pooled, make_design
 from pdgm.independence.outcome import Hypothesis, Outcome
 from pdgm.independence.regression import f_test, regress, textbook
-from pdgm.independence.robust import rescale, residual_products
+from pdgm.independence.robust import Products, rescale, residual_products
 
 WAVES = 3  # cosines of each tested number
 MAX_SMOOTH = 200  # features of the given numbers
@@ -73,22 +73,19 @@ def nonlinear_test(
     def expand(block: Block) -> Block:
         values = block.values
         angles = frequencies @ (values[len(design.features) :] / ranges[:, None]) + phases
-        smooth = np.cos(
-            angles.astype(np.float32)
-        )  # several times quicker, and a basis all the same
+        smooth = np.cos(angles.astype(np.float32))  # much quicker, and a basis all the same
         parts = [smooth, values[: design.k], *cosines(values, sides[0]), *cosines(values, sides[1])]
         return block._replace(values=np.concatenate(parts))
 
     p = sum(1 if level >= 0 else waves for _, level in design.features[sides[0]])
     fit = regress(extended.total(lambda b: Pooled.of(strata, expand(b)), chunk), size + design.k, p)
 
-    def products(block: Block) -> tuple[np.ndarray, ...]:
-        centred = fit.sums.centre(expand(block))
-        return residual_products(fit.x.T @ centred, fit.y.T @ centred, block.weights)
+    def products(block: Block) -> Products:
+        return residual_products(fit.residuals(expand(block)), len(fit.cross), block.weights)
 
     if not fit.cross.size or fit.dof <= sum(fit.cross.shape):
         return outcome._replace(method="nonlinear", log_pvalue=0.0, informative=False)
-    outcome = rescale(f_test(fit), design, fit, extended.total(products, chunk))  # type: ignore[arg-type]
+    outcome = rescale(f_test(fit), design, fit, extended.total(products, chunk))
     strongest = min(float(np.linalg.norm(fit.cross, 2)), 1)
     return outcome._replace(method="nonlinear", effect=strongest)
 

@@ -11,7 +11,7 @@ import numpy as np
 from pdgm.data.cells import Request
 from pdgm.data.identities import EXACT
 from pdgm.data.source import Source
-from pdgm.independence.design import Design, Pooled, make_design
+from pdgm.independence.design import Block, Design, Pooled, make_design
 from pdgm.independence.linear import rao_f, t_tests
 from pdgm.independence.outcome import Hypothesis, Job, Outcome, undefined
 from pdgm.independence.tails import f_logsf
@@ -24,9 +24,12 @@ class Regression(NamedTuple):
     n: float
     dof: float  # the rows, less the strata and the rank of the given features
     slopes: np.ndarray  # (k, features of x and y)
-    x: np.ndarray  # (features, p): weights that turn centred features into x's residuals,
-    y: np.ndarray  # (features, q)  uncorrelated and with a sum of squares of 1
-    cross: np.ndarray  # (p, q) correlations between the two
+    weights: np.ndarray  # (p + q, features): from centred features to the residuals
+    cross: np.ndarray  # (p, q) correlations between x's residuals and y's
+
+    def residuals(self, block: Block) -> np.ndarray:
+        """Give x's residuals, then y's: on each side uncorrelated, with a sum of squares of 1."""
+        return self.weights.dot(self.sums.centre(block))
 
 
 def whitener(scatter: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -52,15 +55,16 @@ def regress(sums: Pooled, k: int, p: int) -> Regression:
     """Take the first k features out of the next p and of the rest."""
     scatter, spread = sums.scatter, sums.spread()
     given = whitener(scatter[:k, :k], spread[:k])
-    shared = given.T @ scatter[:k, k:]
-    residual, slopes = scatter[k:, k:] - shared.T @ shared, given @ shared
-    x = whitener(residual[:p, :p], spread[k : k + p])
-    y = whitener(residual[p:, p:], spread[k + p :])
-    weights = np.concatenate([-slopes, np.eye(len(residual))])
-    n = float(np.add.reduce(sums.count))
-    dof = n - np.count_nonzero(sums.count) - given.shape[1]
-    cross = x.T @ residual[:p, p:] @ y
-    return Regression(sums, n, dof, slopes, weights[:, :p] @ x, weights[:, p:] @ y, cross)
+    shared = given.T.dot(scatter[:k, k:])
+    residual, slopes = scatter[k:, k:] - shared.T.dot(shared), given.dot(shared)
+    x = whitener(residual[:p, :p], spread[k : k + p]).T
+    y = whitener(residual[p:, p:], spread[k + p :]).T
+    weights = np.zeros((len(x) + len(y), len(scatter)))
+    weights[: len(x), k : k + p], weights[len(x) :, k + p :] = x, y
+    weights[:, :k] = -weights[:, k:].dot(slopes.T)
+    n = sum(sums.count.tolist())
+    dof = n - int(np.count_nonzero(sums.count)) - given.shape[1]
+    return Regression(sums, n, dof, slopes, weights, x.dot(residual[:p, p:]).dot(y.T))
 
 
 def fit(design: Design) -> Job[Regression]:
@@ -105,10 +109,11 @@ def textbook(source: Source, hypothesis: Hypothesis, design: Design, fit: Regres
 def f_test(fit: Regression, signed: bool = False) -> Outcome:
     """Test all correlations between x and y at once. The strength is the root of adjusted R²."""
     canonical = np.linalg.svd(fit.cross, compute_uv=False)
-    f, residual_dof = rao_f(canonical, *fit.cross.shape, fit.dof)
+    p, q = fit.cross.shape
+    f, residual_dof = rao_f(canonical, p, q, fit.dof)
     share = min((canonical**2).mean(), 1)
     if fit.cross.size > 1:  # many levels explain much by chance alone
-        chance = max(fit.cross.shape) / fit.dof
+        chance = max(p, q) / fit.dof
         share = max(share - chance, 0) / (1 - chance)
     effect = fit.cross[0, 0] if signed else math.sqrt(share)
     log_pvalue = f_logsf(f, fit.cross.size, residual_dof)
@@ -138,10 +143,11 @@ def _determined(
             method, fit.n, f"{names} is constant, so no test is defined. Test another."
         )
     shares = fit.slopes[:, side] ** 2 * spread[: design.k, None] > 1e-9 * own
-    causes = [j for (j, _), used in zip(design.features, shares.any(axis=1)) if used]
+    used = [j for (j, _), share in zip(design.features, shares.any(axis=1)) if share]
+    causes = source.listing(dict.fromkeys(used or design.strata))
     return undefined(
         method,
         fit.n,
-        f"{names} is an exact function of {source.listing(dict.fromkeys(causes or design.strata))}, "
-        "so nothing is left to test. Take that out of given.",
+        f"{names} is an exact function of {causes}, so nothing is left to test. "
+        "Take that out of given.",
     )

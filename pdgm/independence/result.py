@@ -15,7 +15,7 @@ from pdgm.independence.outcome import Hypothesis, Outcome
 TITLES = {
     "g2": ("Likelihood-ratio test", "G²"),
     "chi2": ("Pearson's chi-square test", "X²"),
-    "chi2-sparse": ("Chi-square test with exact moments, for a sparse table", "scaled X²"),
+    "chi2-sparse": ("Chi-square test for a sparse table", "X²"),
     "cmh": ("Cochran-Mantel-Haenszel test", "M²"),
     "trend": ("Ordinal trend test", "M²"),
     "pearson": ("Partial correlation test", "t"),

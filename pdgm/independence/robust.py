@@ -3,7 +3,7 @@
 The textbook test fails in two ways. If x and y both curve in what is given, their residuals share
 the curve; `curvature` finds and removes it. If their residuals are large in the same rows, by
 unequal variances or heavy tails, the statistic varies more than normal theory says; it is then
-scaled by the products' own variance, as in the generalised covariance measure (Shah and Peters 2020).
+scaled by the products' own variance, as in Shah and Peters' (2020) generalised covariance measure.
 """
 
 import math
@@ -31,6 +31,7 @@ def robust_job(source: Source, hypothesis: Hypothesis, nominal: Collection[int])
     if not outcome.informative or not source.has_rows:
         return outcome
     probe = curvature.probe(design, linear)
+    design = design._replace(mean=linear.sums.mean, gaps=linear.n < source.n or source.counts is not None)
     products, *probed = yield partial(design.total, partial(_examine, linear, probe))
     if probe is None or not probe.finds_curve(linear, *probed):
         if not is_inflated(design, linear, products):
@@ -49,10 +50,9 @@ def robust_job(source: Source, hypothesis: Hypothesis, nominal: Collection[int])
 
 
 def _examine(linear: Regression, probe: "curvature.Probe | None", block: Block) -> tuple:
-    centred = linear.sums.centre(block)
-    a, b = linear.x.T @ centred, linear.y.T @ centred
-    products = residual_products(a, b, block.weights)
-    return (products,) if probe is None else (products, probe.sums(block, a, b))
+    residuals = linear.weights.dot(block.values)
+    products = residual_products(residuals, len(linear.cross), block.weights)
+    return (products,) if probe is None else (products, probe.sums(block, residuals))
 
 
 def _pool(curves: Callable[[Block], Block], strata: int, block: Block) -> Pooled:
@@ -60,19 +60,19 @@ def _pool(curves: Callable[[Block], Block], strata: int, block: Block) -> Pooled
 
 
 def _curved_products(curves: Callable[[Block], Block], fit: Regression, block: Block) -> Products:
-    centred = fit.sums.centre(curves(block))
-    return residual_products(fit.x.T @ centred, fit.y.T @ centred, block.weights)
+    return residual_products(fit.residuals(curves(block)), len(fit.cross), block.weights)
 
 
-def residual_products(a: np.ndarray, b: np.ndarray, weights: np.ndarray | None) -> Products:
-    """Sum |a|⁴, |b|⁴ and (|a||b|)⁴; |b|² a a'; and |a|² b b', over rows of residuals a and b."""
-    aa, bb = (v[0] * v[0] if len(v) == 1 else np.einsum("ij,ij->j", v, v) for v in (a, b))
+def residual_products(residuals: np.ndarray, p: int, weights: np.ndarray | None) -> Products:
+    """Sum |a|⁴, |b|⁴ and (|a||b|)⁴; |b|² a a'; and |a|² b b'. The first p residuals are a."""
+    a, b, squares = residuals[:p], residuals[p:], residuals * residuals
+    aa, bb = squares if len(squares) == 2 else (squares[:p].sum(axis=0), squares[p:].sum(axis=0))
     waa, wbb = (aa, bb) if weights is None else (aa * weights, bb * weights)
     both = aa * bb
-    fourth = np.array([waa @ aa, wbb @ bb, both @ (both if weights is None else both * weights)])
-    trace = np.array([[waa @ bb]])
+    mixed = both.dot(both if weights is None else both * weights)
+    trace = np.array(waa.dot(bb), ndmin=2)
     return (
-        fourth,
+        np.array([waa.dot(aa), wbb.dot(bb), mixed]),
         (a * wbb) @ a.T if len(a) > 1 else trace,
         (b * waa) @ b.T if len(b) > 1 else trace,
     )
@@ -84,9 +84,9 @@ def null_shape(fit: Regression, products: Products) -> tuple[float, float, float
     The statistic is |Σ a⊗b|². Flipping each row's sign at random gives it the mean Σ|a|²|b|² and
     the variance 2 (|V|² - Σ|a|⁴|b|⁴), for V = Σ (a⊗b)(a⊗b)'. V is taken as a Kronecker product.
     """
-    (_, _, squares), over_x, over_y = products
-    mean = max(float(over_x.trace()), 1e-300)
-    variance = (over_x**2).sum() / mean * (over_y**2).sum() / mean - squares
+    fourth, over_x, over_y = products
+    mean, squares = max(sum(over_x.diagonal().tolist()), 1e-300), fourth.item(2)
+    variance = np.vdot(over_x, over_x) / mean * np.vdot(over_y, over_y) / mean - squares
     dof = min(fit.cross.size, mean**2 / variance) if variance > 0 else fit.cross.size
     return fit.n * mean / fit.cross.size, dof, mean**2 / squares if squares else fit.n
 
@@ -97,31 +97,32 @@ def is_inflated(design: Design, fit: Regression, products: Products) -> bool:
     In a small sample they must do so clearly, unless both sides also have heavy tails, which is the
     sharper sign of unequal variances. The thresholds keep the level in benchmarks/calibration.py.
     """
-    n, sizes = fit.n, np.array(fit.cross.shape)
-    inflation, dof, _ = null_shape(fit, products)
-    nominal = _nominal_sides(design)
-    if nominal.all():
+    nominal, n, sizes = _nominal_sides(design), fit.n, fit.cross.shape
+    if all(nominal):
         return True
-    observed, normal = n * products[0][:2] / sizes**2, 1 + 2 / sizes  # kurtoses
-    model = np.where(nominal, observed, normal)
-    slope = ((model - 1) * sizes)[int(nominal[1])]  # dependence itself makes products larger
-    excess = inflation / (1 + slope * (fit.cross**2).sum() / fit.cross.size)
-    noise = math.sqrt(max((model - 1).prod(), 0) / n)
-    tails = (observed / normal)[~nominal]
-    heavy = tails.min() > 0.85 and tails.prod() ** (1 / len(tails)) > 1 - 2 / n + 1.3 / math.sqrt(n)
-    clear = excess > max(1 + (1.5 if nominal.any() else 2.5) * noise, HARMLESS)
-    suspect = heavy and (inflation if nominal.any() else excess) > HARMLESS
+    inflation, dof, _ = null_shape(fit, products)
+    excesses, tails = [], []  # each side's kurtosis less 1; a number's over the normal one
+    for fourth, size, is_nominal in zip(products[0].tolist(), sizes, nominal):
+        observed, normal = n * fourth / size**2, 1 + 2 / size
+        excesses.append((observed if is_nominal else normal) - 1)
+        tails += [] if is_nominal else [observed / normal]
+    slope = excesses[nominal[1]] * sizes[nominal[1]]  # dependence itself makes products larger
+    excess = inflation / (1 + slope * np.vdot(fit.cross, fit.cross) / fit.cross.size)
+    noise = math.sqrt(max(math.prod(excesses), 0) / n)
+    heavy = min(tails) > 0.85 and math.prod(tails) ** (1 / len(tails)) > 1 - 2 / n + 1.3 / n**0.5
+    clear = excess > max(1 + (1.5 if any(nominal) else 2.5) * noise, HARMLESS)
+    suspect = heavy and (inflation if any(nominal) else excess) > HARMLESS
     return bool(clear or suspect or dof < 0.8 * fit.cross.size)
 
 
-def _nominal_sides(design: Design) -> np.ndarray:
-    return np.array([design.features[i][1] >= 0 for i in (design.k, -1)])
+def _nominal_sides(design: Design) -> list[bool]:
+    return [design.features[i][1] >= 0 for i in (design.k, -1)]
 
 
 def rescale(outcome: Outcome, design: Design, fit: Regression, products: Products) -> Outcome:
     """Divide a textbook statistic by its inflation, and lower its degrees of freedom to match."""
     inflation, dof, rows = null_shape(fit, products)
-    # The statistic is the odds of the share explained, so it is the odds by chance that it must beat.
+    # F is the odds of the share explained, so it is the odds by chance that it must beat.
     chance = max(fit.cross.shape) / fit.dof
     inflation = max(inflation, 1.0)
     odds = (
@@ -137,8 +138,9 @@ def rescale(outcome: Outcome, design: Design, fit: Regression, products: Product
             method="pearson-robust", statistic=t, dof=residual_dof, log_pvalue=log_pvalue
         )
     f = outcome.statistic / max(odds, inflation)
-    if _nominal_sides(design).all():  # indicators can agree in every row by chance, and F explode
-        f, residual_dof = fit.dof * float((fit.cross**2).mean()) / inflation, outcome.residual_dof
+    if all(_nominal_sides(design)):  # indicators can agree in every row by chance, and F explode
+        f = fit.dof * float((fit.cross**2).mean()) / inflation
+        residual_dof = outcome.residual_dof or residual_dof
     log_pvalue = f_logsf(f, dof, residual_dof)
     return outcome._replace(
         method="f-robust", statistic=f, dof=dof, log_pvalue=log_pvalue, residual_dof=residual_dof

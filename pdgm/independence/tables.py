@@ -62,27 +62,36 @@ def summarise(counts: np.ndarray) -> Strata:
 def table_tests(counts: np.ndarray, starts: np.ndarray, method: str = "auto") -> TableTests:
     """Test independence within strata by "g2", "chi2" or "auto".
 
-    "auto" is G² on a well-filled table. On a sparse one it is Pearson's X², referred to the scaled
-    chi-square that has its exact mean and variance under permutation.
+    "auto" is G² on a well-filled table. On a sparse one it is Pearson's X², referred to its law
+    under permutation within strata.
     """
     strata = summarise(counts)
     sums = np.add.reduceat(strata[:5], starts, axis=1)
     n, g2, x2, dof, most = sums * (sums > 1e-15 * sums[0] + 1e-14)  # rounding noise is no evidence
     statistic, effect = x2 if method == "chi2" else g2, np.sqrt(x2 / np.maximum(most, 1.0))
     sparse = _is_sparse(strata, starts, dof) if method == "auto" else np.zeros(len(n), bool)
+    referred, law, lumpy = statistic, dof, sparse
     if count := np.count_nonzero(sparse):
-        x2, mean, variance, top = np.add.reduceat(permutation_moments(strata), starts, axis=1)
+        moments = permutation_moments(strata)
+        moving, mean, variance, top = np.add.reduceat(moments, starts, axis=1)
         scale = 2.0 * mean / np.maximum(variance, 1e-9)
-        beyond_chance = np.sqrt(np.maximum(x2 - mean, 0.0) / np.maximum(top - mean, 1e-9))
-        exact = np.maximum(x2, 0.0) * scale, mean * scale, top * scale, beyond_chance
-        textbook = statistic, dof, most, effect
-        statistic, dof, most, effect = (
+        beyond_chance = np.sqrt(np.maximum(moving - mean, 0.0) / np.maximum(top - mean, 1e-9))
+        exact = x2, np.maximum(moving, 0.0) * scale, mean * scale, top * scale, beyond_chance
+        textbook = statistic, statistic, dof, most, effect
+        statistic, referred, law, most, effect = (
             exact if count == len(n) else np.where(sparse, exact, textbook)
         )
-    some = dof + (dof == 0)
+        lumpy = sparse & (variance > 2.0 * mean)
+    some = law + (law == 0)
+    log_pvalue = chi2_logsf(referred, some)
+    if np.count_nonzero(lumpy):
+        own = lumpy.repeat(np.diff(starts, append=len(counts))) & (moments[2] > 0)
+        firsts = (own.cumsum() - own)[starts[lumpy]]
+        floor = _rare_levels_floor(counts[own], firsts, moments[:3, own])
+        log_pvalue[lumpy] = np.maximum(log_pvalue[lumpy], floor)
     # A test holds information if the most extreme table possible would be significant.
     informative = special.chdtrc(some, most) < 0.05
-    return TableTests(statistic, dof, chi2_logsf(statistic, some), effect, n, informative, sparse)
+    return TableTests(statistic, dof, log_pvalue, effect, n, informative, sparse)
 
 
 def _is_sparse(strata: Strata, starts: np.ndarray, dof: np.ndarray) -> np.ndarray:
@@ -106,3 +115,27 @@ def permutation_moments(strata: Strata) -> np.ndarray:
     variance = n * ((n > 3) * 2.0 / n3 * even[0] * even[1] + n / n1 * uneven[0] * uneven[1])
     moments = np.array([strata.x2, strata.dof * n / n1, variance, strata.most])
     return moments * (variance * strata.dof > 1e-9)
+
+
+def _rare_levels_floor(counts: np.ndarray, starts: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    """Give the least log p-value to allow where rare levels make the law of X² skewed and lumpy.
+
+    Two moments then overstate the evidence in three ways, and each has its bound. Far out: the
+    shifted chi-square that also matches the third cumulant, taken to its leading orders. Near the
+    mean: the plain chi-square. On a lump: the probability of the observed table itself.
+    """
+    n, chance = counts.sum(axis=(1, 2)), -special.gammaln(counts + 1).sum(axis=(1, 2))
+    terms = np.ones((3, len(n)))
+    for margins in counts.sum(axis=2), counts.sum(axis=1):
+        size = np.count_nonzero(margins, axis=1)
+        apart = n[:, None] / np.maximum(margins, 1) - size[:, None]  # 1 / share, less its mean
+        second, third = (np.vecdot(margins, apart**power) / n for power in (2, 3))
+        terms *= second, second + (size - 1) * (size - 2), third
+        chance += special.gammaln(margins + 1).sum(axis=1)
+    skew = 4 * moments[2] + (14 * terms[0] + 4 * terms[1]) / n + terms[2] / n**2
+    sums = np.add.reduceat([*moments, skew, chance - special.gammaln(n + 1)], starts, axis=1)
+    x2, mean, variance, skew, chance = sums
+    scale = 4 * variance / np.maximum(skew, 4 * variance)
+    dof = variance * scale**2 / 2
+    skewed = chi2_logsf(np.maximum((x2 - mean) * scale + dof, 0), dof)
+    return np.max([skewed, chi2_logsf(np.maximum(x2, 0), mean), np.minimum(chance, 0)], axis=0)
