@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pandas as pd
 
+from pdgm import blas
 from pdgm.data import counts, hints
 from pdgm.data.chunk import Chunk, add
 from pdgm.data.reading import read
@@ -103,5 +104,5 @@ def sum_chunks(function: Callable[[Chunk], T], rows: Chunk, threads: int = 1) ->
     chunks = [rows.take(slice(start, start + step)) for start in range(0, len(rows), step)]
     if threads == 1:
         return reduce(add, map(function, chunks))
-    with ThreadPoolExecutor(threads) as pool:
+    with blas.one_thread(), ThreadPoolExecutor(threads) as pool:
         return reduce(add, pool.map(function, chunks))

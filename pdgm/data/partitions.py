@@ -12,6 +12,7 @@ from dask.delayed import Delayed, delayed
 from tqdm import tqdm
 from tqdm.dask import TqdmCallback
 
+from pdgm import blas
 from pdgm.data import counts, hints, reading
 from pdgm.data.chunk import Chunk, add
 from pdgm.data.frame import sum_chunks
@@ -178,7 +179,7 @@ def _total(function: Callable[[pd.DataFrame], T], partitions: Iterable[Delayed])
         level = [delayed(_add_all)(*level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
     client = getattr(dask.base.get_scheduler(), "__self__", None)
     if not hasattr(client, "gather"):
-        with TqdmCallback(tqdm_class=tqdm, **PROGRESS):
+        with blas.one_thread(), TqdmCallback(tqdm_class=tqdm, **PROGRESS):
             return level[0].compute()
     from distributed import as_completed
 
