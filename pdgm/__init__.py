@@ -17,6 +17,7 @@ from pdgm.graphs import DAG, PDAG, Graph
 from pdgm.independence.result import CITest
 from pdgm.networks.files import load
 from pdgm.networks.inference.posterior import Posterior
+from pdgm.networks.inference.queries import MostProbable
 from pdgm.networks.local import ConditionalGaussian, Fixed, Gaussian, Logit, LogNormal, Table
 from pdgm.networks.network import Network
 
@@ -33,6 +34,7 @@ __all__ = [
     "LimitError",
     "LogNormal",
     "Logit",
+    "MostProbable",
     "Network",
     "PdgmError",
     "PdgmWarning",

@@ -102,12 +102,15 @@ def combine(codes: Sequence[np.ndarray], shape: Sequence[int], rows: int) -> np.
             if codes and size
             else np.zeros(rows, int)
         )
+    codes = [column.view(np.uint8) if column.itemsize == 1 else column for column in codes]
+    if narrow is np.uint16 and len(codes) > 3:  # bytes are twice as quick, so make halves of them
+        k = min(range(1, len(codes)), key=lambda k: abs(math.prod(shape[:k]) ** 2 - size))
+        codes = [combine(codes[:k], shape[:k], rows), combine(codes[k:], shape[k:], rows)]
+        shape = math.prod(shape[:k]), math.prod(shape[k:])
     place: Any = codes[0].astype(narrow)
     for column, levels in zip(codes[1:], shape[1:]):
         place *= levels
-        place += (
-            column.view(np.uint8) if column.itemsize == 1 else column.astype(narrow, copy=False)
-        )
+        place += column if column.itemsize == 1 else column.astype(narrow, copy=False)
     return place
 
 
@@ -190,10 +193,15 @@ def sweep(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
 
 def _products(rows: np.ndarray) -> np.ndarray:
     """Multiply each row but the last by every row. BLAS is quickest on few rows in short pieces."""
-    if len(rows) > 16 or rows.shape[1] % 512:
+    p = len(rows) - 1
+    if p > 64 or rows.shape[1] % 512:
         return rows.dot(rows.T)[:-1]
-    pieces = rows.reshape(len(rows), -1, 512).transpose(1, 0, 2)
-    return np.add.reduce(pieces[:, :-1] @ pieces.transpose(0, 2, 1))
+    pieces, sums = rows.reshape(p + 1, -1, 512).transpose(1, 0, 2), np.empty((p, p + 1))
+    for a in range(0, p, 16):
+        b = min(a + 16, p)
+        sums[a:b, a:] = np.add.reduce(pieces[:, a:b] @ pieces[:, a:].mT)
+        sums[b:, a:b] = sums[a:b, b:p].T
+    return sums
 
 
 def within(

@@ -101,6 +101,8 @@ def sum_chunks(function: Callable[[Chunk], T], rows: Chunk, threads: int = 1) ->
     step = min(CHUNK * (8 if narrow else 1), max(CHUNK_BYTES // max(width, 1), 2**13))
     if len(rows) <= step:
         return function(rows)
+    pairs = -(-len(rows) // (2 * step))  # an even number of equal chunks keeps two threads busy
+    step = -(-len(rows) // (2 * pairs * 512)) * 512
     chunks = [rows.take(slice(start, start + step)) for start in range(0, len(rows), step)]
     if threads == 1:
         return reduce(add, map(function, chunks))

@@ -41,7 +41,10 @@ def read(label: Hashable, array: Any, declared: Declared = None) -> tuple[Variab
         found = distinct(array)
     except TypeError:
         return unusable(label), np.full(len(array), -1, np.int8)
-    present = int(np.count_nonzero(found.codes >= 0))
+    ample = 2 * len(found.values) + 2  # no rule tells more rows than this apart
+    present = int(np.count_nonzero(found.codes[: 64 * ample] >= 0))
+    if present < ample:
+        present = int(np.count_nonzero(found.codes >= 0))
     variable = decide(label, found.values, present, found.ordered, declared)
     encoded = recode(found, variable)
     return mark_identifier(variable, encoded), encoded
