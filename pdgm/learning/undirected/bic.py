@@ -37,7 +37,7 @@ def bic_graph(source: Source, selection: Selection, *, penalty: float | None) ->
         "bic",
         f"Search by BIC{f' with penalty {penalty:g}' if penalty else ''}, which chose {model}",
         source.n,
-        selection.notes,
+        (*selection.notes, *judge.notes),
         effects=labelled[0],
         strengths=labelled[1],
         details={"model": "undirected" if undirected else "directed"},
@@ -67,14 +67,14 @@ def _any_kinds(
     judge: Judge, parents: Links, penalty: float | None
 ) -> tuple[bool, Effects, Effects]:
     """Compare the models by the tests of the edges that differ, as no likelihood is at hand."""
-    price, graph = (penalty or 1) * math.log(judge.source.n), moral(parents)
+    price, graph = (penalty or 1) * math.log(judge.excerpt.n), moral(parents)
     thinned, lost = _thinned(judge, graph, price)
     spared = _dag_terms(judge, parents) - _graph_terms(judge, thinned)
     # Each parameter that is spared was also fitting one unit of deviance by chance.
     undirected = lost + spared < price * spared
     graph = thinned if undirected else graph
     edges = edges_of(graph)
-    tests = judge.given_neighbours(graph, edges)
+    tests = judge.effects(graph, edges)
     effects, strengths = (
         {
             edge: effect
@@ -96,7 +96,7 @@ def _thinned(judge: Judge, graph: Links, price: float) -> tuple[Links, float]:
     graph, lost = copied(graph), 0.0
     threshold, doubtful = chdtrc(1, price), edges_of(graph)
     while doubtful:
-        tests = judge.given_neighbours(graph, doubtful)
+        tests = judge.test(((a, b, judge.separator(graph, a, b)) for a, b in doubtful), False)
         weak = np.flatnonzero(tests.informative & (tests.pvalue > threshold))
         touched: set[int] = set()  # an edge whose ends lose a neighbour is tested anew
         for k in weak[np.argsort(-tests.pvalue[weak], kind="stable")]:

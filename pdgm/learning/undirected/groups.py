@@ -109,7 +109,7 @@ def compare_groups(
     split = source.index(by)
     members = _members(source, split)
     selection = _without(source.select(columns), split)
-    learn, graphs = choose(selection, **options), {}
+    learn, graphs = choose(source, selection, **options), {}
     generator = np.random.default_rng(rng)
     rows, sizes, owners = _features(source, selection, list(members.values()), generator)
     compared, starts = np.unique(owners, return_index=True)

@@ -14,6 +14,7 @@ from pdgm.data.selection import Selection
 from pdgm.data.source import Source
 from pdgm.errors import LimitError, PdgmValueError, check_option, check_share
 from pdgm.graphs import Evidence, Graph
+from pdgm.graphs.evidence import triangle
 from pdgm.learning import bootstrap as resampling
 from pdgm.learning.pairwise import pairwise_graph
 from pdgm.learning.undirected.bic import bic_graph
@@ -21,7 +22,8 @@ from pdgm.learning.undirected.explained import explained
 from pdgm.learning.undirected.glasso import CORRELATIONS, glasso_graph
 
 METHODS = ("auto", "tests", "bic", "glasso")
-SMALL = 12  # columns, up to which "auto" keeps the tests
+TINY, SMALL = 5, 12  # columns, up to which "auto" keeps the tests; beyond TINY, if the table is short
+SHORT = 20_000  # rows
 MAX_REPLICATES = 200_000_000  # resamples times pairs
 
 Learner = Callable[[Source, Selection], Graph]
@@ -38,7 +40,7 @@ def independence_graph(
     """Learn the graph; `options` are those of `choose`."""
     resampling.check_count("bootstrap", bootstrap)
     selection = source.select(columns)
-    learn = choose(selection, **options)
+    learn = choose(source, selection, **options)
     if bootstrap:
         _check_bootstrap(source, selection, bootstrap)
     graph = with_explained(source, selection, learn(source, selection))
@@ -56,6 +58,7 @@ def independence_graph(
 
 
 def choose(
+    source: Source,
     selection: Selection,
     *,
     method: str = "auto",
@@ -84,7 +87,7 @@ def choose(
         ]
         if given
     ]
-    if method == "auto" and not asked and len(selection.columns) - len(selection.constant) > SMALL:
+    if method == "auto" and not asked and not _is_small(source, selection):
         return _search_or_test
     if method == "auto":
         method = asked[0][1][0] if asked else "tests"
@@ -99,6 +102,13 @@ def choose(
     if method == "bic":
         return partial(bic_graph, penalty=penalty)
     return partial(pairwise_graph, alpha=alpha or 0.05, correction=correction)
+
+
+def _is_small(source: Source, selection: Selection) -> bool:
+    """Say whether testing every pair is quick: it is on few rows, or on sums of them."""
+    summed = not (selection.numeric and source.has_rows and source.counts is None)
+    most = SMALL if summed or source.n <= SHORT else TINY
+    return len(selection.columns) - len(selection.constant) <= most
 
 
 def _search_or_test(source: Source, selection: Selection) -> Graph:
@@ -152,11 +162,11 @@ def _replicate(learn: Learner, selection: Selection, resample: Source) -> np.nda
     return effects
 
 
-def _places(graph: Graph) -> list[int]:
-    """Give each edge's place among the pairs of nodes, in the order of np.triu_indices."""
-    p, index = len(graph.nodes), {node: k for k, node in enumerate(graph.nodes)}
-    ends = ((index[x], index[y]) for x, y in graph.edges)
-    return [a * p - a * (a + 1) // 2 + b - a - 1 for a, b in ends]
+def _places(graph: Graph) -> np.ndarray:
+    """Give each edge's place among the pairs of nodes."""
+    index = {node: k for k, node in enumerate(graph.nodes)}
+    x, y = (np.array([index[edge[end]] for edge in graph.edges], int) for end in (0, 1))
+    return triangle(x, y, len(index))
 
 
 def _evidence(graph: Graph) -> Evidence:
