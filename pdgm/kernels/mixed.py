@@ -1,17 +1,25 @@
 """Price the families of a table with both categorical and numeric columns.
 
-The formulas are those of `pdgm.learning.dag.scores`. The rows are read once for each set of
-categorical columns: its cells' scatter matrices then serve every set of numeric ones.
+The formulas are those of `pdgm.learning.dag.scores`. A set of categorical columns is first
+summarised on just the numeric columns at hand. Once that has cost as much as summarising all of
+them would, this is done and stored, and the set never needs the rows again.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from pdgm.kernels.compiling import step
 from pdgm.kernels.counting import CLEARLY, place_rows, tokens
 from pdgm.kernels.gaussian import FLOOR
+
+LANES = 8  # numbers that are added at once; a row of values is padded to a multiple of it
+KEY, START, CELLS, RENT = range(4)
+TAKEN, PICKED, WIDTH = range(3)
 
 
 class Mixed(NamedTuple):
@@ -19,14 +27,16 @@ class Mixed(NamedTuple):
 
     levels: np.ndarray  # [categorical column]
     codes: np.ndarray  # [categorical column, row]
-    values: np.ndarray  # [row, 1 + numeric column]: a 1 and then the numbers
+    values: np.ndarray  # row after row: a 1, the numbers, and the padding
+    picked: np.ndarray  # the same for some of the numbers
+    position: np.ndarray  # [1 + numeric column]: its place in a row of `picked`, or 0
     weights: np.ndarray  # [row]
     index: np.ndarray  # [row]: its place in a table
     number: np.ndarray  # [place]: the number of an observed cell; -1 between calls
     store: np.ndarray  # for each set of categorical columns, the moments of its cells and their sum
     token: np.ndarray  # [column]
-    stored: np.ndarray  # [slot, 3]: a set's key, its start in `store`, and its cells
-    used: np.ndarray  # [1]: how much of `store` is taken
+    stored: np.ndarray  # [slot]: a set's KEY, START in `store`, CELLS and RENT; last, on `picked`
+    used: np.ndarray  # how much of `store` is TAKEN, the columns PICKED, and their padded WIDTH
     keys: np.ndarray  # the sets of any columns measured lately
     measures: np.ndarray  # [slot, 3]: their `counts`, `pooled` and `separate`
     members: np.ndarray  # [3, column]: a family, and the categorical and numeric part of a set
@@ -48,54 +58,122 @@ class Mixed(NamedTuple):
     ) -> "Mixed":
         (rows, q), p = values.shape, len(levels) + values.shape[1]
         slots, cells = 2 ** min(21, (400 * p * p).bit_length()), int(max(most_cells, *levels))
+        padded = np.zeros((rows, q // LANES * LANES + LANES))
+        padded[:, 0], padded[:, 1 : q + 1] = 1, values
+        room = max(2**24, 2 * (min(cells, rows) + 1) * (q + 1) * padded.shape[1])
         return cls(
-            levels, codes, np.ascontiguousarray(np.column_stack([np.ones(rows), values])), weights,
-            np.empty(rows, np.int32), np.full(cells, -1, np.int32),
-            np.empty(max(2**24, 2 * (min(cells, rows) + 1) * (q + 1) ** 2)), tokens(p),
-            np.zeros((min(slots, 2**16), 3), np.int64), np.zeros(1, np.int64),
+            levels, codes, padded.ravel(), np.zeros(padded.size), np.zeros(q + 1, np.int64), weights,
+            np.empty(rows, np.int32), np.full(cells, -1, np.int32), np.empty(room), tokens(p),
+            np.zeros((min(slots, 2**16) + 1, 4), np.int64), np.zeros(3, np.int64),
             np.zeros(slots, np.int64), np.zeros((slots, 3)), np.empty((3, p + 1), np.int64),
             np.empty((q, q)), float(price_of_term), float(most_terms), float(most_cells),
         )  # fmt: skip
 
 
-@step(fastmath=True)
-def _summarise(data: Mixed, columns: np.ndarray, slot: int) -> None:
-    """Store a square for each observed cell, and one for their sum.
+@intrinsic
+def _add_lanes(typing: Any, sums: Any, at: Any, weight: Any, values: Any, start: Any) -> Any:
+    """Do sums[at:][:LANES] += weight * values[start:][:LANES]. LLVM leaves so short a loop slow."""
+
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        vector = ir.VectorType(ir.DoubleType(), LANES)
+        arrays = (context.make_array(signature.args[k])(context, builder, given[k]) for k in (0, 3))
+        target, source = (
+            builder.bitcast(builder.gep(array.data, [offset]), vector.as_pointer())
+            for array, offset in zip(arrays, given[1::3])
+        )
+        factor = vector(None)
+        for lane in range(LANES):
+            factor = builder.insert_element(factor, given[2], ir.IntType(32)(lane))
+        term = builder.fmul(factor, builder.load(source, align=8))
+        builder.store(builder.fadd(builder.load(target, align=8), term), target, align=8)
+
+    return types.void(sums, types.int64, types.float64, values, types.int64), build
+
+
+@step
+def _pick(data: Mixed, numeric: np.ndarray) -> None:
+    """Copy some numeric columns to `picked`, unless they are there."""
+    position, rows, there = data.position, len(data.index), data.used[PICKED] > 0
+    for column in numeric:
+        there &= position[column] > 0
+    if there:
+        return
+    for column in range(len(position)):
+        position[column] = 0
+    width, stride = len(numeric) // LANES * LANES + LANES, len(data.values) // rows
+    data.used[PICKED], data.used[WIDTH], data.stored[-1, KEY] = len(numeric) + 1, width, 0
+    for i in range(len(numeric) + 1):
+        column = numeric[i - 1] if i else 0
+        position[column] = i
+        for row in range(rows):
+            data.picked[np.uint64(row * width + i)] = data.values[np.uint64(row * stride + column)]
+
+
+@step
+def _summarise(
+    data: Mixed, columns: np.ndarray, values: np.ndarray, side: int, width: int, slot: int
+) -> None:
+    """Write a square of `side` padded rows for each observed cell, and one for their sum.
 
     Entry [0, 0] is the count, and [1:, 1:] has the scatter in its upper triangle.
     """
-    index, number, store, side = data.index, data.number, data.store, data.values.shape[1]
+    index, number, store = data.index, data.number, data.store
     place_rows(data.levels, data.codes, columns, index)
-    cells, area = 0, side * side
+    cells, area = 0, side * width
     for place in index:
-        if number[place] < 0:
-            number[place] = cells
+        if number[np.uint32(place)] < 0:
+            number[np.uint32(place)] = cells
             cells += 1
-    if data.used[0] + (cells + 1) * area > len(store):
-        data.used[0] = 0
+    if data.used[TAKEN] + (cells + 1) * area > len(store):
+        data.used[TAKEN] = 0
         for i in range(len(data.stored)):
-            data.stored[i, 0] = 0
-    start = data.used[0]
-    data.used[0] += (cells + 1) * area
-    data.stored[slot, 1], data.stored[slot, 2] = start, cells
-    for i in range(start, data.used[0]):
+            data.stored[i, CELLS] = data.stored[i, RENT] = 0
+    start = data.used[TAKEN]
+    total = start + cells * area
+    data.stored[slot, START], data.stored[slot, CELLS] = start, cells
+    for i in range(np.uint64(start), np.uint64(total + area)):
         store[i] = 0.0
     for row in range(len(index)):
-        x, square = data.values[row], store[start + number[index[row]] * area :]
-        for a in range(side):
-            weighted, corner = data.weights[row] * x[a], np.uint64(a * side)
-            for b in range(np.uint64(a), np.uint64(side)):
-                square[corner + b] += weighted * x[b]
+        square, x = start + number[np.uint32(index[row])] * area, row * width
+        weight = data.weights[row]
+        for b in range(0, width, LANES):
+            for a in range(min(b + LANES, side)):
+                scale = weight * values[np.uint64(x + a)]
+                _add_lanes(store, square + a * width + b, scale, values, x + b)
     for place in index:
-        number[place] = -1
-    total = store[start + cells * area :]
-    for cell in range(cells):
-        square = store[start + cell * area :]
-        total[0] += square[0]
+        number[np.uint32(place)] = -1
+    for square in range(start, total, area):
+        store[total] += store[square]
         for a in range(1, side):
-            for b in range(a, side):
-                square[a * side + b] -= square[a] * square[b] / square[0]
-                total[a * side + b] += square[a * side + b]
+            mean = store[square + a] / store[square]
+            for b in range(a // LANES * LANES, width, LANES):
+                _add_lanes(store, square + a * width + b, -mean, store, square + b)
+                _add_lanes(store, total + a * width + b, 1.0, store, square + a * width + b)
+
+
+@step(inline="always")
+def _find(data: Mixed, key: int, categorical: np.ndarray, numeric: np.ndarray) -> Any:
+    """Give the start, number, side and width of a set's squares; `numeric` becomes their rows."""
+    stored, slot = data.stored, key & (len(data.stored) - 2)
+    values, side, width = data.values, len(data.position), len(data.values) // len(data.index)
+    if stored[slot, KEY] != key:
+        stored[slot, KEY], stored[slot, CELLS], stored[slot, RENT] = key, 0, 0
+    rents = not stored[slot, CELLS] and LANES * stored[slot, RENT] < side * (width - LANES)
+    if rents:
+        _pick(data, numeric)
+        values, side, width = data.picked, data.used[PICKED], data.used[WIDTH]
+        for i in range(len(numeric)):
+            numeric[i] = data.position[numeric[i]]
+        if stored[-1, KEY] != key:
+            stored[slot, RENT] += side + 4
+            stored[-1, KEY], stored[-1, CELLS] = key, 0
+        slot = len(stored) - 1
+    if not stored[slot, CELLS]:
+        _summarise(data, categorical, values, side, width, slot)
+        if not rents:
+            data.used[TAKEN] += (stored[slot, CELLS] + 1) * side * width
+            stored[-1, CELLS] = 0  # those squares lay in the space just taken
+    return stored[slot, START], stored[slot, CELLS], side, width
 
 
 @step(fastmath={"contract", "reassoc"})
@@ -106,7 +184,7 @@ def _measure(
 
     The last takes by far the longest, and is NaN unless `apart` asks for it.
     """
-    c, side, matrix = len(data.levels), data.values.shape[1], data.matrix
+    c, matrix = len(data.levels), data.matrix
     categorical, numeric = data.members[1], data.members[2]
     d = k = 0
     key = whole = 1
@@ -121,21 +199,17 @@ def _measure(
     known = data.measures[whole & (len(data.keys) - 1)]
     if data.keys[whole & (len(data.keys) - 1)] == whole and not (apart and math.isnan(known[2])):
         return known[0], known[1], known[2]
-    slot = key & (len(data.stored) - 1)
-    if data.stored[slot, 0] != key:
-        _summarise(data, categorical[:d], slot)
-        data.stored[slot, 0] = key
 
-    start, cells = data.stored[slot, 1], data.stored[slot, 2]
-    total = data.store[start + cells * side * side :]
+    start, cells, side, width = _find(data, key, categorical[:d], numeric[:k])
+    total = data.store[start + cells * side * width :]
     counts, pooled, separate = 0.0, 0.0, 0.0 if apart else np.nan
     for cell in range(cells + 1):
-        square = data.store[start + cell * side * side :]
+        square = data.store[start + cell * side * width :]
         n, log_det, det = square[0], 0.0, 1.0
         own, shared = 1 / (n + 1), 1 / (n + 1) / total[0]
         for i in range(k if apart or cell == cells else 0):  # L D L', with D on the diagonal
             for j in range(i + 1):
-                at = min(numeric[i], numeric[j]) * side + max(numeric[i], numeric[j])
+                at = min(numeric[i], numeric[j]) * width + max(numeric[i], numeric[j])
                 entry = square[at] * own + total[at] * shared
                 for m in range(j):
                     entry -= matrix[i, m] * matrix[m, j]
@@ -157,8 +231,11 @@ def _measure(
 
 
 @step(inline="always")
-def _cost(data: Mixed, members: np.ndarray, skip: int) -> float:
-    """Give the cost of a family whose child is its first member, without the parent `skip`."""
+def _cost(data: Mixed, members: np.ndarray, skip: int, limit: float) -> float:
+    """Give the cost of a family whose child is its first member, without the parent `skip`.
+
+    It is inf for a family that is too large, or whose parameters alone cost `limit`.
+    """
     child, c, cells, k, parents = members[0], len(data.levels), 1.0, 0, members[1:]
     for parent in parents:
         if parent != skip:
@@ -166,6 +243,8 @@ def _cost(data: Mixed, members: np.ndarray, skip: int) -> float:
     own = data.levels[child] if child < c else 1
     terms = (own - 1) * cells * (k + 1) if child < c else cells + k + 1
     if cells + k > 1 and (terms > data.most_terms or cells * own > data.most_cells):
+        return np.inf
+    if child < c and data.price_of_term * terms >= limit:
         return np.inf
     apart = child >= c and cells > 1 and cells * (k + 2) <= data.most_terms
     counts, pooled, separate = _measure(data, members, skip, apart)
@@ -200,7 +279,8 @@ def price(
             if out:
                 continue
         members[k + 1] = node
-        other = _cost(score, members[: k + 1 + adds], -1 if adds else node)
+        limit = cost - toll[node] if adds else np.inf
+        other = _cost(score, members[: k + 1 + adds], -1 if adds else node, limit)
         if node < 0:
             cost = other
         elif other < cost or not adds:

@@ -40,7 +40,7 @@ class _Search:
     """The compiled search with its state: row 0 is the order at hand, and row 1 the best so far."""
 
     def __init__(self, score: Score, rules: Rules, restarts: int) -> None:
-        from pdgm.kernels import counting, gaussian, mixed, orders
+        from pdgm.kernels import gaussian, orders
 
         sample, p = score.sample, len(score.sample)
         most = int(
@@ -49,15 +49,10 @@ class _Search:
                 (rules.toll == -np.inf).sum(1).max(),
             )
         )
-        prices = score.price_of_term, score.most_terms
-        self.kernel: Any
-        if sample.corr is not None:
-            self.kernel = gaussian.Gaussian.of(sample.corr, sample.n, score.price_of_term, most)
-        elif len(sample.levels) == p:
-            self.kernel = counting.Counting.of(sample.levels, sample.codes, sample.weights, *prices)
+        if sample.corr is None:
+            self.kernel = score.compiled
         else:
-            rows = sample.levels, sample.codes, sample.values, sample.weights
-            self.kernel = mixed.Mixed.of(*rows, *prices, score.most_cells)
+            self.kernel = gaussian.Gaussian.of(sample.corr, sample.n, score.price_of_term, most)
         size = max(min(100 * p * (1 + min(restarts, 20)), MEMO_BYTES // (p // 8 + 600)), 64 * p)
         self.memo = orders.Memo.empty(rules.toll, most, score.tie, 2 ** size.bit_length())
         self.orders, self.families = np.zeros((2, 2, p), np.int64)

@@ -14,6 +14,7 @@ statistic of discriminant analysis, which stands in for the logit's and needs no
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,6 +68,18 @@ class Score:
         self.most_terms = min(sample.n / 2, MAX_TERMS)
         self.most_cells = min(2 * self.most_terms, MAX_MOMENTS / (sample.values.shape[1] + 1) ** 2)
         self.tie = 1e-6 + 1e-11 * sample.n  # costs that differ by less are equal
+
+    @cached_property
+    def compiled(self) -> Any:
+        """The rows as the kernels take them. What one search measures there serves the next."""
+        from pdgm.kernels.counting import Counting
+        from pdgm.kernels.mixed import Mixed
+
+        sample, prices = self.sample, (self.price_of_term, self.most_terms)
+        if len(sample.levels) == len(sample):
+            return Counting.of(sample.levels, sample.codes, sample.weights, *prices)
+        rows = sample.levels, sample.codes, sample.values, sample.weights
+        return Mixed.of(*rows, *prices, self.most_cells)
 
     def cost(self, child: int, family: Measure, parents: Measure) -> Any:
         """Give the cost from the measures, or inf for a family that is too large.

@@ -36,9 +36,12 @@ def test_reaches_the_optimum_on_small_tables(draw):
     assert np.sum(np.array(missed) > 1e-5) <= 2
 
 
-@pytest.mark.parametrize("kind", ["numeric", "bit sets", "weights", "many levels", "mixed"])
+@pytest.mark.parametrize("kind", ["numeric", "bit sets", "weights", "many levels", "mixed", "wide"])
 def test_every_family_is_priced_as_the_score_defines_it(kind):
     df, _ = KINDS[{"numeric": 0, "mixed": 2}.get(kind, 1)](9, 4, 1500, 0)
+    if kind == "wide":  # several lanes of numbers, and a node with more parents than one holds
+        df, _ = random_dags.mixed(26, 2, 400, 0, share=0.25)
+        df["sum"] = df.select_dtypes(float).iloc[:, :10].sum(axis=1) + np.sin(np.arange(400))
     if kind == "weights":
         df = df.value_counts().reset_index().query("count > 0")
     if kind == "many levels":
@@ -48,7 +51,7 @@ def test_every_family_is_priced_as_the_score_defines_it(kind):
     searcher = order._Search(score, Rules(np.zeros((p, p)), p - 1), 5)
     searcher.climb(np.arange(p))
     memo = searcher.memo
-    for family in range(1, memo.used[0], 3):
+    for family in range(1, memo.used[0], 3 + memo.used[0] // 100):
         parents = memo.parents(family)
         rest = memo.key[family] ^ np.bitwise_xor.reduce(memo.token[0, parents])
         cost = score.family(child := memo.token[1].tolist().index(rest), parents)
