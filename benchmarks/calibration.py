@@ -165,7 +165,7 @@ SETTINGS = {
 }
 
 
-POWER = 400  # tables with a dependence, in each setting
+POWER = 200  # tables with a dependence, in each setting
 
 
 def ours(frames):

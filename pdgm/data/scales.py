@@ -21,13 +21,29 @@ def settle_ordinal(source: "Source", columns: Sequence[int]) -> list[int]:
     In a table of mostly categories and no measurements, none is a score. Elsewhere a column is
     one, unless its levels clearly explain more of the other columns than a line does.
     """
-    kinds = [variable.kind for variable in source.describe(columns)]
-    ordinal = [j for j, kind in zip(columns, kinds) if kind is Kind.ORDINAL]
-    declared = [j for j in ordinal if source.variable(j).declared]
-    if not ordinal or (Kind.NUMERIC not in kinds and 2 * len(ordinal) < len(columns)):
-        return declared
-    owners, gram = indicator_sums(source, ordinal, columns)
-    return [j for j in ordinal if j in declared or _follows_line(source, j, owners, gram[j])]
+    return settle_ordinals(source, [columns])[0]
+
+
+def settle_ordinals(source: "Source", sets: Sequence[Sequence[int]]) -> list[list[int]]:
+    """Settle each set of columns by itself, in the passes that one takes."""
+    settled, undecided = [], {}
+    for i, columns in enumerate(sets):
+        kinds = [variable.kind for variable in source.describe(columns)]
+        ordinal = [j for j, kind in zip(columns, kinds) if kind is Kind.ORDINAL]
+        settled.append([j for j in ordinal if source.variable(j).declared])
+        if ordinal and (Kind.NUMERIC in kinds or 2 * len(ordinal) >= len(columns)):
+            undecided[i] = ordinal
+    if undecided:
+        ordinal = sorted({j for some in undecided.values() for j in some})
+        owners, sums = indicator_sums(source, ordinal, sorted({j for i in undecided for j in sets[i]}))
+    for i, ordinal in undecided.items():
+        own = np.isin(owners, sets[i])
+        settled[i] = [
+            j
+            for j in ordinal
+            if j in settled[i] or _follows_line(source, j, owners[own], sums[j][:, own])
+        ]
+    return settled
 
 
 def indicator_sums(

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdgm.data.scales import settle_ordinal
+from pdgm.data.cells import Request
+from pdgm.data.scales import settle_ordinals
 from pdgm.data.schema import Kind
 from pdgm.data.source import Source
 from pdgm.errors import PdgmValueError, check_option
@@ -84,7 +85,7 @@ def run(
     check_option("method", method, METHODS)
     columns = sorted({j for hypothesis in hypotheses for j in hypothesis.columns})
     source.describe(columns)
-    kinds = [nominal_columns(source, h, method) if nominal is None else nominal for h in hypotheses]
+    kinds = nominal_columns(source, hypotheses, method) if nominal is None else [nominal] * len(hypotheses)
     pairs = list(zip(hypotheses, kinds))
     if method in ("cmh", "trend"):
         outcomes = mantel_tests(source, hypotheses, method)
@@ -96,6 +97,8 @@ def run(
     else:
         tabled = [method != "f" and all(j in kind for j in h.columns) for h, kind in pairs]
         tables = [h for h, is_table in zip(hypotheses, tabled) if is_table]
+        if len(hypotheses) > 1:
+            _share_covariance(source, [h for h, kind in pairs if not any(j in kind for j in h.columns)])
         job = robust_job if method == "auto" else textbook_job
         jobs = [job(source, *pair) for pair, is_table in zip(pairs, tabled) if not is_table]
         counted = iter(contingency_tests(source, tables, method) if tables else ())
@@ -110,28 +113,50 @@ def run(
     return outcomes
 
 
-def nominal_columns(source: Source, hypothesis: Hypothesis, method: str) -> Collection[int]:
-    """Give the columns that a method uses as categories, and refuse those that it cannot use."""
+def _share_covariance(source: Source, numeric: Sequence[Hypothesis]) -> None:
+    """Have one covariance matrix serve many tests of numbers, where that is less work."""
+    columns = tuple(sorted({j for hypothesis in numeric for j in hypothesis.columns}))
+    if len(numeric) > 2 and len(columns) ** 2 < 20 * sum(len(h.columns) ** 2 for h in numeric):
+        source.remember([Request((), columns)])
+
+
+def nominal_columns(
+    source: Source, hypotheses: Sequence[Hypothesis], method: str
+) -> list[Collection[int]]:
+    """Give the columns that each test uses as categories, and refuse those that it cannot use."""
+    kinds: list[Collection[int]] = []
+    unsettled = {}
+    for i, hypothesis in enumerate(hypotheses):
+        nominal, ordinal = _by_kind(source, hypothesis, method)
+        kinds.append(nominal | ordinal)
+        if ordinal and not _is_well_filled(source, kinds[i]):
+            unsettled[i] = ordinal
+    sets = [hypotheses[i].columns for i in unsettled]
+    for (i, ordinal), lines in zip(unsettled.items(), settle_ordinals(source, sets) if sets else ()):
+        scores, given = ordinal.intersection(lines), set(hypotheses[i].given)
+        if _is_well_filled(source, given.intersection(kinds[i])):
+            scores -= given
+        kinds[i] = set(kinds[i]) - scores
+    return kinds
+
+
+def _by_kind(source: Source, hypothesis: Hypothesis, method: str) -> tuple[set[int], set[int]]:
+    """Give the columns that must be categories, and the ordinal ones that may be."""
     columns, purpose = hypothesis.columns, f"method={method!r}"
     if method in ON_TABLES:
         source.require(columns, Kind.CATEGORICAL, purpose)
-        return columns
+        return set(columns), set()
     variables = {j: source.variable(j) for j in columns}
     nominal = {j for j, v in variables.items() if v.kind is Kind.CATEGORICAL}
     if method in ("pearson", "spearman"):
         tested = hypothesis.x + hypothesis.y
         source.require(tested, Kind.NUMERIC if method == "pearson" else Kind.ORDINAL, purpose)
-        return nominal.difference(tested)
+        return nominal.difference(tested), set()
     if method == "permutation":
         source.require(hypothesis.given, Kind.CATEGORICAL, f"given= of {purpose}")
         nominal.update(hypothesis.given)
     ordinal = {j for j, v in variables.items() if v.kind is Kind.ORDINAL and not v.declared}
-    if not ordinal or _is_well_filled(source, nominal | ordinal):
-        return nominal | ordinal
-    scores = ordinal.intersection(settle_ordinal(source, columns))
-    if _is_well_filled(source, (nominal | ordinal).intersection(hypothesis.given)):
-        scores.difference_update(hypothesis.given)
-    return (nominal | ordinal) - scores
+    return nominal, ordinal - nominal
 
 
 def _is_well_filled(source: Source, columns: Iterable[int]) -> bool:

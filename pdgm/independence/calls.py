@@ -43,12 +43,13 @@ def ci_test(source: Source, x: Any, y: Any, given: Any, *, method: str, rng: Any
 def result_of(source: Source, hypothesis: Hypothesis, method: str, rng: Any) -> CITest:
     """Run one test, and raise the error of an undefined one."""
     source.describe(hypothesis.columns)
-    nominal = nominal_columns(source, hypothesis, method)
+    (nominal,) = nominal_columns(source, [hypothesis], method)
     (outcome,) = run(source, [hypothesis], method, rng, nominal)
     if outcome.n < 2:
         raise PdgmValueError(
             f"{outcome.n:.0f} of the {source.n:,.0f} rows are complete in "
-            f"{source.listing(hypothesis.columns)}, which is too few. Add rows, or leave out a column with gaps."
+            f"{source.listing(hypothesis.columns)}, which is too few. Add rows, or leave out a "
+            "column with gaps."
         )
     if outcome.problem:
         raise PdgmValueError(outcome.problem)

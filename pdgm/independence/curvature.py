@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from pdgm.independence.design import Block, Design, products
+from pdgm.independence.design import Block, Design
 from pdgm.independence.outcome import Job
 from pdgm.independence.regression import Regression
 
@@ -60,13 +60,11 @@ class Probe(NamedTuple):
         np.multiply(along[:cubed], squares[:cubed], rows[2 * d : 2 * d + cubed])
         np.concatenate([*self.slopes(along, block.stratum), residuals], out=rows[2 * d + cubed : -1])
         rows[-1] = 1
-        rows = rows[d - self.lines :]
-        weighted = rows[:-1] if block.weights is None else rows[:-1] * block.weights
-        sums = products(weighted, rows)
+        block = block._replace(values=rows[d - self.lines :])
+        products = block.scatter()[:-1]
         if block.stratum is None:
-            return sums
-        by_stratum = [np.bincount(block.stratum, row, strata) for row in weighted]
-        return np.concatenate([sums[:, :-1], by_stratum], axis=1)
+            return products
+        return np.concatenate([products[:, :-1], block.sums(strata)[1][:-1]], axis=1)
 
     def finds_curve(self, linear: Regression, sums: np.ndarray) -> bool:
         """Test whether the powers explain the residuals of x or of y (Ramsey's RESET)."""
@@ -111,9 +109,15 @@ class Probe(NamedTuple):
         return np.array([np.bincount(row, block.weights, size) for row in places])
 
     def _splines(self, knots: list[np.ndarray], block: Block) -> Block:
+        """Each hinge opens towards its nearer tail, which keeps it small and unlike the line."""
         along = self.directions(block)
-        hinges = [np.maximum(row - places[:, None], 0) for row, places in zip(along, knots)]
-        values = np.concatenate([*hinges, *self.slopes(along, block.stratum), block.values])
+        rest, start = [*self.slopes(along, block.stratum), block.values], 0
+        values = np.empty((sum(map(len, knots + rest)), along.shape[1]))
+        for row, places in zip(along, knots):
+            for side, limit in (places[places < 0], np.minimum), (places[places >= 0], np.maximum):
+                hinges = values[start : (start := start + len(side))]
+                limit(np.subtract(row, side[:, None], hinges), 0.0, out=hinges)
+        np.concatenate(rest, out=values[start:])
         return block._replace(values=values)
 
 

@@ -35,31 +35,51 @@ class Design(NamedTuple):
     mean: np.ndarray | None = None  # (strata, features), to take off the blocks
     gaps: bool = True  # False once the columns are known to have none
 
-    def blocks(self, chunk: Chunk) -> Iterator["Block"]:
-        """Give the complete rows, a few thousand at a time."""
+    def blocks(self, chunk: Chunk, added: int = 0) -> Iterator["Block"]:
+        """Give the complete rows, a few thousand at a time; fewer if features will be `added`."""
         chunk = chunk.only(self.columns)
         chunk = chunk.complete(self.columns) if self.gaps else chunk
-        step = 2 ** max(BLOCK // len(self.features), 2048, 2 * math.prod(self.shape)).bit_length()
+        rows = max(BLOCK // (len(self.features) + added), 1024, 2 * math.prod(self.shape))
+        step = 2 ** rows.bit_length()
         for start in range(0, max(len(chunk), 1), step):
             part = chunk if len(chunk) <= step else chunk.take(slice(start, start + step))
             if not self.strata:
                 origin = None if self.mean is None else self.mean[0].tolist()
                 yield Block(feature_rows(part, self.features, origin), None, part.weights)
                 continue
-            codes = [part.codes(j) for j in self.strata]
-            stratum = combine(codes, self.shape, len(part)).astype(np.intp)
+            place = combine([part.codes(j) for j in self.strata], self.shape, len(part))
+            order = place.argsort(kind="stable")
+            part, stratum = part.take(order), place.take(order).astype(np.intp)
             origins = None if self.mean is None else self.mean.T.take(stratum, axis=1)
             yield Block(feature_rows(part, self.features, origins), stratum, part.weights)
 
-    def total(self, function: Callable[["Block"], T], chunk: Chunk) -> T:
+    def total(self, function: Callable[["Block"], T], chunk: Chunk, added: int = 0) -> T:
         """Add a function's results over the blocks of a chunk."""
-        return reduce(add, map(function, self.blocks(chunk)))
+        return reduce(add, map(function, self.blocks(chunk, added)))
 
 
 class Block(NamedTuple):
     values: np.ndarray  # (features, rows)
-    stratum: np.ndarray | None  # each row's; None without strata
+    stratum: np.ndarray | None  # each row's, in rising order; None without strata
     weights: np.ndarray | None
+
+    def sums(self, strata: int) -> tuple[np.ndarray, np.ndarray]:
+        """Give each stratum's count, and the sums of its values as (features, strata)."""
+        values, stratum, weights = self
+        stratum = np.zeros(values.shape[1], np.intp) if stratum is None else stratum
+        sizes, sums = np.bincount(stratum, None, strata), np.zeros((len(values), strata))
+        seen = sizes.nonzero()[0]
+        weighted = values if weights is None else values * weights
+        sums[:, seen] = np.add.reduceat(weighted, (sizes.cumsum() - sizes)[seen], axis=1)
+        return (sizes if weights is None else np.bincount(stratum, weights, strata)) * 1.0, sums
+
+    def scatter(self) -> np.ndarray:
+        """Sum the products of the values as they stand."""
+        rows = self.values if self.weights is None else self.values * np.sqrt(self.weights)
+        if len(rows) > 16 or rows.shape[1] % 512:
+            return rows.dot(rows.T)
+        pieces = rows.reshape(len(rows), -1, 512).transpose(1, 0, 2)  # BLAS is quicker on these
+        return np.add.reduce(pieces @ pieces.transpose(0, 2, 1))
 
 
 def features_of(source: Source, columns: Sequence[int], nominal: Collection[int]) -> list[Feature]:
@@ -85,13 +105,6 @@ def feature_rows(chunk: Chunk, features: Sequence[Feature], origin: Any = None) 
         column = chunk.values(j) if level < 0 else chunk.codes(j) == level
         np.subtract(column, 0.0 if origin is None else origin[i], values[i])
     return values
-
-
-def products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    if len(b) > 16 or b.shape[1] % 512:
-        return a.dot(b.T)
-    a, b = a.reshape(len(a), -1, 512), b.reshape(len(b), -1, 512)
-    return np.add.reduce(a.transpose(1, 0, 2) @ b.transpose(1, 2, 0))
 
 
 def make_design(
@@ -124,22 +137,23 @@ class Pooled:
     def of(cls, strata: int, block: Block) -> "Pooled":
         """Summarise a block, whose values may be overwritten."""
         values, stratum, weights = block
-        if stratum is None and weights is None and len(values[0]):
-            mean, scatter = sweep(values)  # type: ignore[arg-type]
-            return cls(np.array([len(values[0])], float), mean[None], scatter)
-        values = np.asarray(values)
-        stratum = np.zeros(values.shape[1], np.intp) if stratum is None else stratum
-        origin = values[:, :1].copy() if len(stratum) else np.zeros((len(values), 1))
+        if stratum is None and weights is None and values.size:
+            mean, scatter = sweep(list(values))
+            return cls(np.array([values.shape[1]], float), mean[None], scatter)
+        origin = values[:, :1].copy() if values.size else np.zeros((len(values), 1))
         with np.errstate(invalid="ignore"):  # infinities are reported once the sums are in
             values -= origin
-            weighted = values if weights is None else values * weights
-            count = np.bincount(stratum, weights, strata).astype(float)
-            mean = np.array([np.bincount(stratum, row, strata) for row in weighted], float)
-            mean /= np.maximum(count, 1)
-            values -= mean.take(stratum, axis=1)
-            if weights is not None:
-                values *= np.sqrt(weights)
-            return cls(count, (mean + origin).T, values @ values.T)
+            count, sums = block.sums(strata)
+            mean = sums / np.maximum(count, 1)
+            values -= mean if stratum is None else mean.take(stratum, axis=1)
+            return cls(count, (mean + origin).T, block.scatter())
+
+    @classmethod
+    def of_small(cls, strata: int, block: Block) -> "Pooled":
+        """Summarise values whose means are no larger than their spread, with no need to centre."""
+        count, sums = block.sums(strata)
+        mean = sums / np.maximum(count, 1)
+        return cls(count, mean.T, block.scatter() - sums.dot(mean.T))
 
     @classmethod
     def from_cells(cls, cells: Cells) -> "Pooled":
@@ -157,9 +171,3 @@ class Pooled:
             return self.scatter.diagonal()
         apart = self.mean - self.count @ self.mean / max(self.count.sum(), 1)
         return self.scatter.diagonal() + self.count @ apart**2
-
-    def centre(self, block: Block) -> np.ndarray:
-        """Give a block's values less their strata's means, in place."""
-        values, stratum, _ = block
-        values -= self.mean.T if stratum is None else self.mean.T.take(stratum, axis=1)
-        return values

@@ -78,14 +78,15 @@ def nonlinear_test(
         return block._replace(values=np.concatenate(parts))
 
     p = sum(1 if level >= 0 else waves for _, level in design.features[sides[0]])
-    fit = regress(extended.total(lambda b: Pooled.of(strata, expand(b)), chunk), size + design.k, p)
+    sums = extended.total(lambda block: Pooled.of(strata, expand(block)), chunk, size)
+    fit = regress(sums, size + design.k, p)
 
     def products(block: Block) -> Products:
         return residual_products(fit.residuals(expand(block)), len(fit.cross), block.weights)
 
     if not fit.cross.size or fit.dof <= sum(fit.cross.shape):
         return outcome._replace(method="nonlinear", log_pvalue=0.0, informative=False)
-    outcome = rescale(f_test(fit), design, fit, extended.total(products, chunk))
+    outcome = rescale(f_test(fit), design, fit, extended.total(products, chunk, size))
     strongest = min(float(np.linalg.norm(fit.cross, 2)), 1)
     return outcome._replace(method="nonlinear", effect=strongest)
 

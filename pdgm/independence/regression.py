@@ -29,7 +29,9 @@ class Regression(NamedTuple):
 
     def residuals(self, block: Block) -> np.ndarray:
         """Give x's residuals, then y's: on each side uncorrelated, with a sum of squares of 1."""
-        return self.weights.dot(self.sums.centre(block))
+        means = self.weights.dot(self.sums.mean.T)
+        means = means if block.stratum is None else means.take(block.stratum, axis=1)
+        return self.weights.dot(block.values) - means
 
 
 def whitener(scatter: np.ndarray, spread: np.ndarray) -> np.ndarray:

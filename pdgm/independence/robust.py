@@ -15,11 +15,13 @@ import numpy as np
 from pdgm.data.source import Source
 from pdgm.independence import curvature
 from pdgm.independence.design import Block, Design, Pooled, make_design
+from pdgm.independence.linear import t_tests
 from pdgm.independence.outcome import Hypothesis, Job, Outcome
-from pdgm.independence.regression import Regression, fit, regress, textbook
+from pdgm.independence.regression import Regression, f_test, fit, regress, textbook
 from pdgm.independence.tails import f_logsf
 
 HARMLESS = 1.05  # an inflation of the statistic's variance that barely moves the level
+SPLINES = 50  # features, about, for the size of a block
 
 Products = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -31,7 +33,8 @@ def robust_job(source: Source, hypothesis: Hypothesis, nominal: Collection[int])
     if not outcome.informative or not source.has_rows:
         return outcome
     probe = curvature.probe(design, linear)
-    design = design._replace(mean=linear.sums.mean, gaps=linear.n < source.n or source.counts is not None)
+    gaps = linear.n < source.n or source.counts is not None  # a row with a gap may count 0
+    design = design._replace(mean=linear.sums.mean, gaps=gaps)
     products, *probed = yield partial(design.total, partial(_examine, linear, probe))
     if probe is None or not probe.finds_curve(linear, *probed):
         if not is_inflated(design, linear, products):
@@ -39,11 +42,11 @@ def robust_job(source: Source, hypothesis: Hypothesis, nominal: Collection[int])
         note = "The residuals have unequal variances or heavy tails, and the test allows for that."
         return rescale(outcome, design, linear, products)._replace(note=note)
     curves = yield from probe.curves(design, linear)
-    sums = yield partial(design.total, partial(_pool, curves, math.prod(design.shape)))
+    sums = yield partial(design.total, partial(_pool, curves, math.prod(design.shape)), added=SPLINES)
     curved = regress(sums, len(sums.scatter) - len(design.features) + design.k, design.p)
     if min(curved.cross.shape) == 0 or curved.dof < sum(curved.cross.shape):
         return outcome._replace(log_pvalue=0.0, informative=False)
-    products = yield partial(design.total, partial(_curved_products, curves, curved))
+    products = yield partial(design.total, partial(_curved_products, curves, curved), added=SPLINES)
     note = "The relation to the given columns is curved, and the test allows for that."
     outcome = textbook(source, hypothesis, design, curved)
     return rescale(outcome, design, curved, products)._replace(note=note)
@@ -56,7 +59,7 @@ def _examine(linear: Regression, probe: "curvature.Probe | None", block: Block) 
 
 
 def _pool(curves: Callable[[Block], Block], strata: int, block: Block) -> Pooled:
-    return Pooled.of(strata, curves(block))
+    return Pooled.of_small(strata, curves(block))
 
 
 def _curved_products(curves: Callable[[Block], Block], fit: Regression, block: Block) -> Products:
@@ -78,8 +81,8 @@ def residual_products(residuals: np.ndarray, p: int, weights: np.ndarray | None)
     )
 
 
-def null_shape(fit: Regression, products: Products) -> tuple[float, float, float]:
-    """Give the statistic's inflation, its effective dof, and the effective number of rows.
+def null_shape(fit: Regression, products: Products) -> tuple[float, float]:
+    """Give the statistic's inflation and its effective degrees of freedom.
 
     The statistic is |Σ a⊗b|². Flipping each row's sign at random gives it the mean Σ|a|²|b|² and
     the variance 2 (|V|² - Σ|a|⁴|b|⁴), for V = Σ (a⊗b)(a⊗b)'. V is taken as a Kronecker product.
@@ -88,7 +91,7 @@ def null_shape(fit: Regression, products: Products) -> tuple[float, float, float
     mean, squares = max(sum(over_x.diagonal().tolist()), 1e-300), fourth.item(2)
     variance = np.vdot(over_x, over_x) / mean * np.vdot(over_y, over_y) / mean - squares
     dof = min(fit.cross.size, mean**2 / variance) if variance > 0 else fit.cross.size
-    return fit.n * mean / fit.cross.size, dof, mean**2 / squares if squares else fit.n
+    return fit.n * mean / fit.cross.size, dof
 
 
 def is_inflated(design: Design, fit: Regression, products: Products) -> bool:
@@ -100,7 +103,7 @@ def is_inflated(design: Design, fit: Regression, products: Products) -> bool:
     nominal, n, sizes = _nominal_sides(design), fit.n, fit.cross.shape
     if all(nominal):
         return True
-    inflation, dof, _ = null_shape(fit, products)
+    inflation, dof = null_shape(fit, products)
     excesses, tails = [], []  # each side's kurtosis less 1; a number's over the normal one
     for fourth, size, is_nominal in zip(products[0].tolist(), sizes, nominal):
         observed, normal = n * fourth / size**2, 1 + 2 / size
@@ -120,28 +123,14 @@ def _nominal_sides(design: Design) -> list[bool]:
 
 
 def rescale(outcome: Outcome, design: Design, fit: Regression, products: Products) -> Outcome:
-    """Divide a textbook statistic by its inflation, and lower its degrees of freedom to match."""
-    inflation, dof, rows = null_shape(fit, products)
-    # F is the odds of the share explained, so it is the odds by chance that it must beat.
-    chance = max(fit.cross.shape) / fit.dof
-    inflation = max(inflation, 1.0)
-    odds = (
-        inflation * (1 - chance) / max(1 - inflation * chance, 0.02)
-        if fit.cross.size > 1
-        else inflation
-    )
-    residual_dof = min(outcome.residual_dof or outcome.dof, 4 * rows * math.sqrt(dof))
+    """Repeat a textbook test on the correlations divided by the root of their inflation."""
+    inflation, dof = null_shape(fit, products)
+    fit = fit._replace(cross=fit.cross / math.sqrt(max(inflation, 1.0)))
     if outcome.method == "pearson":
-        t = outcome.statistic / math.sqrt(inflation)
-        log_pvalue = f_logsf(t * t, 1, residual_dof)
-        return outcome._replace(
-            method="pearson-robust", statistic=t, dof=residual_dof, log_pvalue=log_pvalue
-        )
-    f = outcome.statistic / max(odds, inflation)
+        t, _, log_pvalue, _ = t_tests(fit.cross[0, 0], outcome.dof)
+        return outcome._replace(method="pearson-robust", statistic=t, log_pvalue=log_pvalue)
+    f = f_test(fit).statistic
     if all(_nominal_sides(design)):  # indicators can agree in every row by chance, and F explode
-        f = fit.dof * float((fit.cross**2).mean()) / inflation
-        residual_dof = outcome.residual_dof or residual_dof
-    log_pvalue = f_logsf(f, dof, residual_dof)
-    return outcome._replace(
-        method="f-robust", statistic=f, dof=dof, log_pvalue=log_pvalue, residual_dof=residual_dof
-    )
+        f = (fit.dof - 1) * float((fit.cross**2).mean())
+    log_pvalue = f_logsf(f, dof, outcome.residual_dof)
+    return outcome._replace(method="f-robust", statistic=f, dof=dof, log_pvalue=log_pvalue)
