@@ -2,11 +2,18 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
 from pdgm.display.text import Displayed, Report, counted, format_number
 from pdgm.errors import PdgmValueError, check_share
+
+
+def wilson(share: Any, rows: Any, z: float) -> tuple[Any, Any]:
+    """Give the centre and the half-width of Wilson's interval for a share of some rows."""
+    half = z * (rows * share * (1 - share) + z**2 / 4) ** 0.5
+    return (rows * share + z**2 / 2) / (rows + z**2), half / (rows + z**2)
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,9 +55,7 @@ class Estimate(Displayed):
         t = float(ndtri(tail) if self.dof == math.inf else stdtrit(self.dof, tail))
         centre, half = self.value, t * self.se
         if self.n is not None and self.limits == (0, 1):
-            pull = t**2 / self.n
-            centre = (self.value + pull / 2) / (1 + pull)
-            half = t * math.sqrt(self.se**2 + pull / (4 * self.n)) / (1 + pull)
+            centre, half = wilson(self.value, self.n, t)
         low, high = min(centre - half, self.value), max(centre + half, self.value)
         return max(low, self.limits[0]), min(high, self.limits[1])
 
@@ -66,11 +71,13 @@ class Estimate(Displayed):
         return round(float(self), digits)
 
     def _report(self) -> Report:
-        title, lines = f"{self.what} = {format_number(self.value, 6)}", []
+        rough = self.se > abs(self.value) / 100  # further digits would be noise
+        shown = format_number(self.value, 4 if rough and self.n is None else 6)
+        title, lines = f"{self.what} = {shown}", []
         if math.isnan(self.value) and self.bounds:
             title = "{} lies between {} and {}".format(self.what, *map(format_number, self.bounds))
         elif self.se > 0 or (self.n is not None and self.se == 0):
-            digits = 4 if self.n is not None else 6
+            digits = 4 if rough or self.n is not None else 6
             low, high = (format_number(end, digits) for end in self.interval())
             lines.append(
                 f"Standard error {format_number(self.se, 3)}, 95% interval {low} to {high}"

@@ -91,6 +91,8 @@ class _Parser:
         raise self.error("Compare columns with values, and join the comparisons by and, or, not")
 
     def comparison(self, left: ast.expr, sign: str, right: ast.expr) -> Comparison:
+        if ast.Attribute in (type(left), type(right)):
+            raise self.error("Put `backticks` round a name with a full stop, and text in quotes")
         if not self.is_column(left):
             left, sign, right = right, _MIRROR.get(sign, sign), left
         if not (isinstance(left, ast.Name) and self.is_column(left)) or self.is_column(right):

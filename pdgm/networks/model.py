@@ -27,7 +27,7 @@ from pdgm.networks.local import (
 
 LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
 
-Family = tuple[tuple, tuple, tuple]  # a node's `by`, `shape` and `inputs`
+Parents = tuple[tuple, tuple, tuple]  # a node's `by`, `shape` and `inputs`
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,14 +139,19 @@ def log_sum(x: np.ndarray, axis: int = 0) -> Any:
     return log(np.exp(x - top).sum(axis)) + top.squeeze(axis)
 
 
+def gaps_in(column: np.ndarray) -> np.ndarray:
+    """Tell which rows lack a value: NaN among numbers, -1 among codes."""
+    return np.isnan(column) if column.dtype.kind == "f" else column < 0
+
+
 def triangle(x: np.ndarray) -> Any:
     """The R of x = QR: the fewest rows that have the cross products of x."""
     return np.linalg.qr(x, mode="r")
 
 
-def labelled(labels: Iterable[Hashable], name: Hashable = None) -> pd.Index:
+def labelled(labels: Iterable[Hashable], name: Hashable = None, dtype: Any = None) -> pd.Index:
     """An Index in which a tuple is one label."""
-    return pd.Index(list(labels), name=name, tupleize_cols=False)
+    return pd.Index(list(labels), dtype, name=name, tupleize_cols=False)
 
 
 class Model:
@@ -230,7 +235,7 @@ class Model:
             cases = by_combination(local.cases, names, self._levels_of(family[0]), local.default)
         return self._regression(label, family, cases)
 
-    def _regression(self, label: Hashable, family: Family, cases: list) -> Regression:
+    def _regression(self, label: Hashable, family: Parents, cases: list) -> Regression:
         inputs = [self.labels[v] for v in family[2]]
         spreads: dict[int, Callable] = {
             number: partial(_varying_sd, label, case.sd, inputs)
@@ -258,7 +263,7 @@ class Model:
         slopes = np.array([(0.0, *terms[parent]) for parent in inputs])[..., None]
         return Softmax(*family, np.array([0.0, *local.intercept])[:, None], slopes, tuple(offsets))
 
-    def _family(self, by: Iterable, inputs: Iterable) -> Family:
+    def _family(self, by: Iterable, inputs: Iterable) -> Parents:
         """Number the categorical and the numeric parents, and check that they are of that kind."""
         by, inputs = (tuple(self.position[p] for p in group) for group in (by, inputs))
         for v in by:
@@ -286,7 +291,14 @@ def _is_logged(local: Local) -> bool:
 
 
 def _varying_sd(label: Hashable, sd: Callable, parents: list, inputs: list) -> np.ndarray:
-    result = np.asarray(sd(dict(zip(parents, inputs))), dtype=float)
+    try:
+        result = np.asarray(sd(dict(zip(parents, inputs))), dtype=float)
+    except (KeyError, TypeError, ValueError) as error:
+        raise PdgmValueError(
+            f"The sd function of {label!r} failed with {error!r}. It is given one dictionary, with "
+            f"an array for each parent in its coefficients, here {parents}. Use np.where for "
+            "cases, and a coefficient of 0 for a parent that only moves the spread."
+        ) from error
     if not (np.isfinite(result) & (result >= 0)).all():
         raise PdgmValueError(
             f"The sd function of {label!r} gave a negative or undefined value. "

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from functools import cached_property
 from graphlib import CycleError
 from os import PathLike
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
@@ -19,6 +19,11 @@ from pdgm.networks.model import Model, labelled
 from pdgm.networks.record import Fit
 from pdgm.networks.reports import summary
 from pdgm.networks.rows import frames
+
+if TYPE_CHECKING:
+    from pdgm.display.picture import Picture
+    from pdgm.networks.reports.diagnostics import Diagnostics
+    from pdgm.networks.reports.plots import Plots
 
 
 class Network(Displayed):
@@ -152,7 +157,7 @@ class Network(Displayed):
         Gaussian network: 6 nodes, 6 arrows
         ...
         """
-        return summary.summarize(self)
+        return summary.Summary(self)
 
     def table(self, node: Hashable, level: float = 0.95) -> pd.DataFrame:
         """Give a probability table, with each cell's count, standard error and interval.
@@ -164,16 +169,17 @@ class Network(Displayed):
         """
         return summary.table(self, node, level)
 
-    def diagnose(self, df: pd.DataFrame) -> Any:
+    def diagnose(self, df: pd.DataFrame, alpha: float = 0.05) -> "Diagnostics":
         """Check each node for curvature, unequal variance and heavy tails, and name the remedy.
 
         >>> import pdgm
         >>> crop = pdgm.datasets.crop()
-        >>> report = crop.diagnose(crop.sample(200, rng=0))
+        >>> crop.diagnose(crop.sample(200, rng=0)).remedies
+        {}
         """
         from pdgm.networks.reports import diagnostics
 
-        return diagnostics.diagnose(self, df)
+        return diagnostics.diagnose(self, df, alpha)
 
     # Questions
 
@@ -296,11 +302,14 @@ class Network(Displayed):
 
     # Pictures and files
 
-    def draw(self, path: str | PathLike | None = None, **options: Any) -> Any:
+    def draw(self, path: str | PathLike | None = None, **options: Any) -> "Picture":
         """Draw the network, and write SVG, PNG, PDF or DOT if there is a path.
 
+        With `distributions=True` each node shows its own, and with `given=` it does so before and
+        after that evidence. `groups`, `layout` and `labels` are as in `Graph.draw`.
+
         >>> import pdgm
-        >>> picture = pdgm.datasets.crop().draw()
+        >>> picture = pdgm.datasets.crop().draw(given="V == 80")
         """
         from pdgm.networks.reports import picture
 
@@ -318,11 +327,11 @@ class Network(Displayed):
         return picture.to_graphviz(self, **options)
 
     @property
-    def plot(self) -> Any:
-        """The plots, which need matplotlib.
+    def plot(self) -> "Plots":
+        """The plots: `compare`, `evidence`, `scatter`, `pairs`, `coefficients` and `residuals`.
 
         >>> import pdgm
-        >>> plots = pdgm.datasets.crop().plot
+        >>> ax = pdgm.datasets.crop().plot.scatter("V", "C", color="E")
         """
         from pdgm.networks.reports import plots
 
@@ -345,7 +354,7 @@ class Network(Displayed):
 
     def _record(self, name: str) -> Fit:
         if self.fit is None:
-            raise _NotFitted(
+            raise NotFittedError(
                 f"This network was not fitted to data, so it has no {name}. "
                 "logpdf(df).sum() gives the log-likelihood of any rows."
             )
@@ -367,7 +376,7 @@ class Network(Displayed):
         return self._report(picture.inline(self)).html()
 
 
-class _NotFitted(PdgmValueError, AttributeError):
+class NotFittedError(PdgmValueError, AttributeError):
     """Also an AttributeError, so that tools which inspect a network pass over it."""
 
 

@@ -59,6 +59,7 @@ def test_strings_mean_what_they_mean_to_pandas_and_boxes_do_not_overlap():
         ({"x": pd.Interval(1, np.inf, "left"), "k": [1, 5]}, (ROWS.x >= 1) & (ROWS.k != 2)),
         ({"x": [0, pd.Interval(2, 3)], "c": " a "}, ROWS.x.isin([0, 3]) & (ROWS.c == "a")),
         (pd.Series({"k": 2.0, "flag": 1}), (ROWS.k == 2) & ROWS.flag),
+        ({"c": "\u00a0a\u200b"}, ROWS.c == "a"),
         ("c == 'b&`'", ROWS.c == "b&`"),
         ("µg < inf and\n -inf < x < +2", ROWS.x < 2),
         ("`7` >= 'mid'", ROWS[7] != "low"),
@@ -72,6 +73,7 @@ def test_other_spellings(event, expected):
     "event, message",
     [
         ("x = 1", "Write =="),
+        ("Solar.R > 1", "backticks"),
         ("c == a", "put text in quotes"),
         ("x + 1 > 2", "one column with one value"),
         ("x > @limit", "f-string"),
@@ -88,7 +90,7 @@ def test_other_spellings(event, expected):
         ("x > 1 " * 20_000, "characters"),
         (" or ".join(f"(x == {i} and µg == {i})" for i in range(300)), "separate cases"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_what_cannot_be_read_is_explained(event, message):
     with pytest.raises(pdgm.PdgmError, match=message):

@@ -10,7 +10,8 @@ import numpy as np
 from pdgm.data.chunk import add
 from pdgm.networks.fitting.estimator import Estimator
 from pdgm.networks.fitting.normal import Normal
-from pdgm.networks.fitting.reader import Rows, present
+from pdgm.networks.fitting.reader import Rows
+from pdgm.networks.model import gaps_in
 from pdgm.networks.network import Network
 from pdgm.networks.record import NodeFit
 from pdgm.networks.rows.expectation import expect
@@ -133,7 +134,7 @@ class EM:
 
 def _expect(trials: Sequence[Trial], rows: Rows, weights: np.ndarray) -> tuple[float, list[dict]]:
     """Give the last trial's log-likelihood, and every trial's sums. Complete rows are seen once."""
-    whole = np.logical_and.reduce([present(column) for column in rows.values()])
+    whole = ~np.logical_or.reduce([gaps_in(column) for column in rows.values()])
     known, lacking = (
         ({node: column[chosen] for node, column in rows.items()}, weights[chosen])
         for chosen in (whole, ~whole)

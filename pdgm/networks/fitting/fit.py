@@ -19,11 +19,12 @@ from pdgm.labels import as_labels
 from pdgm.networks.fitting.em import EM
 from pdgm.networks.fitting.estimator import Estimator, TableEstimator
 from pdgm.networks.fitting.logit import LogitEstimator
-from pdgm.networks.fitting.reader import Reader, Rows, complete, present
+from pdgm.networks.fitting.reader import Reader, Rows, complete
 from pdgm.networks.fitting.regression import RegressionEstimator
 from pdgm.networks.fitting.summaries import summarise
 from pdgm.networks.fitting.variance import VarianceEstimator
 from pdgm.networks.local import check_cells
+from pdgm.networks.model import gaps_in
 from pdgm.networks.network import Network
 from pdgm.networks.parameters import Family
 from pdgm.networks.record import Fit
@@ -120,9 +121,7 @@ def _estimate(
         node = estimator.family.node
         values, records[node] = estimator.finish(records[node], reader.centre)
         if pdag and pdag.neighbors(node) and not estimator.family.levels:
-            sd = (
-                len(estimator.family.inputs) + 1
-            )  # uncorrected, it is the same for either direction
+            sd = len(estimator.family.inputs) + 1  # uncorrected, it suits either direction
             values[:, sd] = estimator.values[:, sd]
         locals_[node] = estimator.family.local(values)
         notes += estimator.notes()
@@ -138,7 +137,7 @@ def _gather(estimators: Sequence[Estimator], rows: Rows, weights: np.ndarray) ->
 
 def _census(logged: Mapping[Hashable, float], rows: Rows, weights: np.ndarray) -> tuple:
     """Count the rows that hold any value and those that hold all, and sum the logarithms."""
-    held = np.array([present(column) for column in rows.values()])
+    held = ~np.array([gaps_in(column) for column in rows.values()])
     logs = {node: np.nansum(weights * (rows[node] + centre)) for node, centre in logged.items()}
     return weights @ held.any(axis=0), weights @ held.all(axis=0), logs
 

@@ -95,27 +95,6 @@ class Newton:
             self.point, self.height, self.held, self.settled = self.start, -np.inf, True, False
 
 
-def fit_logit(
-    inputs: np.ndarray, codes: np.ndarray, levels: int, weights: np.ndarray | None = None
-) -> Newton:
-    """Fit a logit to complete arrays. `inputs` is (terms, rows): standardised numbers and dummies.
-
-    The result has `loglik`, and in `point` the intercept and slopes of each later level.
-
-    >>> fit = fit_logit(np.array([[0.0, 0, 0, 1, 1, 1]]), np.array([0, 0, 1, 0, 1, 1]), 2)
-    >>> np.exp(fit.point).round(6)  # odds of 1/2, and an odds ratio of 4
-    array([[0.5, 4. ]])
-    """
-    weights = np.ones(len(codes)) if weights is None else weights
-    design = np.vstack([np.ones(len(codes)), inputs])
-    newton = Newton(np.bincount(codes, weights, levels), len(design))
-    for _ in range(200):
-        newton.step(derivatives(newton.point, design, codes, weights))
-        if newton.settled:
-            break
-    return newton
-
-
 class LogitEstimator(Estimator):
     """Log odds that add up over the numeric and the categorical parents."""
 

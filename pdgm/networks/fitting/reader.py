@@ -10,6 +10,7 @@ import numpy as np
 from pdgm.data.chunk import Chunk
 from pdgm.data.source import Source
 from pdgm.errors import PdgmValueError
+from pdgm.networks.model import gaps_in
 
 Rows = dict[Hashable, np.ndarray]  # by node: level codes (-1 for a gap) or numbers (NaN)
 
@@ -50,13 +51,8 @@ class Reader:
         return Chunk(variables, arrays, len(chunk), chunk.weights)
 
 
-def present(column: np.ndarray) -> np.ndarray:
-    """Whether each row has a value."""
-    return ~np.isnan(column) if column.dtype.kind == "f" else column >= 0
-
-
 def complete(rows: Rows, weights: np.ndarray, nodes: Sequence[Hashable]) -> tuple[Rows, np.ndarray]:
     """Keep these nodes, and the rows that hold all of them."""
-    held = np.logical_and.reduce([present(rows[node]) for node in nodes])
+    held = ~np.logical_or.reduce([gaps_in(rows[node]) for node in nodes])
     keep = slice(None) if held.all() else held
     return {node: rows[node][keep] for node in nodes}, weights[keep]

@@ -109,10 +109,8 @@ class RegressionEstimator(Estimator):
         self._check(fits)
         used = np.append(rows, [rows.sum()] * (len(full.count) - q))
         sds = np.sqrt(fits.rss / np.maximum(used, 1))
-        slopes, sd = (
-            fits.slopes[lender],
-            np.where(sds > 0, sds, sds[-1] / np.sqrt(used + 1))[lender],
-        )
+        slopes = fits.slopes[lender]
+        sd = np.where(sds > 0, sds, sds[-1] / np.sqrt(used + 1))[lender]
         alone, overall = lender == np.arange(q), lender == q + 1
         through = np.where(overall, q + 1, np.arange(q))  # the case whose means the line meets
         mean, weight = full.mean[through], full.count[through]

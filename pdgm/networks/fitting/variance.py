@@ -1,6 +1,6 @@
 """A regression whose log sd is linear in one feature of each numeric parent (Harvey 1976)."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +12,11 @@ from pdgm.networks.fitting.reader import Rows
 from pdgm.networks.fitting.regression import Moments, RegressionEstimator, least_squares
 from pdgm.networks.parameters import Family
 from pdgm.networks.record import NodeFit
+from pdgm.networks.rows.expectation import products
 from pdgm.networks.spread import Form
 
 TOLERANCE = 1e-5  # of a standard error
+MARGIN = 4  # the deviance by which another form must beat the exponential, the safest if wrong
 COLLAPSE = -10  # ln of the sd over the constant sd, below which the likelihood has no maximum
 
 
@@ -72,6 +74,7 @@ class VarianceEstimator(RegressionEstimator):
             return
         moments = Moments.of_products(sums)
         rss = least_squares(moments).rss.reshape(len(self.candidates), -1)
+        rss[:, 0] *= np.exp(-MARGIN / moments.count[0])
         best = (rss <= rss.min(axis=1, keepdims=True) * (1 + 1e-9)).argmax(axis=1)
         forms = tuple(Form(*map(float, forms[i])) for forms, i in zip(self.candidates, best))
         self.family = replace(self.family, forms=forms)
@@ -110,16 +113,13 @@ class VarianceEstimator(RegressionEstimator):
         forms = zip(self.family.forms, self.centre.tolist())
         moved = tuple(Form(form.centre + mean, form.softness) for form, mean in forms)
         self.family = replace(self.family, forms=moved)
-        return super().finish(record, centre)
+        values, record = super().finish(record, centre)
+        # Estimated weights add to the line's variance: to first order, for normal parents, so much.
+        k, widen = len(moved), np.ones((values.shape[1], 1))
+        widen[: k + 1] = np.sqrt(1 + 4 * (k + 2) / record.counts.sum())
+        own = None if record.own is None else record.own * widen
+        return values, replace(record, own=own, shared=record.shared * widen)
 
     @property
     def parameters(self) -> int:
         return self.values.size - (len(self.values) - 1) * len(self.family.forms)
-
-
-def products(case: np.ndarray, cases: int, columns: Sequence, weights: np.ndarray) -> np.ndarray:
-    """Sum the weighted products of (1, columns...) within each case; one case takes all rows."""
-    design = np.array([np.ones(len(case)), *columns])
-    if cases == 1:
-        return ((design * weights) @ design.T)[None]
-    return np.stack([sum_by(case, (design * (weights * x)).T, cases) for x in design], axis=1)

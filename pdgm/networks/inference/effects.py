@@ -180,12 +180,10 @@ class _Question:
                 y = model.column(v := model.index(self.on), values[v])
             else:
                 event = evidence.read(model, self.event)
-                y = event.holds(
-                    {
-                        v: values[v] if model.sizes[v] else model.column(v, values[v])
-                        for v in event.domains
-                    }
-                )
+                numbers = {
+                    v: model.column(v, values[v]) for v in event.domains if not model.sizes[v]
+                }
+                y = event.holds({v: values[v] for v in event.domains} | numbers)
             rows.append((dict(zip(model.labels, values)), sign * (y - y.mean()) / SCORED))
 
         def score(network: Any) -> float:

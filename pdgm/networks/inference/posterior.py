@@ -125,10 +125,7 @@ class Posterior(Displayed):
 
     def density(self, node: Hashable, x: Any) -> np.ndarray:
         """Give a numeric node's density at the points x. A simulated one is a kernel estimate."""
-        v, points = (
-            self._find(node, self.numeric, "numeric"),
-            np.atleast_1d(x).astype(float).ravel(),
-        )
+        v, points = self._find(node, self.numeric, "numeric"), np.asarray(x, float).ravel()
         logged, density = self._model.logged[v], np.zeros(len(points))
         at = points[inside := points > 0 if logged else np.isfinite(points)]
         for share, part in zip(self._shares, self._parts):
@@ -159,9 +156,13 @@ class Posterior(Displayed):
         """The probabilities of each categorical node by itself, indexed by node and level."""
         model = self._model
         nodes = [v for v in self._targets if model.sizes[v]]
-        labels = self._labels([v for v in nodes for _ in model.levels[v]])
-        levels = pd.Index([k for v in nodes for k in model.levels[v]], object, tupleize_cols=False)
-        index = pd.MultiIndex.from_arrays([labelled(labels), levels], names=["node", "level"])
+        levels: dict[Hashable, int] = {}
+        codes = [levels.setdefault(k, len(levels)) for v in nodes for k in model.levels[v]]
+        owners = np.arange(len(nodes)).repeat([model.sizes[v] for v in nodes])
+        named = [labelled(self._labels(nodes), dtype=object), labelled(levels, dtype=object)]
+        index = pd.MultiIndex(
+            named, [owners, codes], names=["node", "level"], verify_integrity=False
+        )
         shares = np.concatenate([[], *(self._joint((v,))[0] for v in nodes)])
         return pd.Series(shares, index, name="probability")
 

@@ -94,10 +94,8 @@ class Simulated:
                 moved = np.sqrt(1 - size**2) * noise + size * rng.standard_normal(noise.shape)
                 proposed = self._run(moved)[1]
                 taken = rng.standard_exponential(n) > power * (log_weight - proposed)
-                noise, log_weight = (
-                    np.where(taken, moved, noise),
-                    np.where(taken, proposed, log_weight),
-                )
+                noise = np.where(taken, moved, noise)
+                log_weight = np.where(taken, proposed, log_weight)
                 step = min(step * np.exp(taken.mean() - 0.35), 1)
         values = self._run(noise)[0] if power else values
         total = log_sum(log_weight := (1 - power) * log_weight)

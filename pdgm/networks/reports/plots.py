@@ -12,7 +12,7 @@ from pdgm.display.plots import literal, panels
 from pdgm.display.text import format_number
 from pdgm.errors import PdgmValueError, check_share, listing
 from pdgm.labels import as_labels
-from pdgm.networks.local import Fixed
+from pdgm.networks.model import gaps_in
 from pdgm.networks.parameters import parameters_of
 from pdgm.networks.reports.diagnostics import read_rows
 from pdgm.networks.reports.picture import simulated, span
@@ -127,13 +127,9 @@ class Plots:
         >>> pdgm.datasets.crop().plot.pairs(nodes=["E", "V", "C"]).shape
         (3, 3)
         """
-        nodes = self._nodes(
-            nodes, numeric=nodes is None and len(self._network.levels) < len(self._network.nodes)
-        )
-        rows, p = (
-            self._points(df, nodes + [color] * (color is not None), complete=False),
-            len(nodes),
-        )
+        some_numeric = len(self._network.levels) < len(self._network.nodes)
+        p = len(nodes := self._nodes(nodes, numeric=nodes is None and some_numeric))
+        rows = self._points(df, nodes + [color] * (color is not None), complete=False)
         axes = panels(p * p, ax, p, (max(1.9, 7.5 / p), max(1.7, 6.3 / p))).reshape(p, p)
         dots = None
         for (i, j), one in np.ndenumerate(axes):
@@ -198,12 +194,8 @@ class Plots:
         """
         from scipy.special import ndtri
 
-        network, model, nodes = (
-            self._network,
-            self._network._model,
-            self._nodes(nodes, numeric=True),
-        )
-        nodes = [v for v in nodes if not isinstance(network.locals[v], Fixed)]
+        network, model = self._network, self._network._model
+        nodes = [v for v in self._nodes(nodes, numeric=True) if model.index(v) not in model.fixed]
         for name, one in zip(nodes, axes := panels(len(nodes), ax)):
             rows = self._points(df, [name, *network.locals[name].parents])
             values = {model.index(v): np.log(x) if v in network.log else x for v, x in rows.items()}
@@ -241,21 +233,18 @@ class Plots:
         rows = self._rows(
             self._network.sample(1_000, rng=0) if df is None else df, self._nodes(nodes)
         )
-        held = np.array([self._held(v, x) for v, x in rows.items()])
+        held = ~np.array([gaps_in(x) for x in rows.values()])
         if not len(kept := np.flatnonzero(held.all(axis=0) if complete else held.any(axis=0))):
             raise PdgmValueError(f"No row has a value for {listing(rows)}.")
         kept = _thinned(kept, MAX_POINTS)
         return {v: x[kept] for v, x in rows.items()}
-
-    def _held(self, node: Hashable, values: np.ndarray) -> np.ndarray:
-        return values >= 0 if node in self._network.levels else ~np.isnan(values)
 
     def _axis(self, ax: Any, which: str, node: Hashable) -> None:
         plots.axis(ax, which, node, self._network.levels.get(node, ()), node in self._network.log)
 
     def _dots(self, ax: Any, rows: dict, x: Hashable, y: Hashable, color: Any, area: Any) -> Any:
         levels, rng = self._network.levels, np.random.default_rng(0)
-        held = np.all([self._held(v, rows[v]) for v in [x, y] + [color] * (color is not None)], 0)
+        held = ~np.any([gaps_in(rows[v]) for v in [x, y] + [color] * (color is not None)], axis=0)
         at = [rows[v][held] + (v in levels) * rng.uniform(-0.25, 0.25, held.sum()) for v in (x, y)]
         style: dict[str, Any] = {"color": BLUE}
         if color is not None:
@@ -277,27 +266,12 @@ class Plots:
         check_share("level", level)
         axes = panels(len(nodes), ax, size=(3.2, 2.3) if len(nodes) > 1 else (5.6, 3.2))
         for node, one in zip(nodes, axes):
+            levels, height = self._network.levels.get(node), 0.8 / len(sides)
             for k, (_, colour, side) in enumerate(sides):
-                if isinstance(side, dict):
-                    side = side[node][self._held(node, side[node])]
-                    if not len(side):
-                        raise PdgmValueError(
-                            f"Column {node!r} has no value. Leave it out of nodes=."
-                        )
-                if levels := self._network.levels.get(node):
-                    rows = isinstance(side, np.ndarray)
-                    shares = (
-                        np.bincount(side, minlength=len(levels)) / len(side)
-                        if rows
-                        else side.marginal(node)
-                    )
-                    one.barh(
-                        np.arange(len(levels)) + 0.8 * ((k + 0.5) / len(sides) - 0.5),
-                        shares,
-                        0.8 / len(sides),
-                        color=colour,
-                        alpha=0.8,
-                    )
+                side = _present(node, side[node]) if isinstance(side, dict) else side
+                if levels:
+                    places = np.arange(len(levels)) + height * (k + 0.5) - 0.4
+                    one.barh(places, _shares(node, side, levels), height, color=colour, alpha=0.8)
                 else:
                     curve = _curve(node, side, node in self._network.log, level)
                     plots.density(one, *curve, colour, k)
@@ -311,6 +285,18 @@ class Plots:
         numeric = any(node not in self._network.levels for node in nodes)
         plots.legend(axes, entries, f"median, central {100 * level:g}%" * numeric, own=ax is None)
         return axes
+
+
+def _present(node: Hashable, values: np.ndarray) -> np.ndarray:
+    if (gaps := gaps_in(values)).all():
+        raise PdgmValueError(f"Column {node!r} has no value. Leave it out of nodes=.")
+    return values[~gaps]
+
+
+def _shares(node: Hashable, side: Any, levels: tuple) -> Any:
+    if isinstance(side, np.ndarray):
+        return np.bincount(side, minlength=len(levels)) / len(side)
+    return side.marginal(node)
 
 
 def _thinned(values: np.ndarray, most: int) -> np.ndarray:

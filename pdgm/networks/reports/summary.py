@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from pdgm.data.estimate import wilson
 from pdgm.display.text import Displayed, Report, counted, format_number
 from pdgm.errors import PdgmValueError, check_share, listing, unknown
 from pdgm.networks.local import Fixed
+from pdgm.networks.model import labelled
 from pdgm.networks.parameters import Family, parameters_of
 
 COLUMNS = ["estimate", "se", "pvalue", "low", "high"]
@@ -53,7 +55,7 @@ def table(network: Any, node: Hashable, level: float = 0.95) -> pd.DataFrame:
 
 
 def _objects(labels: Any) -> pd.Index:
-    return pd.Index(list(labels), dtype=object, tupleize_cols=False)
+    return labelled(labels, dtype=object)
 
 
 def _inference(network: Any, family: Family, values: np.ndarray, level: float) -> np.ndarray:
@@ -66,9 +68,7 @@ def _inference(network: Any, family: Family, values: np.ndarray, level: float) -
         # Wilson's interval, for the number of rows that would give this standard error.
         rows = np.tile(fit.size[:, None], values.shape[1])
         np.divide(values * (1 - values), se**2, out=rows, where=fit.tied & (se > 1e-12))
-        pull = special.ndtri(tail) ** 2
-        middle = (rows * values + pull / 2) / (rows + pull)
-        half = np.sqrt(pull * (rows * values * (1 - values) + pull / 4)) / (rows + pull)
+        middle, half = wilson(values, rows, special.ndtri(tail))
         pvalue = np.full(values.shape, np.nan)
         low = np.where(fit.counts > 0.5, (middle - half).clip(0, values), 0)
         every = fit.counts.sum(axis=1, keepdims=True) - fit.counts < 0.5
@@ -94,11 +94,6 @@ class Summary(Displayed):
         if (more := len(network.nodes) - NODES_SHOWN) > 0:
             blocks.append(f"\n... and {counted(more, 'more node')}; see coefficients.")
         return Report(title(network), *fit_lines(network), *blocks, notes=notes(network), rows=24)
-
-
-def summarize(network: Any) -> Summary:
-    """Give the summary of a fitted or hand-built network."""
-    return Summary(network)
 
 
 def title(network: Any) -> str:

@@ -19,7 +19,7 @@ from pdgm.networks.inference.elimination import Elimination, Factor, Intractable
 from pdgm.networks.inference.evidence import Facts
 from pdgm.networks.inference.sampling import REPLICATES, sobol
 from pdgm.networks.inference.simulation import Simulated
-from pdgm.networks.model import Lookup, Model, Softmax, log, triangle
+from pdgm.networks.model import Lookup, Model, Softmax, gaps_in, log, triangle
 from pdgm.networks.rows.filling import Filling, Regressions
 
 BUDGET = 2**21  # numbers in the arrays of one batch of rows
@@ -28,11 +28,6 @@ DRAWS = (1, 48, 512)  # for a row that lacks 0, 1, and more parents of a logit o
 DEGREES = 5  # of the t distribution that proposes those draws
 
 Values = dict[int, np.ndarray]
-
-
-def gaps_in(column: np.ndarray) -> np.ndarray:
-    """Tell which rows lack a value."""
-    return np.isnan(column) if column.dtype.kind == "f" else column < 0
 
 
 class Completion:
@@ -152,10 +147,9 @@ class Completer:
     def _complete(self, values: Values, n: int) -> Completion:
         model, log_weight, side = self.model, np.zeros(n), np.zeros(1)
         for v in model.fixed.keys() & values.keys():
-            log_weight[
-                abs(values[v] - model.constants[v]) > 1e-12 * abs(model.constants[v])
-            ] = -np.inf
-            values[v] = np.full(n, model.constants[v])
+            held = model.constants[v]
+            log_weight[abs(values[v] - held) > 1e-12 * abs(held)] = -np.inf
+            values[v] = np.full(n, held)
         values, origin = self._split(values, n)
         log_weight = log_weight[origin]
         if any(np.isnan(values[v]).any() for v in self.hard):

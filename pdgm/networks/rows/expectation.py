@@ -1,6 +1,6 @@
 """The E-step of EM: what each family is expected to hold, given the observed cells."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -40,6 +40,18 @@ def expect(network: Any, columns: Mapping[Hashable, np.ndarray], weights: Any = 
     return loglik, {model.labels[v]: _joined(found) for v, found in parts.items()}
 
 
+def products(case: np.ndarray, cases: int, columns: Sequence, weights: np.ndarray) -> np.ndarray:
+    """Sum the weighted products of (1, columns...) within each case; one case takes all rows."""
+    x = np.array([np.ones(len(weights)), *columns])
+    if cases == 1:
+        return ((x * weights) @ x.T)[None]
+    sums = np.empty((cases, len(x), len(x)))
+    for a, row in enumerate(x * weights):
+        for b in range(a + 1):
+            sums[:, a, b] = sums[:, b, a] = np.bincount(case, row * x[b], cases)
+    return sums
+
+
 def _counts(done: Completion, v: int, weight: np.ndarray) -> np.ndarray:
     table = done.model.nodes[v].table
     free = () if done.tree is None else done.tree.plan.rank
@@ -57,14 +69,7 @@ def _products(done: Completion, v: int, weight: np.ndarray) -> tuple[np.ndarray,
     node = done.model.nodes[v]
     members, cases = [*node.inputs, v], len(node.sd)
     case = np.broadcast_to(node.case(done.values), len(weight))
-    x = np.array([np.ones(len(weight)), *(done.values[u] for u in members)])
-    if cases == 1:
-        sums = ((x * weight) @ x.T)[None]
-    else:
-        sums = np.empty((cases, len(x), len(x)))
-        for a, row in enumerate(x * weight):
-            for b in range(a + 1):
-                sums[:, a, b] = sums[:, b, a] = np.bincount(case, row * x[b], cases)
+    sums = products(case, cases, [done.values[u] for u in members], weight)
     for batch in done.filling.batches if done.filling else ():
         root = done.filling.root(batch, members)
         cov = root @ root.mT * np.bincount(batch.kind, weight[batch.rows])[:, None, None]

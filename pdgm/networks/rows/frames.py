@@ -1,6 +1,7 @@
 """Questions about each row of a DataFrame: prediction, imputation and the log density."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from pdgm.data.frame import FrameSource
 from pdgm.data.schema import Kind, Variable
 from pdgm.errors import PdgmTypeError, PdgmValueError, check_share, listing
 from pdgm.networks.inference import evidence
-from pdgm.networks.model import Lookup, Model, labelled
-from pdgm.networks.rows.completion import Completer, Completion, Values, gaps_in
+from pdgm.networks.model import Model, gaps_in, labelled
+from pdgm.networks.rows.completion import Completion
+from pdgm.networks.rows.pruning import completions, has_zeros
 
 FINE = 16  # times as many draws for an interval as for a mean
 
@@ -26,10 +28,11 @@ def over(df: Any, function: Callable, *arguments: Any) -> Any:
     def apply(part: pd.DataFrame) -> Any:
         return function(part, *arguments, partition=True)
 
-    return df.map_partitions(apply, meta=apply(df._meta))
+    # Enforcing would give an empty partition placeholder categories, which join no others.
+    return df.map_partitions(apply, meta=apply(df._meta), enforce_metadata=False)
 
 
-class Rows:
+class NodeColumns:
     """The columns of a DataFrame that are nodes, read as a fit reads them."""
 
     def __init__(self, df: pd.DataFrame, model: Model, hidden: int | None = None) -> None:
@@ -74,12 +77,14 @@ class Rows:
         if tuple(found.values) == levels:
             return found.codes
         domain = evidence.domain(self.model, self.model.labels[v])
-        numbers, codes = not any(isinstance(level, str) for level in levels), []
+        spelled = {_spelling(level): code for level, code in domain.codes.items()}
+        codes = []
         for value in found.values:
-            value = value if value in domain.codes else text.tidy(value)
-            if numbers and isinstance(value, str) and text.PLAIN.fullmatch(value):
-                value = float(value)
-            codes.append(-1 if value is None else domain.code(value))
+            if value not in domain.codes and len(spelled) == len(levels):
+                value = levels[k] if (k := spelled.get(_spelling(value))) is not None else value
+            codes.append(
+                domain.code(value) if value in domain.codes or text.tidy(value) is not None else -1
+            )
         return np.array([*codes, -1], np.min_scalar_type(-len(levels) - 1)).take(found.codes)
 
     def complete(
@@ -90,8 +95,7 @@ class Rows:
         values = {
             v: self.values[v] if v in self.values else _absent(model, v, self.n) for v in nodes
         }
-        families = nodes if targets is None else _bearing_on(model, targets, values)
-        for rows, done in Completer(model, families, fine).batches(values, self.n):
+        for rows, done in completions(model, targets, values, self.n, fine):
             if targets is not None and done.loglik.min() == -np.inf:
                 row = self.df.index[rows][[done.loglik.argmin()]].tolist()[0]
                 raise PdgmValueError(
@@ -146,7 +150,7 @@ def predict(
         )
     if probabilities and not model.sizes[v]:
         raise PdgmTypeError(f"{target!r} is numeric: it has no levels. Use interval=0.95.")
-    table = Rows(df, model, hidden=v)
+    table = NodeColumns(df, model, hidden=v)
     found = table.summaries([v], level)[v]
     if probabilities or level:
         columns = model.level_index(v).copy() if probabilities else ["mean", "sd", "low", "high"]
@@ -161,11 +165,11 @@ def impute(
     """Fill each gap in a node's column with its posterior mean or most probable level."""
     if level is not None:
         check_share("interval", level)
-    table = Rows(df, model)
+    table = NodeColumns(df, model)
     gaps = {v: gaps_in(column) for v, column in table.values.items()}
     targets = [v for v in gaps if gaps[v].any()]
     lacking = np.logical_or.reduce(list(gaps.values()))
-    some = table if lacking.all() else Rows(df[lacking], model)
+    some = table if lacking.all() else NodeColumns(df[lacking], model)
     found = some.summaries(targets, level) if targets else {}
     codes = {v: found[v].argmax(axis=0) for v in targets if model.sizes[v]}
     _reconcile(some, codes)
@@ -182,7 +186,7 @@ def impute(
 
 def logpdf(df: pd.DataFrame, model: Model, partition: bool = False) -> pd.Series:
     """Give the log density of each row's observed cells, on the original scale."""
-    table = Rows(df, model)
+    table = NodeColumns(df, model)
     found = table.loglik()
     for v, logarithms in table.values.items():
         if model.logged[v] and v not in model.fixed:
@@ -190,31 +194,16 @@ def logpdf(df: pd.DataFrame, model: Model, partition: bool = False) -> pd.Series
     return table.marked(pd.Series(found, df.index, name="logpdf"))
 
 
+def _spelling(value: Any) -> Any:
+    """Reduce a label to what a text file keeps: readers turn "6" into 6.0, and True into "True"."""
+    word = str(text.tidy(value))
+    if word.lower() in ("true", "false"):
+        return word.lower()
+    return Decimal(word) if text.PLAIN.fullmatch(word) else word
+
+
 def _absent(model: Model, v: int, n: int) -> np.ndarray:
     return np.broadcast_to(np.int8(-1) if model.sizes[v] else np.nan, n)
-
-
-def _bearing_on(model: Model, targets: Sequence[int], values: Values) -> list[int]:
-    """List the families that gaps link to the targets, or that could make a row impossible."""
-    families: dict[int, list[int]] = {v: [v] for v in values}
-    for v in values:
-        for parent in model.parents[v]:
-            families[parent].append(v)
-    waiting = [u for v in targets for u in families[v]]
-    waiting += [v for v in values if v in model.fixed or _has_zeros(model.nodes[v])]
-    found = set()
-    for v in waiting:
-        if v not in found:
-            found.add(v)
-            for member in (*model.parents[v], v):
-                if member in families and gaps_in(values[member]).any():
-                    waiting += families[member]
-                families.pop(member, None)
-    return sorted(found)
-
-
-def _has_zeros(node: Any) -> bool:
-    return isinstance(node, Lookup) and not node.table.all()
 
 
 def _means(done: Completion, v: int) -> np.ndarray:
@@ -238,15 +227,15 @@ def _spread(done: Completion, v: int, means: np.ndarray, level: float) -> list[n
     return found
 
 
-def _reconcile(table: Rows, codes: dict[int, np.ndarray]) -> None:
+def _reconcile(table: NodeColumns, codes: dict[int, np.ndarray]) -> None:
     """Where the cells' own modes make a row impossible, choose each given those before it."""
     model = table.model
-    if len(codes) < 2 or not any(map(_has_zeros, model.nodes)):
+    if len(codes) < 2 or not any(map(has_zeros, model.nodes)):
         return
-    trial = Rows(table.df, model)
+    trial = NodeColumns(table.df, model)
     trial.values |= codes
     if len(rows := np.flatnonzero(trial.loglik() == -np.inf)):
-        trial = Rows(table.df.iloc[rows], model)
+        trial = NodeColumns(table.df.iloc[rows], model)
         for v in codes:
             codes[v][rows] = trial.values[v] = trial.summaries([v], None)[v].argmax(axis=0)
 
@@ -267,15 +256,20 @@ def _filled(column: pd.Series, model: Model, v: int, gaps: np.ndarray, filling: 
     else:
         levels = np.fromiter(model.levels[v], object)
         if isinstance(dtype, pd.CategoricalDtype):
-            column = column.cat.add_categories(
-                labelled(x for x in levels if x not in dtype.categories)
-            )
+            if new := [x for x in levels if x not in dtype.categories]:
+                column = column.cat.set_categories(_extended(dtype.categories, new))
         elif not _holds(dtype, levels):
             column = column.astype(object)
         filling = levels[filling]
     filled = column.array.copy()
     filled[gaps] = pd.array(filling, dtype=column.dtype)
     return pd.Series(filled, index, column.dtype)
+
+
+def _extended(categories: pd.Index, new: list) -> pd.Index:
+    """Add categories in the same type if it holds them, so that partitions still join."""
+    levels = np.fromiter([*categories, *new], object)
+    return labelled(levels, dtype=categories.dtype if _holds(categories.dtype, levels) else None)
 
 
 def _holds(dtype: Any, levels: np.ndarray) -> bool:

@@ -5,7 +5,6 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 from pdgm.errors import LimitError
-from pdgm.networks.fitting.logit import fit_logit
 
 
 def churn(seed, levels=2, n=300):
@@ -59,13 +58,13 @@ def test_one_level_that_decides_leaves_the_slope_alone():
     assert whole.estimate["spend"] == pytest.approx(rest.estimate["spend"], rel=0.02)
 
 
-def test_arrays_with_weights():
+def test_counts_weigh_like_repeated_rows():
     rng = np.random.default_rng(0)
-    x, counts = rng.normal(size=(2, 80)), rng.integers(1, 4, 80)
-    y = (x[0] + rng.logistic(size=80) > 0).astype(int)
-    fit = sm.Logit(y.repeat(counts), sm.add_constant(x.T.repeat(counts, axis=0))).fit(disp=0)
-    found = fit_logit(x, y, 2, counts.astype(float))
-    assert_allclose([*found.point[0], found.loglik], [*fit.params, fit.llf], 1e-7)
+    x, counts = rng.normal(size=80), rng.integers(1, 4, 80)
+    frame = pd.DataFrame({"x": x, "y": x + rng.logistic(size=80) > 0, "times": counts})
+    fit = sm.Logit(frame["y"].to_numpy().repeat(counts), sm.add_constant(x.repeat(counts)))
+    found = frame.gm(freq="times").fit_bn("x -> y").coefficients.loc["y"]
+    assert_allclose(found[["estimate", "se"]].T, [(fit := fit.fit(disp=0)).params, fit.bse], 1e-5)
 
 
 def test_a_huge_logit_is_refused():

@@ -83,7 +83,10 @@ def test_past_the_memory_limit_the_answer_is_simulated(monkeypatch):
     assert net.logpdf(rows).attrs["method"] == "Simulation"
 
 
-def test_a_bad_sd_function_names_its_node():
-    net = Network({"a": Gaussian(0, sd=1), "b": Gaussian(0, {"a": 0}, sd=lambda p: p["a"])})
+@pytest.mark.parametrize(
+    "sd", [lambda p: p["a"], lambda p: p["c"], lambda a: a + 1, lambda p: 1 if p["a"] > 0 else 2]
+)
+def test_a_bad_sd_function_names_its_node(sd):
+    net = Network({"a": Gaussian(0, sd=1), "b": Gaussian(0, {"a": 0}, sd=sd)})
     with pytest.raises(ValueError, match="sd function of 'b'"):
         net.sample(100, rng=0)

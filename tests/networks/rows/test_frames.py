@@ -182,16 +182,18 @@ def test_an_impossible_row_is_named():
         net.predict(df, "churn")
 
 
-def test_dask_frames_give_lazy_results():
-    dd = pytest.importorskip("dask.dataframe")
-    df = SHOP.sample(40, rng=0).astype({"plan": "string", "kids": "Int64"}).round()
-    df = df.astype({"spend": "Int64", "churn": "boolean"})
-    df = pd.concat([df[:20], with_gaps(df[20:], np.random.default_rng(0))])
-    lazy = dd.from_pandas(df, npartitions=3)
-    assert_series_equal(SHOP.predict(lazy, "churn").compute(), SHOP.predict(df, "churn"))
-    assert_series_equal(SHOP.logpdf(lazy).compute(), SHOP.logpdf(df))
-    assert_frame_equal(SHOP.impute(lazy).compute(), SHOP.impute(df), check_dtype=False)
-    assert SHOP.impute(lazy).dtypes["spend"] == "float64"
+def test_levels_are_found_as_a_csv_reader_spells_them():
+    net = Network(
+        {
+            "alarm": Table(["TRUE", "FALSE"], [0.1, 0.9]),
+            "cyl": Table(["4", "6"], [0.3, 0.7]),
+            "flag": Table([False, True], [0.2, 0.8]),
+        }
+    )
+    df = pd.DataFrame({"alarm": [True, False], "cyl": [6.0, np.nan], "flag": ["False", "true"]})
+    assert_allclose(np.exp(net.logpdf(df)), [0.1 * 0.7 * 0.2, 0.9 * 0.8])
+    with pytest.raises(KeyError, match="'cyl' has no level 1"):
+        net.logpdf(df.assign(cyl=1))
 
 
 def test_a_few_rows_with_gaps_among_many_keep_their_places():

@@ -1,0 +1,66 @@
+"""Complete rows under only those families that bear on the question."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pdgm.data.cells import group
+from pdgm.networks.model import Lookup, Model, gaps_in
+from pdgm.networks.rows.completion import Completer, Completion, Values
+
+
+def completions(
+    model: Model, targets: Sequence[int] | None, values: Values, n: int, fine: int
+) -> Iterator[tuple[Any, Completion]]:
+    """Yield the positions of some rows with their completion; without targets, under all families.
+
+    A row that needs draws gets just its own families, so that no other row can move its answer.
+    """
+    if targets is None:
+        yield from Completer(model, list(values), fine).batches(values, n)
+        return
+    gaps = {v: lacking for v, column in values.items() if (lacking := gaps_in(column)).any()}
+    hard = [gaps[p] for v in values if model.curved[v] for p in model.nodes[v].inputs if p in gaps]
+    if not hard:
+        linked = _linked(model, targets, values, dict.fromkeys(gaps, True))
+        yield from Completer(model, sorted(linked), fine).batches(values, n)
+        return
+    drawn = np.any(hard, axis=0)
+    own = [drawn & rows for rows in _linked(model, targets, values, gaps).values()]
+    kind = group(own, [2] * len(own), n)[0]
+    for rows in np.split(kind.argsort(kind="stable"), np.bincount(kind).cumsum()[:-1]):
+        alike = drawn[rows[0]]  # then one row tells which families all of them need
+        some = {v: True for v in gaps if gaps[v][rows[:1] if alike else rows].any()}
+        completer = Completer(model, sorted(_linked(model, targets, values, some)), fine)
+        part = {v: column[rows] for v, column in values.items()}
+        yield from ((rows[at], done) for at, done in completer.batches(part, len(rows)))
+
+
+def has_zeros(node: Any) -> bool:
+    """Tell whether a node rules some rows out."""
+    return isinstance(node, Lookup) and not node.table.all()
+
+
+def _linked(
+    model: Model, targets: Sequence[int], values: Values, gaps: Mapping[int, Any]
+) -> dict[int, Any]:
+    """Find the families that gaps link to the targets, or that could make a row impossible.
+
+    `gaps`, and the result, give for each node a mask of rows, or True for all of them.
+    """
+    families = {v: [v] for v in values}
+    for v in values:
+        for parent in model.parents[v]:
+            families[parent].append(v)
+    waiting = [u for v in targets for u in families[v]]
+    waiting += [v for v in values if v in model.fixed or has_zeros(model.nodes[v])]
+    linked: dict[int, Any] = dict.fromkeys(waiting, True)
+    for v in waiting:
+        for member in gaps.keys() & {*model.parents[v], v}:
+            reach = linked[v] & gaps[member]
+            for u in families[member]:
+                if (before := linked.get(u, False)) is not True and np.any(reach > before):
+                    linked[u] = before | reach
+                    waiting.append(u)
+    return linked
