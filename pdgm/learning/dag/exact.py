@@ -10,10 +10,10 @@ import numpy as np
 
 from pdgm.data.cells import Cells, group, within
 from pdgm.errors import LimitError
-from pdgm.learning.bootstrap import checkpoint, progress
 from pdgm.learning.dag.knowledge import Rules
 from pdgm.learning.dag.sample import Sample
 from pdgm.learning.dag.scores import FLOOR, Measure, Score, covariances, entropy
+from pdgm.threads import checkpoint, progress
 
 MAX_NODES = 22
 

@@ -11,10 +11,10 @@ from dataclasses import replace
 import numpy as np
 
 from pdgm.errors import LimitError
-from pdgm.learning.bootstrap import checkpoint
 from pdgm.learning.dag.local import Local
 from pdgm.learning.dag.sample import MAX_GATHERED, Sample
 from pdgm.learning.dag.scores import Score
+from pdgm.threads import checkpoint
 
 Parents = Sequence[Sequence[int]]
 

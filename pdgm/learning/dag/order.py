@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from pdgm.learning.bootstrap import checkpoint, progress
 from pdgm.learning.dag.knowledge import Rules
 from pdgm.learning.dag.scores import FLOOR, Score
+from pdgm.threads import checkpoint, progress
 
 BARRIER = 20  # arrows' worth of cost that a slide may climb
 TABLE_BARRIER = 5  # the same with categorical nodes, where each step of a slide reads the rows

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import combinations
 from typing import TYPE_CHECKING
@@ -10,15 +11,18 @@ import numpy as np
 
 from pdgm.data.selection import Selection
 from pdgm.data.source import Source
+from pdgm.errors import LimitError
 from pdgm.graphs.orientation import Arc, Pattern
 from pdgm.independence.batch import run_tests
+from pdgm.independence.gram import gram
 from pdgm.independence.linear import partial_correlations
 from pdgm.independence.tables import table_tests
-from pdgm.learning.bootstrap import checkpoint, progress
 from pdgm.learning.dag.found import Found
 from pdgm.learning.dag.knowledge import Knowledge, Rules
 from pdgm.learning.dag.sample import Sample, read_sample
+from pdgm.learning.dag.shortlist import shortlist
 from pdgm.learning.dag.skeleton import Answers, Skeleton, Tester, find_skeleton
+from pdgm.threads import checkpoint, progress
 
 if TYPE_CHECKING:
     from pdgm.kernels.counting import Counting
@@ -120,25 +124,28 @@ def _colliders(skeleton: Skeleton, tester: Tester) -> list[tuple[int, int, int]]
 
 def _choose_test(source: Source, selection: Selection) -> tuple[Sequence[int], Tester]:
     """Give the nodes' columns, and the quickest way to their tests."""
-    name = "pdgm's default tests"
-    if selection.categorical and not source.in_memory:
-        columns = selection.categorical + selection.numeric
-        return columns, Tester(partial(_test_rows, source, columns), name, MOST_SETS_ON_ROWS)
-    sample = read_sample(source, selection)
-    compiled = len(sample) > FEW_COLUMNS
-    if sample.corr is not None:
+    sample = None
+    if source.in_memory or not (selection.categorical and selection.numeric):
+        with suppress(LimitError):  # too many distinct rows to gather, so each batch takes a pass
+            sample = read_sample(source, selection)
+    columns = selection.categorical + selection.numeric if sample is None else sample.columns
+    compiled = len(columns) > FEW_COLUMNS
+    if sample is not None and sample.corr is not None:
         test = _in_parts(partial(_test_correlations, sample), 2**13)
-        screen = sample.corr if compiled else None
-        return sample.columns, Tester(test, "partial correlations", corr=screen)
-    test = partial(_test_rows, source, sample.columns)
-    if compiled and len(sample) == len(sample.levels) and sample.pairs is None:
+        return columns, Tester(test, "partial correlations", corr=sample.corr if compiled else None)
+
+    test = partial(_test_rows, source, columns, selection.categorical)
+    if source.in_memory:
+        test = _in_parts(test, min(2**21 // int(source.n), 256))
+    if selection.numeric:
+        chooser = partial(shortlist, gram(source, columns, selection.categorical))
+        return columns, Tester(test, "robust regressions", MOST_SETS_ON_ROWS, shortlist=chooser)
+    if sample is not None and sample.pairs is None and (compiled or not source.in_memory):
         from pdgm.kernels.counting import Counting
 
         data = Counting.of(sample.levels, sample.codes, sample.weights)
         test = _in_parts(partial(_test_tables, data, test), 2**28 // len(sample.weights))
-    else:
-        test = _in_parts(test, min(2**23 // int(source.n), 256))
-    return sample.columns, Tester(test, name, MOST_SETS_ON_ROWS)
+    return columns, Tester(test, "tests on contingency tables", MOST_SETS_ON_ROWS)
 
 
 def _in_parts(test: Test, size: int) -> Test:
@@ -162,10 +169,11 @@ def _test_correlations(sample: Sample, tests: np.ndarray) -> Answers:
     return found.log_pvalue, found.effect
 
 
-def _test_rows(source: Source, columns: Sequence[int], tests: np.ndarray) -> Answers:
-    found = run_tests(
-        source, [((x,), (y,), tuple(z)) for *z, x, y in np.take(columns, tests).tolist()], "auto"
-    )
+def _test_rows(
+    source: Source, columns: Sequence[int], nominal: Sequence[int], tests: np.ndarray
+) -> Answers:
+    hypotheses = [((x,), (y,), tuple(z)) for *z, x, y in np.take(columns, tests).tolist()]
+    found = run_tests(source, hypotheses, "auto", set(nominal))
     return np.where(found.informative, found.log_pvalue, np.nan), found.effect
 
 

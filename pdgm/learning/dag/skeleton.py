@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from pdgm.learning.bootstrap import checkpoint, progress
+from pdgm.threads import checkpoint, progress
 
 Answers = tuple[np.ndarray, np.ndarray]  # log p-values, NaN without information; and effects
 
@@ -24,6 +24,7 @@ class Tester(NamedTuple):
     name: str = ""
     most_sets: int = 5000  # conditioning sets of one size from one end of a pair
     corr: np.ndarray | None = None  # if given, only each pair's most promising set is tested
+    shortlist: Callable[[np.ndarray], np.ndarray] | None = None  # picks the tests worth running
 
 
 @dataclass
@@ -78,6 +79,7 @@ def _thin(
         step, room = (
             (3 * done + 1, MAX_BATCH) if tester.corr is None else (15 * done + 32, MAX_SCREENED)
         )
+        step = most if tester.shortlist else step
         until = min(done + min(step, max(room // len(sides), 1)), most)
         counts = np.minimum(sets[sides], until).astype(int) - done
         if tester.corr is None:
@@ -91,20 +93,15 @@ def _thin(
         picks = subsets[done + chosen] + first[sides, None]
         given = y[picks + (picks >= sides[:, None])]  # the pair's other end is passed over
         low, high = np.minimum(x[sides], y[sides]), np.maximum(x[sides], y[sides])
-        _record(skeleton, given, low, high, tester.run(np.column_stack([given, low, high])), level)
+        tests = np.column_stack([given, low, high])
+        tests = tester.shortlist(tests) if tester.shortlist else tests
+        _record(skeleton, tests, tester.run(tests), level)
         done = until
 
 
-def _record(
-    skeleton: Skeleton,
-    given: np.ndarray,
-    x: np.ndarray,
-    y: np.ndarray,
-    answers: Answers,
-    level: float,
-) -> None:
+def _record(skeleton: Skeleton, tests: np.ndarray, answers: Answers, level: float) -> None:
     """Keep each pair's largest p-value so far, and part the pairs for which it passes the level."""
-    found, effects = answers
+    (found, effects), given, x, y = answers, tests[:, :-2], tests[:, -2], tests[:, -1]
     weaker = np.flatnonzero(found > skeleton.log_pvalue[x, y])
     weaker = weaker[np.argsort(-found[weaker], kind="stable")]
     best = weaker[np.unique(x[weaker] * len(skeleton.adjacent) + y[weaker], return_index=True)[1]]

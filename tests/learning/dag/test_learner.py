@@ -11,7 +11,7 @@ import statsmodels.formula.api as smf
 
 import pdgm
 from benchmarks import random_dags
-from pdgm.learning import bootstrap
+from pdgm import threads
 
 every_method = pytest.mark.parametrize("method", ["exact", "order", "pc"])
 
@@ -135,7 +135,7 @@ def test_the_bootstrap_rates_edges_and_directions_on_any_cores(monkeypatch):
     table = graph.table.set_index(["x", "y"])
     assert table.x_to_y["a", "c"] > 0.9 > 0.1 > table.y_to_x["a", "c"]
     assert table.stability["a", "c"] == 1 > 0.2 > table.stability["a", "d"]
-    monkeypatch.setattr(bootstrap, "cores", lambda: 1)
+    monkeypatch.setattr(threads, "cores", lambda: 1)
     pd.testing.assert_frame_equal(df.gm.learn_dag(bootstrap=40).table, graph.table)
 
 
