@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pdgm.data.cells import Request
+from pdgm.data.cells import Request, group
 from pdgm.data.chunk import Chunk
 
 if TYPE_CHECKING:
@@ -41,12 +41,12 @@ def fill(
         alike = np.flatnonzero(lacking == size)
         for rows in np.array_split(alike, len(alike) * size * size // 2**22 + 1):
             missing = gaps[rows].nonzero()[1].reshape(len(rows), size)
-            places = missing[:, :, None] * p + missing[:, None, :]
+            pattern, keys = group(list(missing.T), [p] * size, len(rows))
+            places = keys[:, :, None] * p + keys[:, None, :]
             cov = np.linalg.inv(precision.ravel()[places])
             pull = np.take_along_axis(centred[rows] @ precision, missing, axis=1)
-            centred[rows[:, None], missing] = -np.einsum("rab,rb->ra", cov, pull)
-            if weights is not None:
-                cov *= weights[rows, None, None]
+            centred[rows[:, None], missing] = -np.einsum("rab,rb->ra", cov[pattern], pull)
+            cov *= np.bincount(pattern, None if weights is None else weights[rows])[:, None, None]
             remaining += np.bincount(places.ravel(), cov.ravel(), p * p)
     return remaining.reshape(p, p)
 
