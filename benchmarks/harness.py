@@ -33,7 +33,8 @@ def run_r(code, rscript="RSCRIPT", **frames):
             "best <- function(f, repeat_=5, budget=3) { t <- c()",
             "  while (length(t) < repeat_ && sum(t) < budget) { s <- Sys.time(); f()",
             "    t <- c(t, as.numeric(Sys.time() - s, units='secs')) }; min(t) }",
-            "reply <- function(v) cat('\\n', jsonlite::toJSON(v, auto_unbox=TRUE, digits=NA), '\\n')",
+            "reply <- function(v)",
+            "  cat('\\n', jsonlite::toJSON(v, auto_unbox=TRUE, digits=NA), '\\n')",
         ]
         for name, frame in frames.items():
             path = Path(folder, f"{name}.csv")

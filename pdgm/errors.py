@@ -39,7 +39,15 @@ class PdgmImportError(PdgmError, ImportError):
 
 
 class LimitError(PdgmValueError):
-    """The job is larger than a stated limit."""
+    """The job is larger than a stated limit.
+
+    >>> import pandas as pd, pdgm
+    >>> try:
+    ...     pd.DataFrame([["a"] * 40, ["b"] * 40] * 2).gm.joint()
+    ... except pdgm.LimitError:
+    ...     print("too many cells")
+    too many cells
+    """
 
 
 class PdgmWarning(UserWarning):

@@ -33,8 +33,8 @@ class FrameSource(TableSource):
             raise PdgmTypeError(
                 f"pdgm reads a pandas DataFrame, not this {type(frame).__name__}.{hint}"
             )
-        super().__init__(frame, freq, types)
         self.size = len(frame)
+        super().__init__(frame, freq, types)
         self.arrays: dict[int, np.ndarray] = {}
 
     @classmethod

@@ -33,10 +33,10 @@ class PartitionSource(TableSource):
     in_memory = False
 
     def __init__(self, frame: Any, freq: Hashable = None, types: Types = None) -> None:
-        super().__init__(frame, freq, types)
         self.first: dict[int, pd.Series] = {}  # the first rows of each column
         self.extremes: dict[int, np.ndarray] = {}  # of a sample from each partition
         self.sizes: dict[int | None, float] = {}  # observations, by the column of counts
+        super().__init__(frame, freq, types)
 
     def _partitions(self, columns: Sequence[int]) -> list[Delayed]:
         """Dask hands the choice of columns on to its reader, so the others are never read."""

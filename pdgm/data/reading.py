@@ -160,7 +160,8 @@ def decide(
         return Variable(label, Kind.NUMERIC, (), True, "no values", skip="empty")
     types = set(map(type, levels))
     if ordered or (pd.Interval in types and len(types) == 1):
-        return Variable(label, Kind.ORDINAL, tuple(levels), False, "ordered labels")
+        kind = Kind.ORDINAL if len(levels) > 2 else Kind.CATEGORICAL  # any two are in order
+        return Variable(label, kind, tuple(levels), False, "ordered labels")
     if str not in types and all(issubclass(t, TIMES) for t in types):
         return Variable(label, Kind.NUMERIC, (), True, "time, in days")
     if _are_numbers(types):

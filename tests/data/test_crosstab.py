@@ -9,7 +9,11 @@ import pdgm
 
 NAMES = ["centre", "grade", "outcome"]
 COUNTS = [35, 59, 47, 112, 42, 77, 26, 76]
-TYPED = ",malignant,,benign,\n,died,survived,died,survived\nBoston,35,59,47,112\nGlamorgan,42,77,26,76\n"
+TYPED = """,malignant,,benign,
+,died,survived,died,survived
+Boston,35,59,47,112
+Glamorgan,42,77,26,76
+"""
 
 
 @pytest.mark.parametrize("index_col", [0, None])

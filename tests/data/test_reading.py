@@ -70,7 +70,7 @@ def test_measurements_in_any_storage(dtype):
         ([3, 9, 4, 7, 12], "numeric"),
         (["20_MG_L", "30_MG_L"] * 20, "categorical"),
         (["01", "02", "10"] * 20, "categorical"),
-        (pd.Categorical(["lo", "hi"] * 20, ["lo", "hi"], ordered=True), "ordinal"),
+        (pd.Categorical(["lo", "mid", "hi"] * 20, ["lo", "mid", "hi"], ordered=True), "ordinal"),
         (pd.cut(NOISE[0], 4), "ordinal"),
         (pd.date_range("2020-01-01", periods=30, tz="Asia/Tokyo"), "numeric"),
         (pd.period_range("2020-01", periods=30, freq="M"), "numeric"),

@@ -103,5 +103,5 @@ def test_too_few_rows(b, rows):
 
 
 def test_no_usable_column():
-    with pytest.raises(ValueError, match="no usable column.*unique text"):
+    with pytest.raises(ValueError, match=r"no usable column.*unique text"):
         pd.DataFrame({"name": list("abcde")}).gm.independence_graph()
