@@ -73,11 +73,14 @@ def small():
 
 
 def script():
-    start = "import numpy as np, pandas as pd; d = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)), columns=list('xyz'));"  # noqa: E501
+    start = (
+        "import numpy as np, pandas as pd; rng = np.random.default_rng(0);"
+        "d = pd.DataFrame(rng.normal(size=(300, 3)), columns=list('xyz'));"
+    )
     scripts = {
         "pdgm": "import pdgm; print(d.gm.ci_test('x', 'y', 'z'))",
-        "pgmpy": "from pgmpy.ci_tests import Pearsonr; print(Pearsonr(d).run_test('x', 'y', ['z']))",
-        "causal-learn": "from causallearn.utils.cit import CIT; print(CIT(d.to_numpy())(0, 1, [2]))",
+        "pgmpy": "from pgmpy.ci_tests import Pearsonr as P; print(P(d).run_test('x', 'y', ['z']))",
+        "causal-learn": "from causallearn.utils.cit import CIT; print(CIT(d.values)(0, 1, [2]))",
         "pingouin": "import pingouin; print(pingouin.partial_corr(d, 'x', 'y', 'z'))",
     }
     subprocess.run([sys.executable, "-m", "compileall", "-q", "pdgm"], check=True)  # as pip does

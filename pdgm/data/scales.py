@@ -35,7 +35,9 @@ def settle_ordinals(source: "Source", sets: Sequence[Sequence[int]]) -> list[lis
             undecided[i] = ordinal
     if undecided:
         ordinal = sorted({j for some in undecided.values() for j in some})
-        owners, sums = indicator_sums(source, ordinal, sorted({j for i in undecided for j in sets[i]}))
+        owners, sums = indicator_sums(
+            source, ordinal, sorted({j for i in undecided for j in sets[i]})
+        )
     for i, ordinal in undecided.items():
         own = np.isin(owners, sets[i])
         settled[i] = [

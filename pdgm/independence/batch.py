@@ -42,7 +42,8 @@ class Tests(NamedTuple):
     def of(cls, outcomes: Sequence[Outcome]) -> "Tests":
         names = [name for name in cls._fields if name != "pvalue"]
         arrays = {name: np.array([getattr(o, name) for o in outcomes]) for name in names}
-        arrays["informative"] = arrays["informative"].astype(bool)
+        types = {"informative": bool, "signed": bool, "method": object}
+        arrays = {name: array.astype(types.get(name, float)) for name, array in arrays.items()}
         return cls(pvalue=np.exp(arrays["log_pvalue"]), **arrays)
 
     def columns(self, adjusted: np.ndarray) -> dict[str, np.ndarray]:
@@ -85,7 +86,11 @@ def run(
     check_option("method", method, METHODS)
     columns = sorted({j for hypothesis in hypotheses for j in hypothesis.columns})
     source.describe(columns)
-    kinds = nominal_columns(source, hypotheses, method) if nominal is None else [nominal] * len(hypotheses)
+    kinds = (
+        nominal_columns(source, hypotheses, method)
+        if nominal is None
+        else [nominal] * len(hypotheses)
+    )
     pairs = list(zip(hypotheses, kinds))
     if method in ("cmh", "trend"):
         outcomes = mantel_tests(source, hypotheses, method)
@@ -98,7 +103,9 @@ def run(
         tabled = [method != "f" and all(j in kind for j in h.columns) for h, kind in pairs]
         tables = [h for h, is_table in zip(hypotheses, tabled) if is_table]
         if len(hypotheses) > 1:
-            _share_covariance(source, [h for h, kind in pairs if not any(j in kind for j in h.columns)])
+            _share_covariance(
+                source, [h for h, kind in pairs if not any(j in kind for j in h.columns)]
+            )
         job = robust_job if method == "auto" else textbook_job
         jobs = [job(source, *pair) for pair, is_table in zip(pairs, tabled) if not is_table]
         counted = iter(contingency_tests(source, tables, method) if tables else ())
@@ -132,7 +139,9 @@ def nominal_columns(
         if ordinal and not _is_well_filled(source, kinds[i]):
             unsettled[i] = ordinal
     sets = [hypotheses[i].columns for i in unsettled]
-    for (i, ordinal), lines in zip(unsettled.items(), settle_ordinals(source, sets) if sets else ()):
+    for (i, ordinal), lines in zip(
+        unsettled.items(), settle_ordinals(source, sets) if sets else ()
+    ):
         scores, given = ordinal.intersection(lines), set(hypotheses[i].given)
         if _is_well_filled(source, given.intersection(kinds[i])):
             scores -= given

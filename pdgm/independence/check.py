@@ -61,8 +61,8 @@ def check(source: Source, graph: Any, *, method: str) -> Check:
     observed = [node for node in graph.nodes if node not in getattr(graph, "latent", ())]
     if len(observed) > MAX_NODES:
         raise LimitError(
-            f"check tests every pair without an edge, for at most {MAX_NODES} nodes, and this graph "
-            f"has {len(observed):,}. Check a part of it, or pass chosen pairs to ci_tests."
+            f"check tests every pair without an edge, for at most {MAX_NODES} nodes, and this "
+            f"graph has {len(observed):,}. Check a part of it, or pass chosen pairs to ci_tests."
         )
     columns = source.indices(observed)
     hypotheses = [hypothesis_of(source, [x], [y], list(z)) for x, y, z in _implied(graph, observed)]

@@ -28,7 +28,7 @@ def stratify(cells: Cells, hypothesis: Hypothesis) -> tuple[np.ndarray, np.ndarr
     new[1:] = (keys[1:, :k] != keys[:-1, :k]).any(axis=1)
     stratum = new.cumsum() - 1
     (x, r), (y, c) = _side(cells, slice(k, split)), _side(cells, slice(split, None))
-    strata = max(np.count_nonzero(new), 1)
+    strata = max(int(new.sum()), 1)
     check_size(strata * r * c)
     counts = np.zeros((strata, r, c))
     counts[stratum, x, y] = cells.count
@@ -66,7 +66,7 @@ def contingency_tests(
         for i, *figures, sparse in zip(members, *(column.tolist() for column in tests)):
             name = "chi2-sparse" if sparse else "g2" if method == "auto" else method
             given = source.describe(hypotheses[i].given)
-            strata = partial(strata_table, *tables[i], given, method)
+            strata = partial(strata_table, tables[i][0], tables[i][1], given, method)
             outcomes[i] = Outcome(name, *figures, strata=strata)  # type: ignore[misc]
     return [outcomes[i] for i in range(len(tables))]
 

@@ -58,7 +58,9 @@ class Probe(NamedTuple):
         along = self.directions(block, rows[:d])
         squares = np.square(along, rows[d : 2 * d])
         np.multiply(along[:cubed], squares[:cubed], rows[2 * d : 2 * d + cubed])
-        np.concatenate([*self.slopes(along, block.stratum), residuals], out=rows[2 * d + cubed : -1])
+        np.concatenate(
+            [*self.slopes(along, block.stratum), residuals], out=rows[2 * d + cubed : -1]
+        )
         rows[-1] = 1
         block = block._replace(values=rows[d - self.lines :])
         products = block.scatter()[:-1]

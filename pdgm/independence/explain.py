@@ -54,15 +54,18 @@ class Explanation(Displayed):
         table, names = self._table, listing(self.columns)
         alone, after = table.association.iloc[[0, len(self.columns)]]
         change = f"from {alone:.3g} to {after:.3g}"
-        if not self.columns:
+        if not (table.pvalue <= 0.05).any():
+            verdict = "There is no evidence that they are, alone or given other columns."
+        elif not self.columns:
             verdict = "No other column changes the association by much."
         elif self.reversed:
             verdict = f"The sign reverses given {names}, {change} (Simpson's paradox)."
-        elif abs(after) < abs(alone):
+        elif abs(after) <= abs(alone):
             share = "most" if abs(after) < abs(alone) / 2 else "part"
             verdict = f"Given {names}, {share} of the association goes: it falls {change}."
         else:
-            verdict = f"Given {names}, the association grows {change}."
+            verb = "grows" if alone * after > 0 else "moves"
+            verdict = f"Given {names}, the association {verb} {change}."
         title = f"Why {self.x} and {self.y} are related"
         return Report(title, verdict, table.drop(columns="informative"), notes=self.notes)
 
@@ -108,6 +111,8 @@ def explain(source: Source, x: Hashable, y: Hashable, labels: Any) -> Explanatio
         },
         pd.Index(["nothing", *names[1:]], name="given"),
     )
+    if not (table.pvalue.iloc[[0, len(steps), -1]] <= 0.05).any():  # the steps followed noise
+        table, steps = table.iloc[sorted({0, len(table) - 1})], []
     # A reversal needs a sign on both sides: one that is more than a standard error from zero.
     alone, after = np.array(association)[[0, len(steps)]] * np.sqrt(marginal.n)
     return Explanation(

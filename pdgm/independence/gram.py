@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -94,7 +95,7 @@ def whiten_blocks(matrix: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, n
     scale = np.where(matrix.diagonal() > 0, matrix.diagonal(), np.inf) ** -0.5
     matrix = matrix * scale * scale[:, None]
     keep = np.ones(len(matrix), bool)
-    for start, end in zip(starts, starts[1:]):
+    for start, end in pairwise(starts):
         if end - start > 1:
             weights = whitener(matrix[start:end, start:end], np.ones(end - start))
             used = slice(start, start + weights.shape[1])

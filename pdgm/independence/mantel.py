@@ -41,7 +41,7 @@ def mantel_tests(source: Source, hypotheses: Sequence[Hypothesis], method: str) 
 
 
 def _moments(counts: np.ndarray, u: np.ndarray, w: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Give Σ u'(observed - expected)w, its covariance given the margins, and the scores' scatters."""
+    """Give Σ u'(observed - expected)w, its covariance given the margins, and scores' scatters."""
     counts = counts[counts.sum(axis=(1, 2)) > 1]
     rows, columns = counts.sum(axis=2), counts.sum(axis=1)
     n = rows.sum(axis=1)

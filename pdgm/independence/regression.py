@@ -91,7 +91,7 @@ def textbook(source: Source, hypothesis: Hypothesis, design: Design, fit: Regres
     method = "pearson" if [level for _, level in tested] == [-1, -1] else "f"
     needed = fit.n - fit.dof + max(p, 1) + max(q, 1)
     if fit.dof < 2 or fit.n < needed:
-        needed = max(needed, np.count_nonzero(fit.sums.count) + len(design.features), 3)
+        needed = max(needed, int((fit.sums.count > 0).sum()) + len(design.features), 3)
         return undefined(
             method,
             fit.n,

@@ -52,7 +52,7 @@ class CITest(Displayed):
     >>> pdgm.datasets.breast_cancer().gm.ci_test("centre", "outcome", given="grade")
     Likelihood-ratio test of centre ⫫ outcome | grade
     G² = 0.6001, dof = 2, p = 0.741, on 474 rows
-    No evidence of dependence at the 5% level; strength 0.0356 on a scale from 0 to 1.
+    No evidence of dependence at the 5% level; strength 0.0355 on a scale from 0 to 1.
     Note: 'count' is read as the count of each row.
     """
 
@@ -116,16 +116,16 @@ class CITest(Displayed):
     @property
     def odds_ratio(self) -> float | None:
         """The common odds ratio of method="cmh" on two binary columns."""
-        return self._outcome.odds_ratio and self._outcome.odds_ratio[0]  # type: ignore[return-value]
+        return self._outcome.odds_ratio and self._outcome.odds_ratio[0]
 
     @property
     def odds_ratio_interval(self) -> tuple[float, float] | None:
         """Its 95% interval."""
-        return self._outcome.odds_ratio and self._outcome.odds_ratio[1:]  # type: ignore[return-value]
+        return self._outcome.odds_ratio and self._outcome.odds_ratio[1:]
 
     @property
     def strata(self) -> pd.DataFrame | None:
-        """The test within each combination of the categorical given columns, where there are any."""
+        """The test within each combination of the categorical given columns, if there are any."""
         return self._outcome.strata() if self._outcome.strata else None
 
     def independent(self, alpha: float = 0.05) -> bool:

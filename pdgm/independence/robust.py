@@ -42,7 +42,9 @@ def robust_job(source: Source, hypothesis: Hypothesis, nominal: Collection[int])
         note = "The residuals have unequal variances or heavy tails, and the test allows for that."
         return rescale(outcome, design, linear, products)._replace(note=note)
     curves = yield from probe.curves(design, linear)
-    sums = yield partial(design.total, partial(_pool, curves, math.prod(design.shape)), added=SPLINES)
+    sums = yield partial(
+        design.total, partial(_pool, curves, math.prod(design.shape)), added=SPLINES
+    )
     curved = regress(sums, len(sums.scatter) - len(design.features) + design.k, design.p)
     if min(curved.cross.shape) == 0 or curved.dof < sum(curved.cross.shape):
         return outcome._replace(log_pvalue=0.0, informative=False)

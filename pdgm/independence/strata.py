@@ -1,5 +1,6 @@
 """Where a dependence between numbers lives: the textbook test within each stratum."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
@@ -28,7 +29,7 @@ def by_stratum(
     others, x, y = (features_of(source, part, nominal) for part in parts)
     features = others + x + y
     categorical = tuple(j for j in hypothesis.columns if j in nominal)
-    cells = min(np.prod([float(len(source.variable(j).levels)) for j in categorical]), source.n)
+    cells = min(math.prod(len(source.variable(j).levels) for j in categorical), source.n)
     if cells * len(features) ** 2 > MAX_WORK:
         return None
     request = Request(categorical, tuple(j for j, level in features if level < 0))
@@ -58,7 +59,7 @@ def _table(
     rows = []
     for count, centre, spread in zip(strata.count, strata.mean, strata.scatter):
         fit = regress(Pooled(count[None], centre[None], spread), k, p)
-        row = {"n": int(count)}
+        row: dict[str, float] = {"n": int(count)}
         if fit.cross.size and fit.dof >= sum(fit.cross.shape):
             test = f_test(fit, signed=bool(numbers[k:].all()) and len(features) == k + 2)
             row |= {"statistic": test.statistic, "dof": test.dof}

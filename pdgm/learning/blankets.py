@@ -1,14 +1,68 @@
-"""Estimate each column's Markov blanket by stepwise regression."""
+"""Estimate each column's Markov blanket by stepwise regression, and refine it by tests."""
 
 import math
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
+from pdgm.data.source import Source
+from pdgm.independence.batch import run
 from pdgm.independence.gram import Gram, pillai
+from pdgm.independence.outcome import Hypothesis, Outcome
 
 LEVEL = 0.01  # at which a column enters and stays, up to 20 candidates; with more, in proportion
 MAX_SIZE = 30
 ROWS_PER_FEATURE = 3
+ROUNDS = 2  # of refinement; more gained nothing
+STAY = 0.05  # the level at which a member survives a round
+
+
+class Tester:
+    """The default tests among some columns, named by their places. None is run twice."""
+
+    def __init__(self, source: Source, columns: Sequence[int], nominal: Collection[int]) -> None:
+        self.source, self.columns, self.nominal = source, columns, nominal
+        self.levels = [len(source.variable(j).levels) if j in nominal else 0 for j in columns]
+        self.known: dict[Hypothesis, Outcome] = {}
+
+    def terms(self, given: Collection[int]) -> int:
+        """Count the coefficients of a regression in each cell of the categorical columns."""
+        levels = [self.levels[c] for c in given]
+        return math.prod(filter(None, levels)) * (levels.count(0) + 1)
+
+    def test(self, triples: Iterable[tuple[int, int, frozenset[int]]]) -> list[Outcome]:
+        """Test each a and b given the other members of a set, in one batch."""
+        batch, columns = [], self.columns
+        for a, b, members in triples:
+            given = tuple([columns[c] for c in sorted(members - {a, b})])
+            batch.append(Hypothesis((columns[min(a, b)],), (columns[max(a, b)],), given))
+        new = [hypothesis for hypothesis in dict.fromkeys(batch) if hypothesis not in self.known]
+        outcomes = run(self.source, new, "auto", nominal=self.nominal)
+        self.known.update((h, outcome._replace(strata=None)) for h, outcome in zip(new, outcomes))
+        return [self.known[hypothesis] for hypothesis in batch]
+
+
+def refined(tester: Tester, blankets: list[frozenset[int]], grow: bool) -> list[frozenset[int]]:
+    """Let each blanket drop a member that the default test does not need, or else gain one.
+
+    A regression lacks the interactions of categories, and takes in other columns to mimic them.
+    """
+    places, enter = range(len(blankets)), math.log(LEVEL / len(blankets))
+    for _ in range(ROUNDS):
+        others = [[b for b in (places if grow else sorted(blankets[a])) if b != a] for a in places]
+        outcomes = iter(tester.test((a, b, blankets[a]) for a in places for b in others[a]))
+        changed = []
+        for members, candidates in zip(blankets, others):
+            log_p = {b: o.log_pvalue * o.informative for b, o in zip(candidates, outcomes)}
+            weak = [b for b in candidates if b in members and log_p[b] > math.log(STAY)]
+            strong = [b for b in candidates if b not in members and log_p[b] < enter]
+            move = (
+                sorted(weak, key=log_p.__getitem__)[-1:]
+                or sorted(strong, key=log_p.__getitem__)[:1]
+            )
+            changed.append(members.symmetric_difference(move))
+        blankets = changed
+    return blankets
 
 
 def blanket(gram: Gram, target: int) -> tuple[list[int], np.ndarray]:

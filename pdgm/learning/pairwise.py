@@ -1,26 +1,27 @@
 """The independence graph by tests: each pair given the rest, or given its Markov blankets."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from pdgm.data.cells import Request
+from pdgm.data.chunk import Chunk
 from pdgm.data.selection import Selection
 from pdgm.data.source import Source
 from pdgm.errors import PdgmValueError, check_share, listing
 from pdgm.graphs import Evidence, Graph
-from pdgm.independence.batch import Tests, adjust, run_tests
+from pdgm.independence.batch import Tests, adjust
 from pdgm.independence.gram import Gram, gram, pillai
-from pdgm.learning.blankets import blanket
+from pdgm.learning.blankets import Tester, blanket, refined
 
 MAX_GIVEN = 100  # features in a test given the rest
 ROWS_PER_CELL = 5  # of the categorical columns' table, for a test given the rest
+ROWS_PER_TERM = 50  # of a regression, for one test given both blankets
 FEW_PAIRS = 120  # up to so many are all tested in full; more are screened first
 CORRECTIONS = {None: "uncorrected", "fdr_bh": "false discovery rate controlled"}
-
-Given = Callable[[int, int], Sequence[int]]
 
 
 def pairwise_graph(
@@ -44,14 +45,15 @@ def pairwise_graph(
     untested = [f"{x} - {y}" for i, (x, y) in pairs.items() if not edge[i]]
     if untested and len(untested) == len(first):
         raise PdgmValueError(
-            f"No pair of {listing(labels)} can be tested on these {source.n:,.0f} rows: too few rows "
+            f"No pair of {listing(labels)} can be tested on these {source.n:,.0f} rows: too few "
             "share their other values, or the columns determine each other. Pass fewer columns."
         )
     notes = list(selection.notes)
     if untested:
         notes.append(
-            f"No test could judge {listing(untested, 5)}, so a missing edge there is no evidence of "
-            "independence. Rows are too few, or other columns determine them, or gaps depend on both."
+            f"No test could judge {listing(untested, 5)}, so a missing edge there is no evidence "
+            "of independence. Rows are too few, or other columns determine them, or gaps depend "
+            "on both."
         )
     given = "all other columns" if on_rest else "their estimated Markov blankets"
     corrected = CORRECTIONS.get(correction, f"corrected by {correction}")
@@ -81,16 +83,19 @@ def _rest_is_in_reach(source: Source, columns: list[int], nominal: frozenset[int
     """Whether tests given all other columns have the rows that they need."""
     levels = [len(source.variable(j).levels) for j in columns if j in nominal]
     features = len(columns) + sum(levels) - 2 * len(levels)
-    complete = (
-        source.sum(lambda chunk: chunk.complete(columns).n, columns)
-        if source.has_rows
-        else source.n
-    )
+    if levels:
+        complete = source.sum(partial(_complete_rows, columns), columns)
+    else:
+        complete = source.cells([Request((), tuple(columns))])[0].n
     return (
         complete >= 0.9 * source.n
         and features <= min(complete / 2, MAX_GIVEN)
         and math.prod(levels) <= max(complete / ROWS_PER_CELL, max(levels, default=1))
     )
+
+
+def _complete_rows(columns: list[int], chunk: Chunk) -> float:
+    return chunk.complete(columns).n
 
 
 def _test_pairs(
@@ -101,56 +106,68 @@ def _test_pairs(
     edges: Callable[[Tests], np.ndarray],
 ) -> Tests:
     """Test every pair. Of many, only those that a linear screen finds get the default test."""
-    places = range(len(columns))
-    first, second = np.triu_indices(len(columns), 1)
+    tester, places = Tester(source, columns, nominal), range(len(columns))
+    pairs = np.transpose(np.triu_indices(len(columns), 1))
     on_tables = nominal.issuperset(columns)
-    few = len(first) <= (20 * FEW_PAIRS if on_tables else FEW_PAIRS)
+    few = len(pairs) <= (20 * FEW_PAIRS if on_tables else FEW_PAIRS)
     if not (on_rest and few):
         summary = gram(source, columns, nominal)
     if on_rest:
-        blankets = [set(places)] * len(columns)
+        blankets = [frozenset(places)] * len(columns)
     else:
         found = [blanket(summary, target) for target in places]
-        blankets = [set(members) for members, _ in found]
+        blankets = [frozenset(members) for members, _ in found]
+    used = [] if few else [summary.sizes[list(members)].sum() for members in blankets]
+    if on_tables and not on_rest:
+        blankets = refined(tester, blankets, grow=few)
 
-    def given(a: int, b: int) -> set[int]:
-        union = (blankets[a] | blankets[b]) - {a, b}
-        if not on_tables or on_rest or cells(union | {a, b}) * ROWS_PER_CELL <= source.n:
-            return union
-        return min(blankets[a] - {b}, blankets[b] - {a}, key=cells)  # either separates the two
-
-    def cells(members: set[int]) -> int:
-        return math.prod(len(source.variable(columns[c]).levels) for c in members)
-
-    def test(pairs: np.ndarray) -> Tests:
-        hypotheses = [
-            ((columns[a],), (columns[b],), [columns[c] for c in sorted(given(a, b))])
-            for a, b in zip(first[pairs], second[pairs])
-        ]
-        return run_tests(source, hypotheses, nominal=nominal)
+    def test(chosen: np.ndarray) -> Tests:
+        hypotheses = []
+        for a, b in chosen.tolist():
+            union = blankets[a] | blankets[b]
+            once = on_rest or (not on_tables and tester.terms(union) * ROWS_PER_TERM <= source.n)
+            hypotheses += [(a, b, union if once else blankets[end]) for end in (a, b)]
+        outcomes = tester.test(hypotheses)
+        return _combined(Tests.of(outcomes[::2]), Tests.of(outcomes[1::2]))
 
     if few:
-        return test(np.arange(len(first)))
+        return test(pairs)
     relation = summary.partial(places) if on_rest else np.array([row for _, row in found])
-    used = np.array([summary.sizes[list(members)].sum() for members in blankets])
-    tests = _screen(summary, relation, used, np.array([j not in nominal for j in columns]), on_rest)
-    done = np.zeros(len(first), bool)
-    while (pairs := np.flatnonzero(edges(tests) & ~done)).size:
-        for screened, full in zip(tests, test(pairs)):
-            screened[pairs] = full
-        done[pairs] = True
+    numeric = np.array([j not in nominal for j in columns])
+    screen = partial(_screen, summary, relation, np.array(used), numeric, on_rest)
+    tests = screen(*pairs.T) if on_rest else _combined(screen(*pairs.T), screen(*pairs.T[::-1]))
+    done = np.zeros(len(pairs), bool)
+    while (chosen := np.flatnonzero(edges(tests) & ~done)).size:
+        for screened, full in zip(tests, test(pairs[chosen])):
+            screened[chosen] = full
+        done[chosen] = True
     return tests
 
 
+def _combined(first: Tests, second: Tests) -> Tests:
+    """Give the geometric mean of the informative p-values, with the weaker test's other figures.
+
+    Either end's blanket separates a pair without an edge, and their union would thin the rows.
+    """
+    both = first.informative & second.informative
+    weaker = np.where(both, first.log_pvalue >= second.log_pvalue, first.informative)
+    tests = Tests(*(np.where(weaker, *figures) for figures in zip(first, second)))
+    log_pvalue = np.where(both, (first.log_pvalue + second.log_pvalue) / 2, tests.log_pvalue)
+    return tests._replace(pvalue=np.exp(log_pvalue), log_pvalue=log_pvalue)
+
+
 def _screen(
-    summary: Gram, relation: np.ndarray, used: np.ndarray, numeric: np.ndarray, on_rest: bool
+    summary: Gram,
+    relation: np.ndarray,
+    used: np.ndarray,
+    numeric: np.ndarray,
+    on_rest: bool,
+    a: np.ndarray,
+    b: np.ndarray,
 ) -> Tests:
-    """Turn each pair's weaker relation, of the two that its ends see, into a textbook test."""
-    a, b = np.triu_indices(len(relation), 1)
-    weaker = np.abs(relation[a, b]) <= np.abs(relation[b, a])
-    root = np.where(weaker, relation[a, b], relation[b, a])
-    p, q, n = summary.sizes[a], summary.sizes[b], summary.n[a, b].astype(float)
-    dof = n - 1 - used[np.where(weaker, a, b)] + (p + q) * on_rest
+    """Turn the relation of each a to b, given the `used` features of a's blanket, into a test."""
+    root, p, q, n = relation[a, b], summary.sizes[a], summary.sizes[b], summary.n[a, b] * 1.0
+    dof = n - 1 - used[a] + (p + q) * on_rest
     f, log_pvalue = pillai(root, p, q, dof)
     signed = numeric[a] & numeric[b]
     return Tests(
@@ -162,7 +179,7 @@ def _screen(
         n=n,
         informative=dof > np.maximum(p, q),
         signed=signed,
-        method=np.where(signed, "pearson", "f").astype(object),
+        method=np.array(["f", "pearson"], object)[signed.astype(int)],
     )
 
 
