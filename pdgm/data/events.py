@@ -185,6 +185,16 @@ def probability_of(event: Event, given: Event) -> str:
     return f"P({event} | {given})" if given.domains else f"P({event})"
 
 
+def labels_in(event: Any, labels: Collection) -> list[Hashable]:
+    """List the variables that an event names, without looking at their values."""
+    if not isinstance(event, str):
+        return list(event.keys()) if isinstance(event, Mapping | pd.Series) else []
+    trees = [parse(event, labels)]
+    for tree in trees:
+        trees += tree.parts if isinstance(tree, Logic) else ()
+    return [tree.label for tree in trees if isinstance(tree, Comparison)]
+
+
 def read_event(event: Any, labels: Collection, domain: Callable[[Hashable], Domain]) -> Event:
     """Read a mapping or a string about `labels`, whose values `domain` gives. None is certain."""
     domains: dict[int, Domain] = {}

@@ -11,7 +11,7 @@ import pandas as pd
 from pdgm.data.cells import Request
 from pdgm.data.chunk import Chunk
 from pdgm.data.estimate import Estimate
-from pdgm.data.events import Box, Domain, Event, probability_of, read_event
+from pdgm.data.events import Box, Domain, Event, labels_in, probability_of, read_event
 from pdgm.data.schema import Kind
 from pdgm.data.source import Source
 from pdgm.errors import PdgmValueError
@@ -52,6 +52,8 @@ def joint(source: Source, columns: Any = None) -> pd.DataFrame:
 def prob(source: Source, event: Any, given: Any = None) -> Estimate:
     """Estimate P(event | given) as a share of the rows that are complete in the columns named."""
     _need_rows(source, "prob")
+    named = labels_in(event, source.labels) + labels_in(given, source.labels)
+    source.describe(sorted(set(map(source.index, named))))  # together, they take one pass at most
     event, given = (read_event(e, source.labels, partial(_domain, source)) for e in (event, given))
     if not event.domains:
         raise PdgmValueError("The event names no column. Write one such as 'x > 1' or {'x': 1}.")

@@ -7,6 +7,7 @@ from pytest import approx
 from scipy import stats
 
 import pdgm
+from pdgm.data.frame import FrameSource
 
 TABLE = pdgm.datasets.breast_cancer()
 ROWS = TABLE.loc[TABLE.index.repeat(TABLE["count"])].drop(columns="count")
@@ -49,6 +50,14 @@ def test_measurements_and_dates():
     ]
     with pytest.raises(ValueError, match="'x' holds measurements"):
         df.gm.joint("x")
+
+
+def test_prob_reads_all_its_columns_together(monkeypatch):
+    batches, read = [], FrameSource._read
+    monkeypatch.setattr(FrameSource, "_read", lambda s, js: batches.append(js) or read(s, js))
+    df = pd.DataFrame({"a": list("xxyy"), "b": list("uvuv"), "c": list("pppq")})
+    assert df.gm.prob("a == 'x' and not b == 'v'", {"c": "p"}).value == pytest.approx(1 / 3)
+    assert batches == [[0, 1, 2]]
 
 
 def test_a_covariance_matrix_names_the_way_out():

@@ -56,7 +56,6 @@ def _fit(
         source.rows((), "log=" if log else "variance=")
     notes = [SEARCHED] if graph.evidence else []
     numeric = _numeric(source, columns, log + variance, all_numeric, notes)
-    notes += source.notes(list(columns.values()))
     dag = graph
     if isinstance(dag, PDAG):  # categorical parents first: a table or regression is the exact model
         dag = dag.to_dag([v for v in columns if v not in numeric] if numeric else ())
@@ -66,6 +65,7 @@ def _fit(
     priors = _priors(prior, families, pdag)
 
     summaries = summarise(source, reader, families)
+    notes += source.notes(list(columns.values()))  # after the pass, which gathers what they need
     families = _varying(families, summaries, dag, notes)
     reader.columns = {family.node: columns[family.node] for family in families}
     reader.logged = [node for node in log if node in reader.columns]

@@ -1,13 +1,12 @@
 """Draw rows from a network, parents first."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from pdgm.networks.model import Lookup, Model, Regression
+from pdgm.threads import in_parallel
 
 BLOCK = 2**15  # rows drawn at a time: few enough to stay in the cache
 REPLICATES = 16  # independent runs of a simulation, whose scatter measures its error
@@ -45,11 +44,7 @@ def forward(model: Model, n: int, rng: np.random.Generator, known: dict | None =
 
     starts = range(0, n, BLOCK)
     seeds = rng.integers(2**63, size=(len(starts), 2))
-    if len(starts) < 2:
-        list(map(fill, starts, seeds))
-    else:
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-            list(pool.map(fill, starts, seeds))
+    in_parallel(lambda block: fill(*block), zip(starts, seeds), "Sampling")
     return values
 
 

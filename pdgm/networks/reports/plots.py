@@ -175,6 +175,7 @@ class Plots:
         (ax,), table = plots.interval_panels(1, len(kept), ax), table.iloc[kept]
         what = "coefficient" + (f", with its {100 * level:g}% interval" if network.fit else "")
         plots.intervals(ax, names, table["estimate"], table["low"], table["high"], what)
+        ax.locator_params(axis="x", nbins=4)  # long names leave the axis little room
         figures = ax.secondary_yaxis("right")  # slopes in small units would all look like 0
         figures.set_ticks(range(len(kept)), [format_number(b, 3) for b in table["estimate"]])
         figures.tick_params(length=0, labelsize=9)
