@@ -3,6 +3,7 @@
 import sys
 
 import numpy as np
+from scipy.special import expit
 
 import pdgm
 from pdgm import ConditionalGaussian, Gaussian, Logit, Network, Table
@@ -45,32 +46,38 @@ SETTINGS = {
     "scattered-200": (CROP, 200, scattered, {}),
     "dependent-200": (CROP, 200, dependent, {}),
     "variance-200": (FAN, 200, no_gaps, {"variance": "C"}),
+    "variance-scattered-200": (FAN, 200, scattered, {"variance": "C"}),
     "mixed-300": (MIXED, 300, no_gaps, {}),
     "mixed-scattered-300": (MIXED, 300, scattered, {}),
 }
-EFFECTS = {id(CROP): [("G", "C"), ("E", "N"), ("V", "C")], id(FAN): [("G", "C")]}
-TRUE_EFFECTS = {id(CROP): [0.5 * 0.52, 0.70711 * 0.1, 0.52], id(FAN): [0.5]}  # 0.3·0.1 + 0.7·0.7
+EFFECTS = {  # the arguments of `effect`, and the true value
+    CROP: {("G", "C"): 0.5 * 0.52, ("E", "N"): 0.70711 * 0.1, ("V", "C"): 0.3 * 0.1 + 0.7 * 0.7},
+    FAN: {("G", "C"): 0.5},
+    MIXED: {
+        ("plan", "G"): 1.0,
+        ("G", "C", (0, 1)): 0.6 * (expit(0.5) - expit(-0.5)) + 0.4 * (expit(-0.2) - expit(-1.2)),
+    },
+}
 
 
 def coverage(truth, rows, hide, options, repeats):
     """Give each coefficient's and each effect's share of intervals that hold its true value."""
     rng, true = np.random.default_rng(0), truth.coefficients["estimate"]
-    effects = list(zip(EFFECTS.get(id(truth), ()), TRUE_EFFECTS.get(id(truth), ())))
     held, caught = [], []
     for _ in range(repeats):
         fitted = hide(truth.sample(rows, rng=rng), rng).gm.fit_bn(truth.dag, **options)
         found = fitted.coefficients.reindex(true.index)
         held.append(true.between(found["low"], found["high"]))
-        bounds = [(fitted.effect(*pair).interval(), value) for pair, value in effects]
+        bounds = [(fitted.effect(*ask).interval(), value) for ask, value in EFFECTS[truth].items()]
         caught.append([low <= value <= high for (low, high), value in bounds])
     return np.mean(held, axis=0), np.mean(caught, axis=0)
 
 
 def spread(shares):
-    return f"{shares.mean():.1%} ({shares.min():.1%} to {shares.max():.1%})" if len(shares) else ""
+    return f"{shares.mean():.1%} ({shares.min():.1%} to {shares.max():.1%})"
 
 
-def main(repeats=2000, *names):
+def main(repeats=1000, *names):
     for name in names or SETTINGS:
         coefficients, effects = coverage(*SETTINGS[name], int(repeats))
         print(f"| {name} | {spread(coefficients)} | {spread(effects)} |", flush=True)

@@ -2,7 +2,7 @@
 
     python -m benchmarks.inference DATA_FOLDER [part ...]
 
-The parts are the functions listed in PARTS. `agreement` measures accuracy, not time.
+The parts are the functions listed in PARTS. `agreement` and `numeric` measure accuracy, not time.
 """
 
 # Each lambda is timed before its loop moves on.
@@ -119,6 +119,17 @@ def agreement(folder):
         print(f"| {name} | {len(net.nodes)} | {worst:.1e} |", flush=True)
 
 
+def numeric(folder):
+    """Exact means given one node's upper tenth, against the rows of a sample that lie there."""
+    for name in names(folder, "gaussian") + names(folder, "mixed"):
+        net = load(folder, name)
+        rows = net.sample(200_000, rng=0).select_dtypes("number")
+        cut = rows[node := rows.columns[-1]].quantile(0.9)
+        answer, kept = net.query(given={node: pd.Interval(cut, np.inf)}), rows[rows[node] > cut]
+        worst = ((answer.mean - kept.mean()) / kept.sem()).abs().max()
+        print(f"| {name} | {len(net.nodes)} | {answer.method} | {worst:.1f} |", flush=True)
+
+
 def query(folder):
     import pyagrum
 
@@ -229,7 +240,7 @@ def large(folder):
         report(f"Means and sds of 2,000 nodes, {observed:,} observed", ours, {}, "under 1 s")
 
 
-PARTS = [interval, impute, large, sample, query, marginals, predict, agreement]
+PARTS = [interval, impute, large, sample, query, marginals, predict, agreement, numeric]
 
 if __name__ == "__main__":
     for part in PARTS:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pdgm.networks.local import ConditionalGaussian, Gaussian, Table
-from pdgm.networks.network import Network
+import pdgm
+from pdgm import ConditionalGaussian, Gaussian, Network, Table
 
 
 def path_of(folder, name):
@@ -31,9 +31,7 @@ def names(folder, kind):
 def load(folder, name):
     path = path_of(folder, name)
     if path.suffix != ".json":
-        from pdgm.networks import files
-
-        return files.load(path)
+        return pdgm.load(path)
     spec = json.loads(path.read_text())
     return Network({node: _local(spec["cpds"], node) for node in spec["nodes"]})
 
