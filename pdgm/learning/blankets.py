@@ -10,7 +10,7 @@ from pdgm.independence.batch import run
 from pdgm.independence.gram import Gram, pillai
 from pdgm.independence.outcome import Hypothesis, Outcome
 
-LEVEL = 0.01  # at which a column enters and stays, up to 20 candidates; with more, in proportion
+LEVEL = 0.002  # at which a column enters and stays, up to 20 candidates; with more, in proportion
 MAX_SIZE = 30
 ROWS_PER_FEATURE = 3
 ROUNDS = 2  # of refinement; more gained nothing

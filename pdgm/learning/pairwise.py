@@ -32,7 +32,7 @@ def pairwise_graph(
     columns = [j for j in selection.columns if j not in selection.constant]
     nominal = frozenset(selection.categorical)
     first, second = np.triu_indices(len(columns), 1)
-    on_rest = len(columns) < 3 or _rest_is_in_reach(source, columns, nominal)
+    on_rest = len(columns) < 3 or rest_is_in_reach(source, columns, nominal)
     tests = Tests.of([])
     if len(first):
         tests = _test_pairs(source, columns, nominal, on_rest, partial(_edges, alpha, correction))
@@ -79,7 +79,7 @@ def _edges(alpha: float, correction: str | None, tests: Tests) -> np.ndarray:
     return adjust(tests.pvalue, tests.informative, correction) <= alpha
 
 
-def _rest_is_in_reach(source: Source, columns: list[int], nominal: frozenset[int]) -> bool:
+def rest_is_in_reach(source: Source, columns: list[int], nominal: frozenset[int]) -> bool:
     """Whether tests given all other columns have the rows that they need."""
     levels = [len(source.variable(j).levels) for j in columns if j in nominal]
     features = len(columns) + sum(levels) - 2 * len(levels)
