@@ -259,6 +259,7 @@ def _notes(
         notes.append(f"Not compared, as they hardly vary in some group: {source.listing(lost)}.")
     if n < source.n:
         notes.append(f"Left out: {counted(source.n - n, 'row')} without a value of {by!r}.")
-    if wide := [j for j in selection.categorical if len(source.variable(j).levels) > 2]:
+    nominal = [j for j in compared if j in selection.categorical]
+    if wide := [j for j in nominal if len(source.variable(j).levels) > 2]:
         notes.append(f"Effects of {source.listing(wide)} combine their levels, and have no sign.")
     return tuple(notes)

@@ -16,14 +16,16 @@ from pdgm.errors import LimitError, PdgmValueError, check_option, check_share
 from pdgm.graphs import Evidence, Graph
 from pdgm.graphs.evidence import triangle
 from pdgm.learning import bootstrap as resampling
+from pdgm.learning.pairwise import _rest_is_in_reach as rest_is_in_reach
 from pdgm.learning.pairwise import pairwise_graph
 from pdgm.learning.undirected.bic import bic_graph
 from pdgm.learning.undirected.explained import explained
 from pdgm.learning.undirected.glasso import CORRELATIONS, glasso_graph
+from pdgm.learning.undirected.structure import is_long
 
 METHODS = ("auto", "tests", "bic", "glasso")
-TINY, SMALL = 5, 12  # columns, up to which "auto" keeps the tests; beyond TINY, if the table is short
-SHORT = 20_000  # rows
+TINY, SMALL = 5, 12  # columns, up to which "auto" keeps the tests always, and where it can
+TRACE = 1e-12  # stands for an effect that is 0 or unknown, as 0 stands for no edge
 MAX_REPLICATES = 200_000_000  # resamples times pairs
 
 Learner = Callable[[Source, Selection], Graph]
@@ -105,10 +107,12 @@ def choose(
 
 
 def _is_small(source: Source, selection: Selection) -> bool:
-    """Say whether testing every pair is quick: it is on few rows, or on sums of them."""
-    summed = not (selection.numeric and source.has_rows and source.counts is None)
-    most = SMALL if summed or source.n <= SHORT else TINY
-    return len(selection.columns) - len(selection.constant) <= most
+    """Say whether each pair can be tested given all other columns, with power and quickly."""
+    varying = [*selection.categorical, *selection.numeric]
+    if len(varying) <= TINY:
+        return True
+    few = len(varying) <= SMALL and not is_long(source, selection)
+    return few and rest_is_in_reach(source, varying, frozenset(selection.categorical))
 
 
 def _search_or_test(source: Source, selection: Selection) -> Graph:
@@ -158,7 +162,8 @@ def _replicate(learn: Learner, selection: Selection, resample: Source) -> np.nda
     """Give each pair's effect in one resample, and 0 where it has no edge."""
     graph = learn(resample, narrowed(resample, selection))
     effects = np.zeros(math.comb(len(graph.nodes), 2), np.float32)
-    effects[_places(graph)] = [_evidence(graph).effect(*edge) for edge in graph.edges]
+    found = np.array([_evidence(graph).effect(*edge) for edge in graph.edges])
+    effects[_places(graph)] = np.where(abs(found) > TRACE, found, TRACE)
     return effects
 
 

@@ -1,26 +1,29 @@
 """Graphs on column positions, and the default tests of their edges."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Set
+from functools import cached_property
 
 import numpy as np
 
 from pdgm.data.selection import Selection
 from pdgm.data.source import Source
 from pdgm.independence.batch import Tests, run
+from pdgm.independence.contingency import contingency_tests
+from pdgm.independence.gram import Gram, gram, pillai
 from pdgm.independence.outcome import Hypothesis, Outcome, run_jobs
-from pdgm.independence.regression import textbook_job
+from pdgm.independence.regression import has_direction, textbook_job
 from pdgm.learning.bootstrap import checkpoint
 
 FALSE_DISCOVERIES = 0.05
-GLANCE, EXCERPT = 2**12, 2**16  # rows of the first and the second test of a long table
-BEYOND_DOUBT = math.log(1e-7)  # a log p-value that needs no more rows
+DIRECTION = 2 * math.log(2)  # a DAG pays one bit for each arc's direction, which it was free to pick
+LONG = 20_000  # rows
+RETESTED = 10  # arcs of a long table
 ROWS_PER_TERM = 10
-TEXTBOOK = ["pearson", "f", "g2"]  # the tests that the default picks where their model holds
 
 Links = dict[int, set[int]]  # each column's parents, or its neighbours
 Pair = tuple[int, int]
-Claim = tuple[int, int, set[int]]  # that two columns are independent given others
+Claim = tuple[int, int, Set[int]]  # that two columns are independent given others
 
 
 def moral(parents: Links) -> Links:
@@ -45,25 +48,24 @@ def discoveries(pvalues: np.ndarray, level: float, hypotheses: float) -> np.ndar
     return pvalues <= bounds[np.sort(pvalues) <= bounds].max(initial=0)
 
 
+def is_long(source: Source, selection: Selection) -> bool:
+    """Say whether the default tests are dear: on numbers, each reads every row several times."""
+    rows = source.has_rows and source.counts is None
+    return bool(selection.numeric) and rows and source.n > LONG
+
+
 class Judge:
-    """Tests of edges. Those on numbers are dear, so a long table gets them on an excerpt."""
+    """Tests of edges: the default ones, and quick ones from the columns' covariances."""
 
     def __init__(self, source: Source, selection: Selection) -> None:
         self.source, self.nominal = source, frozenset(selection.categorical)
         self.levels = {j: len(source.variable(j).levels) for j in self.nominal}
-        self.excerpt = self.glance = source
-        if selection.numeric and source.has_rows and source.counts is None:
-            n = int(source.n)
-            if n > 2 * GLANCE:
-                rows = np.random.default_rng(0).choice(n, min(n, EXCERPT), replace=False)
-                self.excerpt = source.take(rows)
-                self.glance = self.excerpt.take(np.arange(GLANCE))
+        self.place = {j: k for k, j in enumerate(selection.categorical + selection.numeric)}
+        self.long, self.notes = is_long(source, selection), list[str]()
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        if self.excerpt.n == self.source.n:
-            return ()
-        return (f"The search used all rows; its edges were checked on {EXCERPT:,} random ones.",)
+    @cached_property
+    def gram(self) -> Gram:
+        return gram(self.source, list(self.place), self.nominal)
 
     def width(self, j: int) -> int:
         return self.levels.get(j, 2) - 1
@@ -77,49 +79,60 @@ class Judge:
         """Give the other neighbours of one end of an edge. Either would do: take the simpler."""
         return min(graph[a] - {b}, graph[b] - {a}, key=self.terms)
 
-    def test(self, claims: Iterable[Claim], robust: bool = True) -> Tests:
-        """Test each claim, on no more rows than it takes to refute it beyond doubt."""
-        claims = list(claims)
-        found = self._run(self.glance, dict(enumerate(claims)), robust)
-        if self.glance is not self.excerpt:
-            doubtful = {k: claims[k] for k, one in found.items() if one.log_pvalue > BEYOND_DOUBT}
-            found |= self._run(self.excerpt, doubtful, robust)
-        return Tests.of(list(found.values()))
+    def test(self, claims: Iterable[Claim]) -> Tests:
+        """Run the default tests, which hold their level on skew, sparse tables and gaps."""
+        checkpoint()
+        return Tests.of(run(self.source, _hypotheses(claims), "auto", nominal=self.nominal))
 
-    def effects(self, graph: Links, edges: Sequence[Pair]) -> Tests:
-        """Measure each edge given the neighbours of both ends, as far as the rows allow."""
-        rows, claims = self.excerpt.n, []
-        for a, b in edges:
-            both = graph[a] | graph[b]
-            size = self.terms(both) if both <= self.nominal else sum(map(self.width, both))
-            fits = size * ROWS_PER_TERM <= rows
-            claims.append((a, b, both if fits else self.separator(graph, a, b)))
-        found = self._run(self.excerpt, dict(enumerate(claims)), robust=False)
-        alone = {k: (*edges[k], set[int]()) for k, one in found.items() if not one.informative}
-        return Tests.of(list((found | self._run(self.excerpt, alone, robust=False)).values()))
+    def screen(self, a: int, b: int, given: Set[int]) -> float:
+        """Give the log p-value of a linear test, which reads no rows."""
+        members = [self.place[j] for j in (a, b, *sorted(given - {a, b}))]
+        sizes, n = self.gram.sizes[members], self.gram.n[members[0], members[1]]
+        root = self.gram.partial(members)[0, 1:2]
+        return float(pillai(root, sizes[:1], sizes[1:2], n - 1 - sizes[2:].sum())[1][0])
 
     def confirmed(self, parents: Links) -> Links:
         """Drop the arcs that a score found only because its model is wrong, as under outliers."""
-        arcs = [(a, child) for child, own in parents.items() for a in sorted(own)]
-        tests = self.test((a, child, parents[child]) for a, child in arcs)
-        pvalues = np.where(tests.informative, tests.pvalue, 0.0)
-        if self.notes:  # where the score's model holds, its many rows outweigh the excerpt's
-            pvalues[np.isin(tests.method, TEXTBOOK)] = 0
+        claims = [(a, child, own) for child, own in parents.items() for a in sorted(own)]
+        pvalues, tested = np.zeros(len(claims)), np.arange(len(claims))
+        if self.long and len(claims) > RETESTED:
+            tested = np.argsort([-self.screen(*claim) for claim in claims])[:RETESTED]
+            self.notes.append(
+                f"The table is long, so only the {RETESTED} weakest links were retested for curves "
+                "and unequal variances. method='tests' does that for every pair."
+            )
+        tests = self.test(claims[k] for k in tested)
+        pvalues[tested] = np.where(tests.informative, tests.pvalue, 0.0)
         found = discoveries(pvalues, FALSE_DISCOVERIES, math.comb(len(parents), 2))
-        kept = {arc for arc, is_found in zip(arcs, found) if is_found}
-        return {child: {a for a in own if (a, child) in kept} for child, own in parents.items()}
+        kept = copied(parents)
+        for k in np.flatnonzero(~found):
+            kept[claims[k][1]].remove(claims[k][0])
+        return kept
 
-    def _run(self, source: Source, claims: dict[int, Claim], robust: bool) -> dict[int, Outcome]:
-        """Run the default tests, or else the textbook's regressions, which take a single pass."""
-        checkpoint()
-        batch = {
-            k: Hypothesis((a,), (b,), tuple(sorted(given - {a, b})))
-            for k, (a, b, given) in claims.items()
-        }
-        plain = {k: h for k, h in batch.items() if not (robust or self.nominal >= {*h.columns})}
-        others = {k: h for k, h in batch.items() if k not in plain}
-        jobs = [textbook_job(source, h, self.nominal) for h in plain.values()]
-        columns = sorted({j for h in plain.values() for j in h.columns})
-        found = dict(zip(plain, run_jobs(source, jobs, columns)))
-        found.update(zip(others, run(source, [*others.values()], "auto", nominal=self.nominal)))
-        return {k: found[k] for k in claims}
+    def effects(self, graph: Links) -> dict[Pair, Outcome]:
+        """Measure each edge given the neighbours of both ends, as far as the rows allow."""
+        claims = {}
+        for a, b in edges_of(graph):
+            both = graph[a] | graph[b]
+            size = self.terms(both) if self.in_table(both) else sum(map(self.width, both))
+            fits = size * ROWS_PER_TERM <= self.source.n
+            claims[a, b] = a, b, both if fits else self.separator(graph, a, b)
+        found = self._measure(claims)
+        # Where the neighbours determine an end, or leave no complete rows, the pair stands alone.
+        return found | self._measure({e: (*e, set()) for e in found if not found[e].informative})
+
+    def in_table(self, columns: Iterable[int]) -> bool:
+        return self.nominal.issuperset(columns)
+
+    def _measure(self, claims: Mapping[Pair, Claim]) -> dict[Pair, Outcome]:
+        """Use tables for categories, but a regression for two columns that have a sign."""
+        source, batch = self.source, dict(zip(claims, _hypotheses(claims.values())))
+        signed = {j for j, k in self.levels.items() if k == 2 and has_direction(source, j, 1)}
+        tables = {e: h for e, h in batch.items() if self.in_table(h.columns) and {*e} - signed}
+        jobs = {e: textbook_job(source, h, self.nominal) for e, h in batch.items() if e not in tables}
+        found = dict(zip(jobs, run_jobs(source, [*jobs.values()], list(self.place))))
+        return found | dict(zip(tables, contingency_tests(source, [*tables.values()], "auto")))
+
+
+def _hypotheses(claims: Iterable[Claim]) -> list[Hypothesis]:
+    return [Hypothesis((a,), (b,), tuple(sorted(given - {a, b}))) for a, b, given in claims]
