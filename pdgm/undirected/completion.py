@@ -20,18 +20,22 @@ def is_definite(corr: np.ndarray) -> bool:
 
 
 def complete(
-    corr: np.ndarray, neighbours: Sequence[Sequence[int]], tolerance: float = TOLERANCE
+    corr: np.ndarray,
+    neighbours: Sequence[Sequence[int]],
+    tolerance: float = TOLERANCE,
+    ceiling: float = np.inf,
 ) -> np.ndarray:
     """Give the matrix that equals `corr` on the edges and whose inverse is zero elsewhere.
 
-    Of all matrices that equal `corr` there, it has the largest determinant (Dempster 1972).
+    Of all matrices that equal `corr` there, it has the largest determinant (Dempster 1972). Each
+    sweep raises the determinant, so a fit whose log determinant passes `ceiling` is given up early.
     """
     around = [np.array(sorted(near), np.intp) for near in neighbours]
     fitted, small = _start(corr, around), len(corr) + sum(map(len, around)) / 2 <= MAX_NEWTON
     for sweep in range(MAX_SWEEPS):
         before = fitted.copy()
         left = _sweep(fitted, corr, around)
-        if left.min() < SINGULAR:
+        if left.min() < SINGULAR or (sweep.bit_count() == 1 and _log_det(fitted) > ceiling):
             break
         if np.abs(fitted - before).max() < max(tolerance * left.min(), 1e-14):
             return fitted

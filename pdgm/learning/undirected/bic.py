@@ -13,7 +13,14 @@ from pdgm.graphs import Evidence, Graph
 from pdgm.learning.dag import best_parents
 from pdgm.learning.undirected.categories import better_graph
 from pdgm.learning.undirected.numeric import Regressions
-from pdgm.learning.undirected.structure import DIRECTION, Judge, Links, Pair, copied, edges_of, moral
+from pdgm.learning.undirected.structure import (
+    Judge,
+    Links,
+    Pair,
+    copied,
+    edges_of,
+    moral,
+)
 
 Effects = dict[Pair, float]
 
@@ -51,14 +58,12 @@ def bic_graph(source: Source, selection: Selection, *, penalty: float | None) ->
 def _gaussian(
     judge: Judge, columns: tuple[int, ...], parents: Links, penalty: float | None
 ) -> tuple[bool, Effects]:
-    """Fit both models. Say if the undirected one wins, and give the winner's partial correlations."""
-    place, fits = {j: k for k, j in enumerate(columns)}, Regressions(judge, columns)
+    """Say whether the undirected model wins, and give the winner's partial correlations."""
+    price = (penalty or 1) * math.log(judge.source.n)
+    place, fits = {j: k for k, j in enumerate(columns)}, Regressions(judge, columns, price)
     parents = {place[j]: {place[a] for a in parents[j]} for j in columns}
-    price = (penalty or 1) * math.log(fits.n)
-    best = dag = fits.directed(parents)
-    field = fits.undirected(moral(parents), price + (0 if penalty else 2 * math.log(len(columns))))
-    cost = dag.deviance + (price + DIRECTION) * dag.parameters
-    if field and field.deviance + price * field.parameters < cost:
-        best = field
+    dag = fits.directed(parents)
+    prior = 0 if penalty else 2 * math.log(len(columns))  # as in the search
+    best = fits.undirected(moral(parents), price + prior, dag)
     effects = {(columns[a], columns[b]): best.partials[a, b] for a, b in edges_of(best.graph)}
-    return best is field, effects
+    return best is not dag, effects

@@ -1,12 +1,19 @@
 """The two models of a BIC search where some or all columns are categorical."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
 
-from pdgm.learning.undirected.structure import DIRECTION, Judge, Links, Pair, copied, edges_of, moral
+from pdgm.learning.undirected.structure import (
+    DIRECTION,
+    Judge,
+    Links,
+    Pair,
+    copied,
+    edges_of,
+    moral,
+)
 from pdgm.undirected.completion import NoFit, complete
 
 RIDGE = 1e-6  # where one column's levels nest in another's, their indicators are singular
@@ -15,12 +22,12 @@ RIDGE = 1e-6  # where one column's levels nest in another's, their indicators ar
 def better_graph(judge: Judge, parents: Links, price: float) -> tuple[bool, Links]:
     """Say whether the thinned graph beats the DAG, and give it or else the moral graph."""
     compare = _on_tables if judge.in_table(judge.place) else _on_indicators
-    thinned, margin = compare(judge, parents, price)
-    return margin > 0, thinned if margin > 0 else moral(parents)
+    thinned, wins = compare(judge, parents, price)
+    return bool(wins), thinned if wins else moral(parents)
 
 
-def _on_indicators(judge: Judge, parents: Links, price: float) -> tuple[Links, float]:
-    """Give the thinned graph and its lead in BIC, with each category's indicators as normal."""
+def _on_indicators(judge: Judge, parents: Links, price: float) -> tuple[Links, bool]:
+    """Give the thinned graph and whether it wins, with each category's indicators as normal."""
     screen = cache(judge.screen)
     tables = moral({j: own if judge.in_table({j, *own}) else set() for j, own in parents.items()})
 
@@ -51,16 +58,16 @@ def _on_indicators(judge: Judge, parents: Links, price: float) -> tuple[Links, f
         for j in judge.place
         for own in features({j})
     ]
-    try:
-        lost = judge.source.n * (np.linalg.slogdet(complete(corr, around, 1e-3))[1] - directed)
-    except NoFit:
-        return thinned, -math.inf
     arcs = [(a, child) for child, own in parents.items() for a in own]
-    spared = terms(arcs) - terms(edges_of(thinned))
-    return thinned, price * spared + DIRECTION * len(arcs) - lost
+    saved = price * (terms(arcs) - terms(edges_of(thinned))) + DIRECTION * len(arcs)
+    ceiling = directed + saved / judge.source.n
+    try:
+        return thinned, ceiling > np.linalg.slogdet(complete(corr, around, 1e-3, ceiling))[1]
+    except NoFit:
+        return thinned, False
 
 
-def _on_tables(judge: Judge, parents: Links, price: float) -> tuple[Links, float]:
+def _on_tables(judge: Judge, parents: Links, price: float) -> tuple[Links, bool]:
     """The same from the tests of the edges that differ, as the whole table is too large to fit."""
     from scipy.special import chdtri
 
@@ -78,7 +85,7 @@ def _on_tables(judge: Judge, parents: Links, price: float) -> tuple[Links, float
     spared = sum(judge.width(child) * judge.terms(own) for child, own in parents.items())
     spared -= _interactions(judge, thinned, set(thinned))
     # Each parameter that is spared was also fitting one unit of deviance by chance.
-    return thinned, (price - 1) * spared - sum(excess[edge] for edge in dropped)
+    return thinned, (price - 1) * spared > sum(excess[edge] for edge in dropped)
 
 
 def _thinned(
@@ -91,7 +98,9 @@ def _thinned(
     threshold, doubtful = chdtrc(1, price), edges_of(graph)
     while doubtful:
         found = pvalues(graph, doubtful)
-        weak = [doubtful[k] for k in np.argsort(-found.round(10), kind="stable") if found[k] > threshold]
+        weak = [
+            doubtful[k] for k in np.argsort(-found.round(10), kind="stable") if found[k] > threshold
+        ]
         touched: set[int] = set()  # an edge whose ends lose a neighbour is tested anew
         for a, b in weak:
             if touched.isdisjoint((a, b)):

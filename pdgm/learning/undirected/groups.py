@@ -18,9 +18,10 @@ from pdgm.display.picture import Picture
 from pdgm.display.text import Displayed, Report, counted, format_p
 from pdgm.errors import LimitError, PdgmValueError, listing
 from pdgm.graphs import Graph, draw_together
-from pdgm.learning.bootstrap import check_count, in_parallel
+from pdgm.learning.bootstrap import check_count
 from pdgm.learning.undirected.differences import differences
 from pdgm.learning.undirected.learner import choose, narrowed, with_explained
+from pdgm.threads import in_parallel
 
 MAX_GROUPS = 20
 MAX_FEATURES = 500  # numeric columns, and levels of categorical ones

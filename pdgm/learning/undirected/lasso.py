@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pdgm.errors import PdgmValueError
-from pdgm.learning.bootstrap import checkpoint, progress
+from pdgm.threads import checkpoint, progress
 from pdgm.undirected.completion import is_definite
 
 PENALTIES = 100

@@ -16,8 +16,7 @@ from pdgm.errors import LimitError, PdgmValueError, check_option, check_share
 from pdgm.graphs import Evidence, Graph
 from pdgm.graphs.evidence import triangle
 from pdgm.learning import bootstrap as resampling
-from pdgm.learning.pairwise import _rest_is_in_reach as rest_is_in_reach
-from pdgm.learning.pairwise import pairwise_graph
+from pdgm.learning.pairwise import pairwise_graph, rest_is_in_reach
 from pdgm.learning.undirected.bic import bic_graph
 from pdgm.learning.undirected.explained import explained
 from pdgm.learning.undirected.glasso import CORRELATIONS, glasso_graph

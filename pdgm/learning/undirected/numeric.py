@@ -4,37 +4,48 @@ The search's price keeps out chance edges among all pairs, and with them real bu
 the pairs just below that price far outnumber what chance would give, they are added.
 """
 
+import heapq
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pdgm.data.correlations import partial_correlations, standardise
-from pdgm.learning.bootstrap import checkpoint
-from pdgm.learning.undirected.structure import Judge, Links, copied, discoveries, edges_of, moral
+from pdgm.learning.undirected.structure import (
+    DIRECTION,
+    Claim,
+    Judge,
+    Links,
+    copied,
+    discoveries,
+    edges_of,
+    moral,
+)
+from pdgm.threads import checkpoint
 from pdgm.undirected.completion import NoFit, complete
 
 # The share of the added weak links that may be false. A false arc also joins its child's parents.
 CHANCE_ARCS, CHANCE_EDGES = 0.2, 0.3
 HUB = 3  # parents, from which a column is thought likely to have more
 FLOOR = 1e-10  # a share of variance below this is rounding
+RIDGE = 1e-4
 ROWS_PER_NEIGHBOUR = 4
 
 
 class Model(NamedTuple):
-    """A fitted model's graph, its partial correlations by place, and what BIC needs."""
+    """A fitted model's graph, its partial correlations by place, and its BIC."""
 
     graph: Links
     partials: np.ndarray
-    deviance: float  # n log det of the fitted correlations
-    parameters: int
+    bic: float  # n log det of the fitted correlations, and the price of the parameters
 
 
 class Regressions:
     """Regressions of numeric columns on each other. `links` and arrays go by place in `columns`."""
 
-    def __init__(self, judge: Judge, columns: Sequence[int]) -> None:
+    def __init__(self, judge: Judge, columns: Sequence[int], price: float) -> None:
+        self.price = price  # of a parameter
         self.judge, self.columns, self.p = judge, list(columns), len(columns)
         self.n, _, cov, self.pairs = judge.source.moments(columns)
         self.corr = standardise(cov) + FLOOR * np.eye(self.p)
@@ -62,11 +73,11 @@ class Regressions:
             residuals[j, given] = -np.linalg.solve(inner, self.corr[given, j])
         left = np.maximum(np.einsum("jk,jk->j", residuals, self.corr), FLOOR)
         partials = partial_correlations(residuals.T @ (residuals / left[:, None]))
-        arcs = sum(map(len, parents.values()))
-        return Model(moral(parents), partials, self.n * np.log(left).sum(), arcs)
+        cost = (self.price + DIRECTION) * sum(map(len, parents.values()))
+        return Model(moral(parents), partials, self.n * np.log(left).sum() + cost)
 
-    def undirected(self, start: Links, price: float) -> Model | None:
-        """Drop the edges that are not worth the price, weakest first; add weak ones; and fit."""
+    def undirected(self, start: Links, price: float, rival: Model) -> Model:
+        """Drop edges not worth `price`, weakest first, and add weak ones. Give the better model."""
         graph = copied(start)
         gains = np.array([self.gains(j, graph[j]) for j in range(self.p)])
         x, y = np.array(edges_of(graph)).T
@@ -77,12 +88,17 @@ class Regressions:
                 gains[j] = self.gains(j, graph[j])
             x, y = np.delete(x, k), np.delete(y, k)
         graph = self._with_weak(graph, directed=False)
+        cost, corr = self.price * len(edges_of(graph)), self.corr
+        if self.n <= self.p:  # the fit converges far sooner from a start that is not singular
+            corr = (1 - RIDGE) * corr + RIDGE * np.eye(self.p)
+        around = [sorted(graph[j]) for j in range(self.p)]
         try:
-            fitted = complete(self.corr, [sorted(graph[j]) for j in range(self.p)], 1e-5)
+            fitted = complete(corr, around, 1e-5, (rival.bic - cost) / self.n)
         except NoFit:
-            return None
+            return rival
+        bic = self.n * np.linalg.slogdet(fitted)[1] + cost
         partials = partial_correlations(np.linalg.inv(fitted))
-        return Model(graph, partials, self.n * np.linalg.slogdet(fitted)[1], len(edges_of(graph)))
+        return Model(graph, partials, bic) if bic < rival.bic else rival
 
     def _turned(self, parents: Links) -> Links:
         """Turn arcs into a column that has many parents, where the data hardly object.
@@ -119,25 +135,30 @@ class Regressions:
                     links[a].add(j)
         return links
 
-    def _candidates(
-        self, firm: Links, levels: np.ndarray, directed: bool
-    ) -> list[tuple[int, int, set[int]]]:
+    def _candidates(self, firm: Links, levels: np.ndarray, directed: bool) -> list[Claim]:
         """List links a -> j with j's links before them, best first. `levels` holds each j's."""
         from scipy.special import chdtri
 
-        links, trial = copied(firm), list[tuple[int, int, set[int]]]()
+        links, trial = copied(firm), list[Claim]()
         most = sum(map(len, firm.values())) * (2 if directed else 1)  # twice the firm ones
         lax = chdtri(1, np.minimum(levels * most / math.comb(self.p, 2), 1))
         gains = np.array([self.gains(j, links[j]) for j in range(self.p)])
         least = np.maximum(lax, math.log(self.n))
-        j, a = np.nonzero((gains > least[:, None]) | (gains > least[:, None]).T)
-        while len(j) and len(trial) < most:
+
+        def loss(j: Any, a: Any) -> Any:
             gain = gains[j, a] if directed else (gains[j, a] + gains[a, j]) / 2
-            worth = np.where(gain > least[j], gain + 2 * np.log(levels[j]), -np.inf)
-            if worth[k := worth.argmax()] == -np.inf:
-                break
-            head, tail, j, a = int(j[k]), int(a[k]), np.delete(j, k), np.delete(a, k)
-            if tail in links[head] or (directed and _descends(links, {tail}, head)):
+            return np.where(gain > least[j], -gain - 2 * np.log(levels[j]), np.inf)
+
+        j, a = np.nonzero((gains > least[:, None]) | (gains > least[:, None]).T)
+        waiting = sorted(zip(loss(j, a).tolist(), j.tolist(), a.tolist()))
+        while waiting and len(trial) < most:
+            before, head, tail = heapq.heappop(waiting)
+            if tail in links[head] or (now := float(loss(head, tail))) == np.inf:
+                continue
+            if now > before + 1e-9:  # links that were added since have made it worth less
+                heapq.heappush(waiting, (now, head, tail))
+                continue
+            if directed and _descends(links, {tail}, head):
                 continue
             trial.append((tail, head, set(links[head])))
             for end, other in [(head, tail)] + [(tail, head)] * (not directed):

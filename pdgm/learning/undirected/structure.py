@@ -13,10 +13,10 @@ from pdgm.independence.contingency import contingency_tests
 from pdgm.independence.gram import Gram, gram, pillai
 from pdgm.independence.outcome import Hypothesis, Outcome, run_jobs
 from pdgm.independence.regression import has_direction, textbook_job
-from pdgm.learning.bootstrap import checkpoint
+from pdgm.threads import checkpoint
 
 FALSE_DISCOVERIES = 0.05
-DIRECTION = 2 * math.log(2)  # a DAG pays one bit for each arc's direction, which it was free to pick
+DIRECTION = 2 * math.log(2)  # a DAG pays a bit for each arc's direction, as it was free to pick
 LONG = 20_000  # rows
 RETESTED = 10  # arcs of a long table
 ROWS_PER_TERM = 10
@@ -129,7 +129,9 @@ class Judge:
         source, batch = self.source, dict(zip(claims, _hypotheses(claims.values())))
         signed = {j for j, k in self.levels.items() if k == 2 and has_direction(source, j, 1)}
         tables = {e: h for e, h in batch.items() if self.in_table(h.columns) and {*e} - signed}
-        jobs = {e: textbook_job(source, h, self.nominal) for e, h in batch.items() if e not in tables}
+        jobs = {
+            e: textbook_job(source, h, self.nominal) for e, h in batch.items() if e not in tables
+        }
         found = dict(zip(jobs, run_jobs(source, [*jobs.values()], list(self.place))))
         return found | dict(zip(tables, contingency_tests(source, [*tables.values()], "auto")))
 
