@@ -41,12 +41,12 @@ class PdgmImportError(PdgmError, ImportError):
 class LimitError(PdgmValueError):
     """The job is larger than a stated limit.
 
-    >>> import pandas as pd, pdgm
+    >>> import pdgm
     >>> try:
-    ...     pd.DataFrame([["a"] * 40, ["b"] * 40] * 2).gm.joint()
-    ... except pdgm.LimitError:
-    ...     print("too many cells")
-    too many cells
+    ...     pdgm.datasets.crop().prob("V > 1 and " * 20_000 + "C > 1")
+    ... except pdgm.LimitError as error:
+    ...     print(error)
+    An event may have 100,000 characters. Pass a dictionary instead.
     """
 
 

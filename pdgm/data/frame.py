@@ -1,6 +1,5 @@
 """The source over a pandas DataFrame: rows, or a frequency table."""
 
-import os
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, reduce
@@ -16,12 +15,12 @@ from pdgm.data.reading import read
 from pdgm.data.schema import Variable
 from pdgm.data.table import TableSource, Types
 from pdgm.errors import PdgmTypeError, PdgmValueError
+from pdgm.threads import cores
 
 T = TypeVar("T")
 
 CHUNK = 2**17  # rows
 CHUNK_BYTES = 2**25
-THREADS = min(os.cpu_count() or 1, 8)
 
 
 class FrameSource(TableSource):
@@ -57,7 +56,7 @@ class FrameSource(TableSource):
         """Long columns of text, whose hashing is most of the work, are read in threads."""
         if self.size < CHUNK or sum("str" in str(self.column(j).dtype) for j in columns) < 2:
             return list(map(self._read_column, columns))
-        with ThreadPoolExecutor(THREADS) as pool:
+        with ThreadPoolExecutor(cores()) as pool:
             return list(pool.map(self._read_column, columns))
 
     def _read_column(self, j: int) -> Variable:
@@ -91,10 +90,10 @@ class FrameSource(TableSource):
         return Chunk(self.variables, {j: self.arrays[j] for j in columns}, self.size, self.weights)
 
     def sum(self, function: Callable[[Chunk], T], columns: Sequence[int]) -> T:
-        return sum_chunks(function, self.rows(columns), THREADS)
+        return sum_chunks(function, self.rows(columns), threads=True)
 
 
-def sum_chunks(function: Callable[[Chunk], T], rows: Chunk, threads: int = 1) -> T:
+def sum_chunks(function: Callable[[Chunk], T], rows: Chunk, threads: bool = False) -> T:
     """Add a function's results over slices of rows, in an order that no thread count changes."""
     width = sum([array.itemsize for array in rows.arrays.values()])
     narrow = width == len(rows.arrays)  # codes of a byte are too quick for threads in small chunks
@@ -104,7 +103,7 @@ def sum_chunks(function: Callable[[Chunk], T], rows: Chunk, threads: int = 1) ->
     pairs = -(-len(rows) // (2 * step))  # an even number of equal chunks keeps two threads busy
     step = -(-len(rows) // (2 * pairs * 512)) * 512
     chunks = [rows.take(slice(start, start + step)) for start in range(0, len(rows), step)]
-    if threads == 1:
+    if not threads or cores() == 1:
         return reduce(add, map(function, chunks))
-    with blas.one_thread(), ThreadPoolExecutor(threads) as pool:
+    with blas.one_thread(), ThreadPoolExecutor(min(cores(), 8)) as pool:
         return reduce(add, pool.map(function, chunks))
