@@ -7,7 +7,7 @@ log-normal nodes is the Gaussian network of the logarithms.
 import itertools
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field, replace
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -152,6 +152,7 @@ class Table:
 
     `probabilities` maps a parent's level, or a tuple of levels, to a row. It may also be an array
     with an axis for each parent and a last one for the node. In a network it is always that array.
+    With `ordered`, the levels run from low to high, and events may compare them by < and >.
 
     >>> from pdgm import Network, Table
     >>> net = Network({
@@ -165,6 +166,7 @@ class Table:
     levels: Levels
     probabilities: Any
     parents: Any = ()
+    ordered: bool = field(default=False, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         parents = _distinct(as_labels(self.parents), "parents")
@@ -201,7 +203,7 @@ class Table:
             return self
         rows = by_combination(self.probabilities, self.parents, levels)
         shape = [len(levels[parent]) for parent in self.parents]
-        return type(self)(self.levels, np.reshape(rows, (*shape, -1)), self.parents)
+        return replace(self, probabilities=np.reshape(rows, (*shape, -1)))
 
     def __eq__(self, other: object) -> bool:
         def plain(table: Table) -> tuple:
@@ -218,6 +220,7 @@ class Logit:
 
     `intercept` and each coefficient hold one number for each later level; with two levels a plain
     number will do. A categorical parent maps its levels to such numbers, and 0 is understood.
+    `ordered` is as in `Table`.
 
     >>> from pdgm import Logit
     >>> Logit(["stay", "leave"], 1.5, {"spend": -0.04, "plan": {"monthly": 0.8}}).coefficients
@@ -227,6 +230,7 @@ class Logit:
     levels: Levels
     intercept: Any
     coefficients: Mapping[Any, Any] = None  # type: ignore[assignment]
+    ordered: bool = field(default=False, kw_only=True, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         _set(self, levels=_levels(self.levels))

@@ -164,6 +164,7 @@ class Model:
         self.listed = [self.position[label] for label in locals]  # the user's order
         self.levels: list[Levels] = [getattr(locals[label], "levels", ()) for label in self.labels]
         self.sizes = [len(levels) for levels in self.levels]  # 0 for a numeric node
+        self.ordered = [getattr(locals[label], "ordered", False) for label in self.labels]
         self.logged = [_is_logged(locals[label]) for label in self.labels]
         self.nodes: list[Any] = []
         self._level_indexes: dict[int, pd.Index] = {}
@@ -202,7 +203,7 @@ class Model:
         """Turn codes into levels, and numbers back to the original scale."""
         if self.sizes[v]:
             levels = self.level_index(v).rename(None)
-            return pd.Categorical.from_codes(values, levels, validate=False)
+            return pd.Categorical.from_codes(values, levels, self.ordered[v], validate=False)
         return np.exp(values) if self.logged[v] else values
 
     def ancestors(self, nodes: Iterable[int]) -> list[int]:

@@ -41,6 +41,7 @@ class Family:
     inputs: tuple[Hashable, ...]
     logged: bool = False
     forms: tuple[Form, ...] = ()
+    ordered: bool = False
 
     @property
     def is_table(self) -> bool:
@@ -92,14 +93,16 @@ class Family:
     def local(self, values: np.ndarray) -> Local:
         """Build the local distribution that has these parameters."""
         if self.is_table:
-            return Table(self.levels, values.reshape(*self.shape, -1), list(self.by))
+            return Table(
+                self.levels, values.reshape(*self.shape, -1), list(self.by), ordered=self.ordered
+            )
         if self.levels:
             columns = iter(values.reshape(len(self.levels) - 1, -1).T.tolist())
             intercept = next(columns)
             terms: dict[Hashable, Any] = {parent: next(columns) for parent in self.inputs}
             for parent, levels in zip(self.by, self.by_levels):
                 terms[parent] = {level: next(columns) for level in levels[1:]}
-            return Logit(self.levels, intercept, terms)
+            return Logit(self.levels, intercept, terms, ordered=self.ordered)
         cases = [self._regression(row) for row in values.tolist()]
         if not self.by:
             return cases[0]
@@ -121,12 +124,13 @@ def parameters_of(network: Any, node: Hashable) -> tuple[Family, np.ndarray]:
     by = tuple(parent for parent in local.parents if parent in levels)
     inputs = tuple(parent for parent in local.parents if parent not in levels)
     head = node, levels.get(node, ()), by, tuple(levels[parent] for parent in by), inputs
-    if isinstance(local, Table):
-        return Family(*head), local.probabilities.reshape(-1, len(local.levels))
-    if isinstance(local, Logit) and not inputs:  # by hand only; its terms are those of its table
-        return Family(*head), _tabulated(local, levels)
-    if isinstance(local, Logit):
-        return Family(*head), _log_odds(local, by, inputs, levels).reshape(1, -1)
+    if node in levels:
+        family = Family(*head, ordered=local.ordered)
+        if isinstance(local, Table):
+            return family, local.probabilities.reshape(-1, len(local.levels))
+        if not inputs:  # a logit by hand, whose terms are those of its table
+            return family, _tabulated(local, levels)
+        return family, _log_odds(local, by, inputs, levels).reshape(1, -1)
     cases = [local]
     if isinstance(local, ConditionalGaussian):
         cases = by_combination(local.cases, by, levels, local.default)

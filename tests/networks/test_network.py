@@ -44,3 +44,17 @@ def test_the_effect_of_algebra_is_the_same_range_in_any_column_order():
             net.do({"algebra": 70})
         bounds.append(net.effect("algebra", "statistics").bounds)
     assert bounds == [pytest.approx((0, 121.870559 / 112.885972))] * 2
+
+
+@pytest.mark.parametrize("dag", ["grade -> y", "y -> grade"])
+def test_ordered_labels_keep_their_order(dag, tmp_path):
+    rng, levels = np.random.default_rng(0), ["low", "mid", "high"]
+    grades = pd.Categorical(rng.choice(levels, 300), levels, ordered=True)
+    df = pd.DataFrame({"grade": grades, "y": rng.normal(size=300)})
+    df.gm.fit_bn(dag).save(tmp_path / "net.json")
+    net = pdgm.load(tmp_path / "net.json")
+    assert net.prob("grade >= 'mid'").value == pytest.approx((grades >= "mid").mean(), abs=0.002)
+    assert net.do({"grade": "low"}).prob("grade < 'mid'").value == 1
+    assert net.sample(5)["grade"].dtype == net.predict(df, "grade").dtype == grades.dtype
+    with pytest.raises(TypeError, match="no order"):
+        df.astype({"grade": str}).gm.fit_bn(dag).prob("grade >= 'mid'")

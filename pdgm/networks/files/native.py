@@ -103,6 +103,7 @@ def _plain(local: Local) -> dict[str, Any]:
         return {
             "kind": "table",
             "levels": list(map(encode, local.levels)),
+            "ordered": bool(local.ordered),
             "parents": list(map(encode, local.parents)),
             "probabilities": local.probabilities.tolist(),
         }
@@ -111,6 +112,7 @@ def _plain(local: Local) -> dict[str, Any]:
         return {
             "kind": "logit",
             "levels": list(map(encode, local.levels)),
+            "ordered": bool(local.ordered),
             "intercept": local.intercept,
             "coefficients": _pairs(
                 terms, lambda b: {"levels": _pairs(b)} if isinstance(b, Mapping) else b
@@ -139,17 +141,17 @@ def _plain(local: Local) -> dict[str, Any]:
 
 
 def _local(plain: Mapping[str, Any]) -> Local:
-    if (kind := plain["kind"]) == "table":
-        return Table(
-            _labels(plain["levels"]), _list(plain["probabilities"]), [*_labels(plain["parents"])]
-        )
+    kind, ordered = plain["kind"], bool(plain.get("ordered"))
+    if kind == "table":
+        levels, parents = _labels(plain["levels"]), [*_labels(plain["parents"])]
+        return Table(levels, _list(plain["probabilities"]), parents, ordered=ordered)
     if kind == "fixed":
         return Fixed(plain["value"], plain["log"])
     if kind == "logit":
         terms = _mapping(
             plain["coefficients"], lambda b: _mapping(b["levels"]) if isinstance(b, dict) else b
         )
-        return Logit(_labels(plain["levels"]), plain["intercept"], terms)
+        return Logit(_labels(plain["levels"]), plain["intercept"], terms, ordered=ordered)
     if kind == "conditional":
         cases = {_labels(key): _regression(case) for key, case in plain["cases"]}
         default = None if plain["default"] is None else _regression(plain["default"])

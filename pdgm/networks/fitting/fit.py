@@ -193,7 +193,9 @@ def _family(source: Source, dag: DAG, reader: Reader, node: Hashable) -> Family:
 
     by = tuple(v for v in dag.parents(node) if v not in reader.numeric)
     inputs = tuple(v for v in dag.parents(node) if v in reader.numeric)
-    family = Family(node, levels(node), by, tuple(map(levels, by)), inputs, node in reader.logged)
+    own = source.variable(reader.columns[node])
+    logged, ordered = node in reader.logged, own.kind is Kind.ORDINAL and not own.numbers
+    family = Family(node, levels(node), by, tuple(map(levels, by)), inputs, logged, ordered=ordered)
     if family.is_table:
         check_cells([*family.shape, len(family.levels)], f"Node {node!r}")
     elif not family.levels and family.cases > MAX_REGRESSIONS:

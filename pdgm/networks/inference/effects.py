@@ -31,7 +31,7 @@ def intervened(network: Any, settings: Any) -> Any:
 
 def _held(model: Model, settings: Any) -> dict[Hashable, Any]:
     event, held = evidence.read(model, settings), dict[Hashable, Any]()
-    for v, (_, label, codes, _) in event.domains.items():
+    for v, (_, label, codes, ordered) in event.domains.items():
         values: Any = event.boxes[0].get(v, ()) if len(event.boxes) == 1 else ()
         if len(values) != 1 or not (codes or values[0][1] == above(values[0][0])):
             raise PdgmValueError(
@@ -39,7 +39,9 @@ def _held(model: Model, settings: Any) -> dict[Hashable, Any]:
                 "For a range, pass evidence as given=."
             )
         if codes:
-            held[label] = Table(model.levels[v], [k in values for k in codes.values()])
+            held[label] = Table(
+                model.levels[v], [k in values for k in codes.values()], ordered=ordered
+            )
         elif model.logged[v] and values[0][0] <= 0:
             raise PdgmValueError(f"{label!r} is log-normal, so it cannot be {values[0][0]:g}.")
         else:
@@ -283,4 +285,5 @@ def _table_on(network: Any, v: Hashable, parents: list) -> Table:
     shape = [len(network.levels[u]) for u in (*parents, v)]
     joint = network.query([*parents, v]).probabilities.to_numpy().reshape(shape)
     joint = np.where(joint.any(axis=-1, keepdims=True), joint, 1)
-    return Table(network.levels[v], joint / joint.sum(axis=-1, keepdims=True), parents)
+    shares = joint / joint.sum(axis=-1, keepdims=True)
+    return replace(network.locals[v], probabilities=shares, parents=parents)

@@ -30,7 +30,7 @@ class Facts(NamedTuple):
 
 def domain(model: Model, label: Hashable) -> Domain:
     """Describe the values of a node."""
-    return Domain(v := model.index(label), label, model.codes[v])
+    return Domain(v := model.index(label), label, model.codes[v], model.ordered[v])
 
 
 def read(model: Model, event: Any) -> Event:

@@ -53,13 +53,13 @@ class NodeColumns:
         try:
             if levels:
                 return self._codes(v, reading.distinct(array))
-            values = np.asarray(reading.encode(array, Variable(label, Kind.NUMERIC)), float)
+            values = _numbers(array)
         except (TypeError, ValueError):
             kind = f"the levels {listing(levels)}" if levels else "numbers"
             odd = text.oddest(array[pd.notna(array)].tolist())
             raise PdgmValueError(
                 f"Column {label!r} must hold {kind}, not {listing(odd[:3])}. "
-                "Convert those cells, or make them gaps."
+                "Convert those cells, dates with pd.to_datetime, or make them gaps."
             ) from None
         logged = self.model.logged[v]
         if (wrong := np.isinf(values) | (values <= 0) if logged else np.isinf(values)).any():
@@ -194,6 +194,24 @@ def logpdf(df: pd.DataFrame, model: Model, partition: bool = False) -> pd.Series
     return table.marked(pd.Series(found, df.index, name="logpdf"))
 
 
+def _numbers(array: Any) -> np.ndarray:
+    """Read numbers or times, however they are stored."""
+    variable = Variable(None, Kind.NUMERIC, date_format=_date_format(array) or "ISO8601")
+    return np.asarray(reading.encode(array, variable), float)
+
+
+def _date_format(array: Any) -> str | None:
+    """Give the format of a column of dates that are written as text."""
+    if array.dtype.kind in "fiumM":
+        return None
+    words = text.tidy_levels(reading.distinct(array).values)
+    if not words or not isinstance(words[0], str):
+        return None
+    if text.ISO_DATE.fullmatch(words[0]):
+        return "ISO8601"
+    return text.date_format(words) if text.OTHER_DATE.fullmatch(words[0]) else None
+
+
 def _spelling(value: Any) -> Any:
     """Reduce a label to what a text file keeps: readers turn "6" into 6.0, and True into "True"."""
     word = str(text.tidy(value))
@@ -246,13 +264,15 @@ def _filled(column: pd.Series, model: Model, v: int, gaps: np.ndarray, filling: 
     if isinstance(dtype, np.dtype) and dtype.kind in "iub":
         return column  # it cannot have gaps
     if not model.sizes[v]:
-        if dtype.kind in "mM":
+        if (written := _date_format(column.array)) or dtype.kind in "mM":
             filling = pd.to_timedelta(filling * 86_400, unit="s").round("s")
-            if dtype.kind == "M":
-                filling = (pd.Timestamp(0, tz="UTC") + filling).tz_convert(column.dt.tz)
-        elif dtype.kind != "f":
-            numbers = reading.encode(column.array, Variable(column.name, Kind.NUMERIC))
-            column = pd.Series(numbers, dtype=float)
+        if dtype.kind == "M":
+            filling = (pd.Timestamp(0, tz="UTC") + filling).tz_convert(column.dt.tz)
+        elif written:
+            filling = (pd.Timestamp(0) + filling).strftime(written.replace("ISO8601", "%Y-%m-%d"))
+            column = column.astype(object) if isinstance(dtype, pd.CategoricalDtype) else column
+        elif dtype.kind not in "fm":
+            column = pd.Series(_numbers(column.array))
     else:
         levels = np.fromiter(model.levels[v], object)
         if isinstance(dtype, pd.CategoricalDtype):

@@ -94,6 +94,17 @@ def test_empty_columns_and_dates_are_filled_in_kind():
         assert net.impute(df).day[1] == pd.Timestamp("1970-01-11 12:00", tz=zone)
 
 
+@pytest.mark.parametrize("written", ["%Y-%m-%d", "%m/%d/%Y"])
+def test_dates_as_text_are_read_as_the_fit_read_them(written):
+    days = pd.Series(pd.date_range("2020-01-01", periods=40))
+    df = pd.DataFrame({"day": days, "y": np.arange(40) + 0.5 + 0.01 * (-1) ** np.arange(40)})
+    texts = df.assign(day=days.dt.strftime(written))
+    net = texts.gm.fit_gbn("day -> y")
+    assert_series_equal(net.predict(texts, "y"), net.predict(df, "y"))
+    gappy = texts.assign(day=texts["day"].mask(df.index == 20), y=df["y"] + 0.2)
+    assert_series_equal(net.impute(gappy)["day"], texts["day"])
+
+
 def test_imputed_rows_are_possible():
     pair = {"x": Table([0, 1], [0.4, 0.6]), "y": Table([0, 1], [[1, 0], [0.5, 0.5]], "x")}
     table = [[0, 0, 1], [0, 1, 0], [0, 1, 0]]
