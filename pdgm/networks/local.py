@@ -8,6 +8,7 @@ import itertools
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -141,7 +142,7 @@ class ConditionalGaussian:
         """The cases, then the default if there is one."""
         return [*self.cases.values(), *([] if self.default is None else [self.default])]
 
-    @property
+    @cached_property
     def parents(self) -> tuple[Hashable, ...]:
         return (*self.by, *dict.fromkeys(p for case in self.regressions for p in case.parents))
 
@@ -288,7 +289,7 @@ def _set(local: object, **fields: Any) -> None:
 
 
 def _number(value: Any, what: str) -> float:
-    if not isinstance(value, Real):
+    if not isinstance(value, float | Real):  # the first is the quick test
         raise PdgmTypeError(f"{what} must be a number, not {value!r}.")
     if not math.isfinite(value):
         raise PdgmValueError(f"{what} must be finite, not {value!r}.")

@@ -30,11 +30,12 @@ def expect(network: Any, columns: Mapping[Hashable, np.ndarray], weights: Any = 
     for rows, done in Completer(model, list(values)).batches(values, n):
         loglik += weights[rows] @ np.where(weights[rows] > 0, done.loglik, 0)
         weight = done.weight * weights[rows][done.origin]
+        doubt = done.filling.covariances(weight) if done.filling else None
         for v, node in enumerate(model.nodes):
             if isinstance(node, Lookup):
                 parts[v] = [reduce(add, parts[v], _counts(done, v, weight))]
             elif isinstance(node, Regression) and not node.spreads:
-                parts[v] = [reduce(add, parts[v], _products(done, v, weight))]
+                parts[v] = [reduce(add, parts[v], _products(done, v, weight, doubt))]
             else:
                 parts[v].append(_completed(done, v, weight))
     return loglik, {model.labels[v]: _joined(found) for v, found in parts.items()}
@@ -65,15 +66,18 @@ def _counts(done: Completion, v: int, weight: np.ndarray) -> np.ndarray:
     return counts.reshape(table.transpose(axes).shape).transpose(np.argsort(axes))
 
 
-def _products(done: Completion, v: int, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _products(done: Completion, v: int, weight: np.ndarray, doubt: Any) -> tuple:
+    """The products of the filled values, plus the covariance that remains among the gaps."""
     node = done.model.nodes[v]
     members, cases = [*node.inputs, v], len(node.sd)
     case = np.broadcast_to(node.case(done.values), len(weight))
     sums = products(case, cases, [done.values[u] for u in members], weight)
-    for batch in done.filling.batches if done.filling else ():
-        root = done.filling.root(batch, members)
-        cov = root @ root.mT * np.bincount(batch.kind, weight[batch.rows])[:, None, None]
-        sums[:, 1:, 1:] += sum_by(case[batch.example], cov, cases)
+    if doubt is not None:
+        place = np.zeros(len(done.model.nodes), np.intp)  # 0, outside the family, is left unused
+        place[members] = range(1, len(members) + 1)
+        rows, a, b, cov = doubt
+        cells = (case[rows] * len(sums[0]) + place[a]) * len(sums[0]) + place[b]
+        sums[:, 1:, 1:] += np.bincount(cells, cov, sums.size).reshape(sums.shape)[:, 1:, 1:]
     return sums[:, 0, 0].copy(), sums
 
 

@@ -122,6 +122,19 @@ class Filling:
             variance[missing[kind], rows[:, None]] = (root**2).sum(axis=2)[kind]
         return variance
 
+    def covariances(self, weight: np.ndarray) -> list[np.ndarray] | None:
+        """List the covariances of gaps, summed with weights over the rows that share a problem.
+
+        For each entry the four arrays give one of those rows, the two nodes, and the sum.
+        """
+        found = []
+        for rows, kind, example, missing, root in self.batches:
+            nodes = np.take(self.system.nodes, missing)
+            cov = root @ root.mT * np.bincount(kind, weight[rows])[:, None, None]
+            entries = example[:, None, None], nodes[:, :, None], nodes[:, None, :], cov
+            found.append([part.ravel() for part in np.broadcast_arrays(*entries)])
+        return [np.concatenate(parts) for parts in zip(*found)] or None
+
     def root(self, batch: Batch, nodes: Sequence[int]) -> np.ndarray:
         """Give a root of the covariance of some nodes, for each problem of a batch."""
         places = np.array([self.system.place.get(v, -1) for v in nodes])
