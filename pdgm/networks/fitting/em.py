@@ -18,6 +18,7 @@ from pdgm.networks.rows.expectation import expect
 
 TOLERANCE = 1e-5  # the last step, in standard errors
 MAX_ROUNDS = 150  # of three passes each
+PATIENCE = 10  # rounds, before Newton's method helps a linear Gaussian network
 STEP = 1e-3  # of a standard error, for derivatives
 MAX_TIED = 3_000  # parameters that get a joint covariance in a linear Gaussian network
 MAX_PROBED = 400  # the same in other networks, where each costs one E-step
@@ -80,12 +81,15 @@ class EM:
     def run(self) -> bool:
         """Iterate, extrapolating from each two steps (SQUAREM), and say whether it converged."""
         point, reach = self.point, 1.0
-        for _ in range(MAX_ROUNDS):
+        for rounds in range(MAX_ROUNDS):
             once = self.step(point)
             se = np.concatenate([e.record.se(e.values).ravel() for e in self.tied])
             se[se == 0] = np.inf
             if np.abs((first := once - point) / se).max() < TOLERANCE:
                 return True
+            if rounds >= PATIENCE and self.linear and len(point) <= MAX_PROBED:
+                point = self.step(self.step(self._newton(point, first)))
+                continue
             twice = self.step(once)
             bend = twice - once - first
             length = np.linalg.norm(first / se)
@@ -94,7 +98,7 @@ class EM:
             for share in (1, 0.5, 0.25, 0.1, 0):
                 s = 1 + share * (stride - 1)
                 leap = point + 2 * s * first + s * s * bend if share else twice
-                if all(e.allows(values) for e, values in self._parts(leap)):
+                if self._allows(leap):
                     break
             point = self.step(leap)
             if not np.linalg.norm((point - leap) / se) < 3 * length:
@@ -102,27 +106,46 @@ class EM:
         self.step(point)
         return False
 
-    def records(self, incomplete: float) -> dict[Hashable, NodeFit]:
-        """Give the tied nodes' records with the observed information.
+    def _newton(self, point: np.ndarray, step: np.ndarray) -> np.ndarray:
+        """Stretch EM's step by (I - D)⁻¹, to one standard error at most.
 
-        With R a root of the complete rows' covariance, the true one is R (I - D)⁻¹ R', where D is
-        the share of information that the gaps cost. Past the limit there is no such record.
+        Where the gaps cost nearly all the information in some direction, EM itself only creeps.
         """
-        point, records = self.point, [e.record for e in self.tied]
-        within = len(point) <= (MAX_TIED if self.linear else min(MAX_PROBED, MAX_WORK / incomplete))
-        if self.linear:
-            places = [v for v, e in enumerate(self.estimators) if within and e in self.tied]
-            self.loglik, lost = self.total(partial(Normal(self.estimators).lost, places))
-        if not within:
+        self._move(point)
+        root, kept, vectors = self._information()
+        stretch = vectors / np.sqrt(np.maximum(abs(kept), 1e-8))
+        move = stretch.T @ np.linalg.solve(root, step)
+        leap = point + root @ stretch @ move / max(np.linalg.norm(move), 1)
+        return leap if self._allows(leap) else point + step
+
+    def _allows(self, point: np.ndarray) -> bool:
+        return all(e.allows(values) for e, values in self._parts(point))
+
+    def records(self, incomplete: float) -> dict[Hashable, NodeFit]:
+        """Give the tied nodes' records with the observed information; past the limit, none."""
+        records, limit = [e.record for e in self.tied], min(MAX_PROBED, MAX_WORK / incomplete)
+        if len(self.point) > (MAX_TIED if self.linear else limit):
+            if self.linear:
+                self.loglik, _ = self.total(partial(Normal(self.estimators).lost, []))
             return {}
-        root = _block_diagonal([e.record.root(e.values) for e in self.tied])
-        share = root.T @ lost @ root if self.linear else self._probe(point, root)
-        kept, vectors = np.linalg.eigh(np.eye(len(share)) - (share + share.T) / 2)
+        root, kept, vectors = self._information()
         root = root @ (vectors / np.sqrt(np.maximum(kept, 1e-8)))
         return {
             e.family.node: replace(record, own=None, shared=part, tied=True)
             for record, (e, part) in zip(records, self._parts(root))
         }
+
+    def _information(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Give a root R of the covariance that complete rows would have, and I - D by eigenvalues.
+
+        D is the share of information that the gaps cost, so the true covariance is R (I - D)⁻¹ R'.
+        """
+        root = _block_diagonal([e.record.root(e.values) for e in self.tied])
+        if self.linear:
+            places = [v for v, e in enumerate(self.estimators) if e in self.tied]
+            self.loglik, lost = self.total(partial(Normal(self.estimators).lost, places))
+        share = root.T @ lost @ root if self.linear else self._probe(self.point, root)
+        return root, *np.linalg.eigh(np.eye(len(share)) - (share + share.T) / 2)
 
     def _probe(self, point: np.ndarray, root: np.ndarray) -> np.ndarray:
         """Give D as the derivative of EM's step along the columns of R (Meng and Rubin 1991)."""

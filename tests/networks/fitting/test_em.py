@@ -60,6 +60,17 @@ def test_gaps_that_depend_on_another_column_do_not_bias_the_fit():
     assert "rows have gaps" in str(net.summary())
 
 
+def test_gaps_that_cost_nearly_all_the_information_still_converge():
+    """With y only where x is highest, the maximum is x's mean put through y's regression on x."""
+    rng = np.random.default_rng(0)
+    x, z = np.sort(rng.normal(size=400)), rng.normal(size=400)
+    y = x + 0.1 * z + 0.02 * rng.normal(size=400)
+    frame = pd.DataFrame({"x": x, "z": z, "y": np.where(np.arange(400) < 392, np.nan, y)})
+    line = np.linalg.lstsq(np.c_[np.ones(8), x[392:], z[392:]], y[392:])[0]
+    found = frame.gm.fit_gbn("y -> x; y -> z; z -> x").query("y").mean["y"]
+    assert found == pytest.approx(line @ [1, x.mean(), z.mean()], abs=1e-5)
+
+
 def test_gaps_in_a_last_node_give_least_squares_on_its_rows():
     frame, rng = chain(40, 0)
     frame["y"] = frame.y.mask(rng.random(40) < 0.6)
