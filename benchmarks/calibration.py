@@ -15,17 +15,20 @@ import pandas as pd
 import pdgm
 from benchmarks.harness import run_r
 
+LABELS = pd.CategoricalDtype(list("abcdefgh"))
+POWER = 200  # tables with a dependence, in each setting
+
 
 def chance(rng, logit):
     return rng.random(len(logit)) < 1 / (1 + np.exp(-logit))
 
 
 def named(values):
-    return pd.Categorical.from_codes(np.asarray(values, int), list("abcdefgh"))
+    return pd.Categorical.from_codes(np.asarray(values, np.int8), dtype=LABELS, validate=False)
 
 
 def frame(x, y, *given):
-    return pd.DataFrame({"x": x, "y": y} | {f"z{i}": z for i, z in enumerate(given)})
+    return pd.DataFrame({"x": x, "y": y} | {f"z{i}": z for i, z in enumerate(given)}, copy=False)
 
 
 def table(levels, given, skew=1.0):
@@ -165,9 +168,6 @@ SETTINGS = {
 }
 
 
-POWER = 200  # tables with a dependence, in each setting
-
-
 def ours(frames):
     """Give the p-values; NaN for a refusal, or a test without information."""
     for df in frames:
@@ -203,7 +203,7 @@ def pvalues(library, draw, n, pull, repeats, seed):
     return np.fromiter(library(draw(rng, n, pull) for _ in range(repeats)), float)
 
 
-def main(library, repeats="4000", part=""):
+def main(library, repeats="3000", part=""):
     test = {"pdgm": ours, "pgmpy": pgmpy, "bnlearn": bnlearn}[library]
     print("| Setting | Rows | No answer | At 5% | At 0.1% | Power |\n" + "|---" * 6 + "|")
     for seed, (name, (draw, sizes)) in enumerate(SETTINGS.items()):

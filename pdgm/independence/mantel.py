@@ -85,4 +85,6 @@ def _common_odds_ratio(counts: np.ndarray) -> tuple[float, float, float]:
         rs, ss = r.sum(), s.sum()
         variance = (p @ r / rs**2 + (p @ s + q @ r) / (rs * ss) + q @ s / ss**2) / 2
         ratio, factor = rs / ss, np.exp(Z_95 * np.sqrt(variance))
-        return float(ratio), float(ratio / factor), float(ratio * factor)
+    if not rs or not ss:  # the variance of an infinite logarithm sets no bound
+        return float(ratio), 0.0, math.inf
+    return float(ratio), float(ratio / factor), float(ratio * factor)

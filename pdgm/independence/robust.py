@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection
 from functools import partial
 
 import numpy as np
+from scipy import special
 
 from pdgm.data.source import Source
 from pdgm.independence import curvature
@@ -21,6 +22,7 @@ from pdgm.independence.regression import Regression, f_test, fit, regress, textb
 from pdgm.independence.tails import f_logsf
 
 HARMLESS = 1.05  # an inflation of the statistic's variance that barely moves the level
+RIDGE = 1e-6  # on the splines, which along like directions would let rounding show in the result
 SPLINES = 50  # features, about, for the size of a block
 
 Products = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -45,7 +47,9 @@ def robust_job(source: Source, hypothesis: Hypothesis, nominal: Collection[int])
     sums = yield partial(
         design.total, partial(_pool, curves, math.prod(design.shape)), added=SPLINES
     )
-    curved = regress(sums, len(sums.scatter) - len(design.features) + design.k, design.p)
+    splines = np.arange(len(sums.scatter) - len(design.features))
+    sums.scatter[splines, splines] *= 1 + RIDGE
+    curved = regress(sums, len(splines) + design.k, design.p)
     if min(curved.cross.shape) == 0 or curved.dof < sum(curved.cross.shape):
         return outcome._replace(log_pvalue=0.0, informative=False)
     products = yield partial(design.total, partial(_curved_products, curves, curved), added=SPLINES)
@@ -112,11 +116,14 @@ def is_inflated(design: Design, fit: Regression, products: Products) -> bool:
         excesses.append((observed if is_nominal else normal) - 1)
         tails += [] if is_nominal else [observed / normal]
     slope = excesses[nominal[1]] * sizes[nominal[1]]  # dependence itself makes products larger
-    excess = inflation / (1 + slope * np.vdot(fit.cross, fit.cross) / fit.cross.size)
+    share = np.vdot(fit.cross, fit.cross)
+    excess = inflation / (1 + slope * share / fit.cross.size)
     noise = math.sqrt(max(math.prod(excesses), 0) / n)
     heavy = min(tails) > 0.85 and math.prod(tails) ** (1 / len(tails)) > 1 - 2 / n + 1.3 / n**0.5
     clear = excess > max(1 + (1.5 if any(nominal) else 2.5) * noise, HARMLESS)
     suspect = heavy and (inflation if any(nominal) else excess) > HARMLESS
+    # A mere suspicion cannot matter where the dependence stands even with the inflation.
+    suspect = suspect and special.chdtrc(fit.cross.size, n * share / inflation) > 1e-4
     return bool(clear or suspect or dof < 0.8 * fit.cross.size)
 
 
