@@ -110,7 +110,7 @@ def pc_gaussian(folder, p, degree, n):
 
     frame, truth = random_dags.gaussian(p, degree, n, seed=101)
     mine, graph = timed(lambda: frame.gm.learn_dag(method="pc"), budget=1)
-    r = run_r(R_PC, d=frame) if p <= 120 else None
+    r = run_r(R_PC, d=frame) if p <= 50 else None  # minutes beyond that
     peers = {
         "andrey": best(lambda: andrey_pc(frame, "fisherz"), budget=2),
         "PyBNesian": best(

@@ -86,8 +86,8 @@ def _price(
 ) -> tuple[float, int]:
     """Give a family's cost and its number of moves, which go to `item` and `gain`.
 
-    The moves are every drop, and every addition with a gain whose toll is finite; where a drop
-    helps, additions may be left out. The caller applies the tolls.
+    The moves are every drop, and every addition with a gain; where a drop helps, additions may
+    be left out, as may any whose toll is infinite. The caller applies the tolls.
     """
     raise NotImplementedError
 
@@ -127,19 +127,20 @@ def _family(memo: Memo, score: Any, child: int, old: int, change: int) -> int:
     cost, count = _price(score, child, item[start:middle], toll, item[middle:], gain[middle:])
 
     end = middle
-    for i in range(middle, middle + count):
+    for i in range(np.uint64(middle), np.uint64(middle + count)):
         move = item[i]
         if move < 0:
             net = gain[i] + toll[~move]
             cost += max(toll[~move], 0.0)
         else:
-            net = gain[i] - toll[move] if middle - start < memo.most else 0.0
-        if net > memo.tie:
-            item[end], gain[end] = move, net
+            net = gain[i] - toll[np.uint32(move)] if middle - start < memo.most else 0.0
+        if memo.tie < net < np.inf:
+            item[np.uint64(end)], gain[np.uint64(end)] = move, net
             end += 1
-    for i in range(start, end):
+    minds = memo.minds[new]
+    for i in range(np.uint64(start), np.uint64(end)):
         if item[i] >= 0:
-            memo.minds[new, item[i] >> 3] |= 1 << (item[i] & 7)
+            minds[np.uint32(item[i] >> 3)] |= 1 << (item[i] & 7)
     memo.slots[slot], memo.key[new], memo.cost[new] = new, key, cost
     memo.span[new, 0], memo.span[new, 1], memo.span[new, 2] = start, middle, end
     memo.used[FAMILIES], memo.used[ITEMS] = new + 1, end
@@ -156,12 +157,13 @@ def _settle(memo: Memo, score: Any, child: int, family: int, place: np.ndarray, 
     while family != PAUSED:
         start, middle, end = memo.span[family, 0], memo.span[family, 1], memo.span[family, 2]
         chosen, best = child, 0.0 if family else np.inf
-        for i in range(start, middle):
-            if place[memo.item[i]] >= limit:
+        for i in range(np.uint32(start), np.uint32(middle)):  # unsigned indices need no wrapping
+            if place[np.uint32(memo.item[i])] >= limit:
                 chosen, best = ~memo.item[i], np.inf
-        for i in range(middle, end):
+        for i in range(np.uint32(middle), np.uint32(end if best < np.inf else middle)):
             move = memo.item[i]
-            if memo.gain[i] > best + memo.tie and (move < 0 or place[move] < limit):
+            allowed = (move < 0) | (place[np.uint32(max(move, 0))] < limit)
+            if allowed * memo.gain[i] > best + memo.tie:
                 chosen, best = move, memo.gain[i]
         if family and memo.needs[child, min(middle - start, memo.needs.shape[1] - 1)] >= 0:
             chosen, best = memo.needs[child, middle - start], np.inf

@@ -53,7 +53,7 @@ class _Search:
             self.kernel = score.compiled
         else:
             self.kernel = gaussian.Gaussian.of(sample.corr, sample.n, score.price_of_term, most)
-        size = max(min(100 * p * (1 + min(restarts, 20)), MEMO_BYTES // (p // 8 + 600)), 64 * p)
+        size = max(min(100 * p * (6 + min(restarts, 20)), MEMO_BYTES // (p // 8 + 600)), 64 * p)
         self.memo = orders.Memo.empty(rules.toll, most, score.tie, 2 ** size.bit_length())
         self.orders, self.families = np.zeros((2, 2, p), np.int64)
         terms = np.append(sample.levels - 1, np.ones(p - len(sample.levels)))

@@ -50,7 +50,7 @@ class Plan(NamedTuple):
             penalty = max(1 / 3 if c == p else 1 / 2, 2 / math.log(max(sample.n, 8))) if c else 1
             prior = (3 if c else 2) * math.log(p)
         if restarts is None:
-            restarts = min(50, (2000 if c else 10_000) // p)
+            restarts = min(50, (2000 if 0 < c < p else 10_000) // p)
         seed = int(np.random.default_rng(rng).integers(2**62))
         return cls(method, float(penalty), prior, int(restarts), seed)
 
