@@ -10,10 +10,8 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 
 import numpy as np
-import pandas as pd
 
 import pdgm
 from benchmarks import networks_data, random_dags

@@ -31,6 +31,7 @@ class Memo(NamedTuple):
 
     toll: np.ndarray  # [child, parent]: an arrow's own cost; inf forbids it and -inf requires it
     needs: np.ndarray  # [child, i]: its required parents, and then -1
+    tier: np.ndarray  # [node]: the order never goes back to an earlier one; NaN is in none
     most: int  # parents that a node may have
     tie: float  # costs that differ by less are equal
     token: np.ndarray  # [2, node]: a family's key is the XOR of its child's and parents' tokens
@@ -44,7 +45,7 @@ class Memo(NamedTuple):
     used: np.ndarray  # FAMILIES and ITEMS in use, and the families to price before a pause
 
     @classmethod
-    def empty(cls, toll: np.ndarray, most: int, tie: float, size: int) -> "Memo":
+    def empty(cls, toll: np.ndarray, tier: np.ndarray, most: int, tie: float, size: int) -> "Memo":
         """Make room for `size` families, a power of two. Memory is claimed only as it fills."""
         p, items = len(toll), 48 * size
         required = toll == -np.inf
@@ -52,7 +53,7 @@ class Memo(NamedTuple):
         needs = np.full((p, counts.max() + 1), -1)
         needs[np.arange(needs.shape[1]) < counts[:, None]] = required.nonzero()[1]
         return cls(
-            toll, needs, most, tie, tokens(2 * p).reshape(2, p), np.zeros(2 * size, np.int32),
+            toll, needs, tier, most, tie, tokens(2 * p).reshape(2, p), np.zeros(2 * size, np.int32),
             np.zeros(size, np.int64), np.zeros(size), np.zeros((size, 3), np.int32),
             np.zeros((size, p // 8 + 1), np.uint8), np.empty(items, np.int32), np.empty(items),
             np.array([1, 0, 0]),
@@ -208,6 +209,8 @@ def sweep(
             place[node] = -1 if direction < 0 else p  # as those that it has passed see it
             for at in range(home + direction, place[node], direction):
                 other = order[at]
+                if (memo.tier[other] - memo.tier[node]) * direction > 0:
+                    break
                 theirs = family[other]
                 if memo.minds[own, other >> 3] >> (other & 7) & 1:
                     if memo.toll[node, other] == -np.inf:

@@ -15,5 +15,3 @@ def test_resamples_do_not_depend_on_the_number_of_cores(monkeypatch):
         means.append(bootstrap(source, lambda s: s.moments([0]).mean[0], 200, rng=3))
     assert means[0] == means[1]
     assert np.std(means[0]) == pytest.approx(1 / 20, rel=0.2)
-
-

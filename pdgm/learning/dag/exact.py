@@ -47,7 +47,8 @@ def search_exactly(score: Score, rules: Rules) -> list[list[int]]:
     for sets in (np.flatnonzero(size == k) for k in nodes):
         for v in nodes:
             checkpoint()
-            rest = sets[sets >> v & 1 == 0]
+            later = [] if rules.tier is None else np.flatnonzero(rules.tier > rules.tier[v])
+            rest = sets[sets & sum(1 << int(u) for u in (v, *later)) == 0]
             cost = least[rest] + best[v][_squeeze(rest, v)]
             better = cost < least[rest | 1 << v] - score.tie
             grown = rest[better] | 1 << v

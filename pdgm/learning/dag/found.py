@@ -59,7 +59,6 @@ def report(
     directed.sort(key=lambda arrow: (position[arrow[0]], position[arrow[1]]))
     undirected = labelled(found, found.undirected)
     if resamples:
-        direction = dict.fromkeys(directed, 0.0) | direction
         for pair in directed + undirected:
             stability.setdefault(tuple(sorted(pair, key=position.__getitem__)), 0.0)
     tested = None if found.pvalues is None else ([position[v] for v in names], found.pvalues)
@@ -73,7 +72,7 @@ def report(
         effects=signed,
         strengths={pair: abs(effect) for pair, effect in effects.items() if pair not in signed},
         stability=stability,
-        direction=direction,
+        direction={arrow: direction.get(arrow, 0.0) for arrow in directed if resamples},
         conflicts=tuple(sorted(found.conflicts)),
         order=names,
         details=found.details,

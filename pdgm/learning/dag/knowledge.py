@@ -1,6 +1,7 @@
 """What the user knows: tiers, required and forbidden arrows, and a limit on parents."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,10 +19,33 @@ class Rules(NamedTuple):
 
     toll: np.ndarray  # [child, parent]: an arrow's own cost; inf forbids it and -inf requires it
     most: int  # parents that a node may have
+    tier: np.ndarray | None = None  # [node], NaN for none; no path may lead to an earlier one
 
     def directs(self, tail: int, head: int) -> bool:
         """Say whether an edge between the two could only be tail -> head."""
         return bool(self.toll[head, tail] == -np.inf or self.toll[tail, head] == np.inf)
+
+    def leading_back(self, pattern: Pattern, arcs: Sequence[Arc]) -> list[Arc]:
+        """Pick the arcs that, with the pattern's arrows, lead from a tier to an earlier one."""
+        if self.tier is None or not np.isnan(self.tier).any():
+            return []  # the tolls see to it
+        latest, earliest = self.tier.copy(), self.tier.copy()  # above each node, and below it
+        order = list(TopologicalSorter(dict(enumerate(pattern.parents))).static_order())
+        for v, w in zip(order, reversed(order)):
+            latest[v] = np.fmax.reduce(latest[[v, *pattern.parents[v]]])
+            earliest[w] = np.fmin.reduce(earliest[[w, *pattern.children[w]]])
+        return [(tail, head) for tail, head in arcs if latest[tail] > earliest[head]]
+
+    def close(self, pattern: Pattern, frozen: Sequence[Arc] = ()) -> list[Arc]:
+        """Apply Meek's rules, and turn each edge that could only lead back; give the clashes."""
+        clashes: list[Arc] = []
+        while True:
+            clashes += pattern.close([*frozen, *clashes])
+            edges = sorted(set(pattern.undirected()) - {*frozen, *clashes})
+            wrong = self.leading_back(pattern, edges + [edge[::-1] for edge in edges])
+            if not wrong:
+                return clashes
+            clashes += pattern.orient_all([arc[::-1] for arc in wrong])
 
 
 class Knowledge:
@@ -58,7 +82,7 @@ class Knowledge:
 
     def rules(self, columns: Sequence[int]) -> Rules:
         node, p = {j: v for v, j in enumerate(columns)}, len(columns)
-        toll = np.zeros((p, p))
+        toll, tier = np.zeros((p, p)), None
         if self.tier:
             tier = np.array([self.tier.get(j, np.nan) for j in columns])
             toll[tier[:, None] < tier] = np.inf
@@ -68,7 +92,7 @@ class Knowledge:
         for tail, head in self.required:
             if tail in node and head in node:
                 toll[node[head], node[tail]], toll[node[tail], node[head]] = -np.inf, np.inf
-        return Rules(toll, max(p - 1, 0) if self.most is None else int(self.most))
+        return Rules(toll, max(p - 1, 0) if self.most is None else int(self.most), tier)
 
     def against(self, tail: int, head: int) -> str:
         """Name what rules an arrow between two columns out, if anything does."""
@@ -88,6 +112,9 @@ class Knowledge:
                     edge = self.spell(tail, head, link)
                     clashes.append(f"The data favour {edge}, against {reason}.")
         return clashes
+
+    def detour(self, tail: int, head: int) -> str:
+        return f"The data favour {self.spell(tail, head)}, on a path against the tiers."
 
     def spell(self, tail: int, head: int, link: str = "->") -> str:
         return f"{self.source.labels[tail]} {link} {self.source.labels[head]}"

@@ -1,6 +1,5 @@
 """Search over node orders, with restarts (after Andrews et al. 2023 and Wienöbst et al. 2025)."""
 
-import heapq
 import math
 import time
 from typing import Any
@@ -54,7 +53,8 @@ class _Search:
         else:
             self.kernel = gaussian.Gaussian.of(sample.corr, sample.n, score.price_of_term, most)
         size = max(min(100 * p * (6 + min(restarts, 20)), MEMO_BYTES // (p // 8 + 600)), 64 * p)
-        self.memo = orders.Memo.empty(rules.toll, most, score.tie, 2 ** size.bit_length())
+        tier = np.full(p, np.nan) if rules.tier is None else rules.tier
+        self.memo = orders.Memo.empty(rules.toll, tier, most, score.tie, 2 ** size.bit_length())
         self.orders, self.families = np.zeros((2, 2, p), np.int64)
         terms = np.append(sample.levels - 1, np.ones(p - len(sample.levels)))
         self.barrier = (TABLE_BARRIER if len(sample.levels) else BARRIER) * (
@@ -71,7 +71,7 @@ class _Search:
 
     def climb(self, order: np.ndarray) -> float:
         """Slide every node to its best place until that gains nothing, and give the cost."""
-        self.orders[0] = _required_first(order, self.memo.needs)
+        self.orders[0] = _lawful(order, self.memo)
         before, cost = np.inf, self._sweep(order[:0])
         while cost < before - self.memo.tie:
             before, cost = cost, self._sweep(self.orders[0].copy())
@@ -114,16 +114,17 @@ def _first_order(score: Score) -> np.ndarray:
     return np.array(order)
 
 
-def _required_first(order: np.ndarray, needs: np.ndarray) -> Any:
-    """Hold each node back until its required parents have come."""
-    if needs.shape[1] == 1:
+def _lawful(order: np.ndarray, memo: Any) -> Any:
+    """Sort the nodes that have tiers, and hold each back until its required parents have come."""
+    order, tiered = order.copy(), ~np.isnan(memo.tier[order])
+    order[tiered] = order[tiered][np.argsort(memo.tier[order[tiered]], kind="stable")]
+    if memo.needs.shape[1] == 1:
         return order
-    waiting, place, done = (needs >= 0).sum(axis=1), np.argsort(order), []
-    ready = sorted(place[waiting == 0])
-    while ready:
-        done.append(v := order[heapq.heappop(ready)])
-        for child in (needs == v).nonzero()[0]:
-            waiting[child] -= 1
-            if not waiting[child]:
-                heapq.heappush(ready, place[child])
+    follows = (memo.toll[order] == -np.inf) | (memo.tier[order, None] > memo.tier)
+    waiting, done = follows.sum(axis=1), []
+    for _ in order:
+        place = int(np.argmax(waiting == 0))
+        done.append(order[place])
+        waiting -= follows[:, order[place]]
+        waiting[place] = -1
     return done

@@ -51,8 +51,9 @@ def learn_by_tests(
         )
     if untested := int(np.isnan(skeleton.log_pvalue).sum()) // 2:
         notes.append(f"{untested:,} of the pairs have no edge because the rows cannot test them.")
+    description = f"Stable PC with {tester.name} at level {alpha:g}"
     return Found(
-        columns, directed, undirected, f"Stable PC with {tester.name} at level {alpha:g}", {"alpha": alpha},
+        columns, directed, undirected, description, {"alpha": alpha},
         {edge: float(skeleton.effect[edge]) for edge in directed + undirected},
         np.exp(skeleton.log_pvalue), conflicts, notes,
     )  # fmt: skip
@@ -89,8 +90,11 @@ def orient(
         if tail in pattern.neighbors[head]
     }
     clashes = pattern.orient_all(arrows)
-    clashes += pattern.close(frozen=clashes + barred)
+    clashes += rules.close(pattern, clashes + barred)
     conflicts += [f"The tests point both ways on {spell(*edge, '-')}." for edge in clashes]
+    for arrow in sorted(set(rules.leading_back(pattern, pattern.directed())) - set(known)):
+        pattern.unorient(*arrow)
+        conflicts.append(knowledge.detour(*(columns[v] for v in arrow)))
 
     while True:
         gone = {*barred, *(edge[::-1] for edge in barred)}

@@ -84,8 +84,8 @@ def read_sample(source: Source, selection: Selection) -> Sample:
     scale = cov.diagonal()[varying] ** -0.5
     corr = cov[varying].take(varying, axis=1) * scale * scale[:, None]
     sample = Sample(
-        tuple(selection.numeric[k] for k in varying), n, np.empty(0, int), np.empty((0, 0), np.int32),
-        np.empty((0, len(corr))), np.empty(0), corr,
+        tuple(selection.numeric[k] for k in varying), n, np.empty(0, int),
+        np.empty((0, 0), np.int32), np.empty((0, len(corr))), np.empty(0), corr,
         pairs[np.ix_(varying, varying)] if pairs.min(initial=n) < n else None,
     )  # fmt: skip
     return sample.reordered(np.argsort(-np.einsum("ij,ij->i", corr, corr).round(9), kind="stable"))

@@ -142,7 +142,10 @@ def class_of(parents: Parents, rules: Rules | None = None) -> Pattern:
         collides = len(set(parents[head]) - pattern.adjacent[tail]) > 1
         if collides or (rules and rules.directs(tail, head)):
             pattern.orient(tail, head)
-    pattern.close()
+    if rules:
+        rules.close(pattern)
+    else:
+        pattern.close()
     return pattern
 
 
@@ -164,6 +167,8 @@ def _clashes(score: Score, knowledge: Knowledge, bound: Parents, unbound: Parent
         return []
     pattern, columns = class_of(unbound), score.sample.columns
     clashes = knowledge.clashes(pattern, columns)
+    back = knowledge.rules(columns).leading_back(pattern, pattern.directed())
+    clashes = clashes or [knowledge.detour(columns[a], columns[b]) for a, b in back]
     node = {j: v for v, j in enumerate(columns)}
     for tail, head in knowledge.required:
         if tail in node and head in node and node[head] not in pattern.adjacent[node[tail]]:

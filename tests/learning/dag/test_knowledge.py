@@ -1,5 +1,6 @@
 from itertools import permutations
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -57,6 +58,24 @@ def test_random_knowledge_holds_in_the_class(method, draw):
         assert set(require) <= set(graph.directed_edges)
         assert not possible & {*forbid, (c, a), (c, b), (d, a), (d, b)}
         assert all(len(graph.parents(v)) <= 2 for v in df.columns)
+
+
+@every_method
+def test_no_path_leads_back_through_a_column_without_a_tier(method):
+    df = normal(2000, "abcd").eval("c = a + b + c").eval("d = c + d")
+    graph = df.gm.learn_dag(method=method, tiers=["d", "a"])
+    arrows = nx.from_edgelist(graph.directed_edges, nx.DiGraph)
+    assert "a" not in arrows or "d" not in nx.descendants(arrows, "a")
+    assert graph.conflicts
+
+
+@every_method
+def test_tiers_direct_an_edge_that_could_only_lead_back(method):
+    df = normal(2000, "abc").cumsum(axis=1)
+    graph = df.gm.learn_dag(method=method, tiers=["a", "c"], forbid="c -> b")
+    assert graph == pdgm.PDAG("a - b -> c")
+    graph = df.gm.learn_dag(method=method, tiers=["a", "c"], forbid="a -> b")
+    assert graph == pdgm.PDAG("a <- b -> c")
 
 
 @every_method

@@ -139,12 +139,23 @@ def test_the_bootstrap_rates_edges_and_directions_on_any_cores(monkeypatch):
     pd.testing.assert_frame_equal(df.gm.learn_dag(bootstrap=40).table, graph.table)
 
 
+def test_a_fit_on_the_class_answers_what_the_data_settle():
+    df = normal(500, "abc").cumsum(axis=1)
+    network, line = df.gm.fit_gbn(df.gm.learn_dag()), smf.ols("c ~ b", df).fit().params
+    assert network.query("c", {"b": 2}).mean["c"] == pytest.approx(line @ [1, 2])
+    assert network.effect("b", "c").bounds == pytest.approx((0, line["b"]))
+    with pytest.raises(pdgm.PdgmError, match="direction of a - b and b - c"):
+        network.do({"b": 2}).query("c")
+    assert "do not allow for the search" in str(network.summary())
+
+
 def test_the_result_explains_itself_and_holds_no_rows():
     graph = normal(50_000, "abc").cumsum(axis=1).gm.learn_dag()
     assert "Exact search" in repr(graph)
     assert "50,000 rows" in repr(graph)
     assert "only if no common cause is missing" in repr(graph)
-    assert len(saved := pickle.dumps(graph)) < 5000
+    saved = pickle.dumps(graph)
+    assert len(saved) < 5000
     pd.testing.assert_frame_equal(pickle.loads(saved).table, graph.table)
 
 

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -5,7 +7,8 @@ import pytest
 
 from benchmarks import random_dags
 from pdgm.data.frame import FrameSource
-from pdgm.learning.dag import pc
+from pdgm.independence.gram import gram
+from pdgm.learning.dag import pc, shortlist
 from pdgm.learning.dag.knowledge import Knowledge
 from pdgm.learning.dag.skeleton import Tester as Independence
 from pdgm.learning.dag.skeleton import find_skeleton
@@ -70,6 +73,29 @@ def test_screening_changes_no_edge(monkeypatch):
     screened = df.gm.learn_dag(method="pc").table.query("edge")
     assert list(screened.index) == list(plain.index)
     assert np.log(screened.pvalue).tolist() == pytest.approx(np.log(plain.pvalue).tolist())
+
+
+def test_the_shortlist_changes_no_edge_of_a_mixed_table(monkeypatch):
+    df, _ = random_dags.mixed(10, 4, 1500, 0, logits=True)
+    short = df.gm.learn_dag(method="pc")
+    monkeypatch.setattr(shortlist, "TRIES", 1000)
+    assert df.gm.learn_dag(method="pc").skeleton() == short.skeleton()
+
+
+def test_the_shortlist_ranks_by_wilks_lambda():
+    df, _ = random_dags.mixed(9, 5, 300, 1, logits=True)
+    source = FrameSource(df)
+    (x, *_), (y, *_) = (selection := source.select()).categorical, selection.numeric
+    sets = list(combinations(set(range(9)) - {x, y}, 2))
+
+    def left(*columns):
+        design = pd.get_dummies(df.iloc[:, list(columns)], dtype=float).assign(one=1.0)
+        return np.sum((df.iloc[:, y] - design @ np.linalg.lstsq(design, df.iloc[:, y])[0]) ** 2)
+
+    best = sorted(sets, key=lambda given: left(*given) / left(*given, x))[:2]
+    tests = np.array([(*given, x, y) for given in sets])
+    found = shortlist.shortlist(gram(source, range(9), selection.categorical), tests)
+    assert found[:, :2].tolist() == [sorted(given) for given in best]
 
 
 def test_the_table_holds_the_test_that_parted_a_pair():

@@ -6,7 +6,7 @@ from benchmarks import random_dags
 from pdgm.data.chunk import add
 from pdgm.data.frame import FrameSource, sum_chunks
 from pdgm.errors import LimitError
-from pdgm.learning.dag import best_parents, sample
+from pdgm.learning.dag import best_parents, learn_dag, sample
 
 
 class Streamed(FrameSource):
@@ -49,6 +49,25 @@ def test_a_summary_past_the_limit_is_refused(monkeypatch):
     streamed = Streamed(random_dags.categorical(8, 2, 500, 0)[0])
     with pytest.raises(LimitError, match="method='pc'"):
         best_parents(streamed, streamed.select())
+
+
+@pytest.mark.parametrize(
+    ("draw", "limit", "passes"),
+    [
+        (random_dags.categorical, 2**27, 1),
+        (random_dags.categorical, 9, 15),
+        (random_dags.mixed, 9, 40),
+    ],
+)
+def test_pc_on_a_streamed_table_takes_a_few_passes_for_each_size(monkeypatch, draw, limit, passes):
+    df, _ = draw(12, 3, 1500, 0)
+    expected, streamed = df.gm.learn_dag(method="pc"), Streamed(df)
+    streamed.select()
+    reading = streamed.passes
+    monkeypatch.setattr(sample, "MAX_GATHERED", limit)
+    found = learn_dag(streamed, None, **df.gm.learn_dag.__kwdefaults__ | {"method": "pc"})
+    pd.testing.assert_frame_equal(found.table, expected.table)
+    assert streamed.passes - 2 * reading <= passes
 
 
 def test_cells_stand_in_for_their_rows():
