@@ -72,7 +72,9 @@ def label_distances(places: np.ndarray, boxes: np.ndarray, a: Any, b: Any) -> li
         spots = (start[k] + shares * seen[k] * step[k] / abs(step[k]))[:, None]
         along = (spots - places[b]) / step
         to_edges = np.delete(abs((along - along.real.clip(0, 1)) * step), k, axis=1)
-        room = np.hstack([to_edges, abs(spots - taken) / 2]).min(axis=1, initial=20)
+        away = np.delete(spots - places, [a[k], b[k]], axis=1) + 1e-9
+        to_nodes = abs(away) - inside(np.delete(boxes, [a[k], b[k]]), away) - 10
+        room = np.hstack([to_edges, to_nodes, abs(spots - taken) / 2]).min(axis=1, initial=20)
         best = int(np.argmax(np.minimum(room, np.minimum(shares, 1 - shares) * seen[k])))
         taken.append(spots[best, 0])
         distances.append(shares[best] * seen[k])
@@ -124,7 +126,26 @@ def _component(graph: Any, nodes: list[int], boxes: np.ndarray, gap: float) -> n
         low, high = corners(shape, boxes)
         return (1 + _clutter(shape, boxes, a, b, pull)) * shrinkage(high - low) ** 2
 
-    return min(shapes, key=cost)
+    strong = pull >= np.sort(pull)[-2 * size :][0]
+    shape = min(shapes, key=cost)
+    return min(shape, _step_aside(shape, boxes, a[strong], b[strong]), key=cost)
+
+
+def _step_aside(places: np.ndarray, boxes: np.ndarray, a: Any, b: Any) -> np.ndarray:
+    """Move nodes off the edges that pass behind them, and would seem to end in them."""
+    for _ in range(60):
+        step = (places[b] - places[a])[:, None]
+        seen = (places - places[a, None]) / step
+        across = 1j * step / abs(step) * np.where(seen.imag < 0, -1, 1)
+        reach = (abs(across.real) * boxes.real + abs(across.imag) * boxes.imag) / 2 + 7
+        push = np.maximum(reach - abs(seen.imag * step), 0) * (abs(seen.real - 0.5) < 0.49) * across
+        if abs(push).max() < 1:
+            break
+        move = push.sum(axis=0)
+        for end, share in (a, 1 - seen.real), (b, seen.real):
+            np.subtract.at(move, end, (push * share).sum(axis=1))
+        places = _relax(places + 0.4 * move, boxes, False, 30)
+    return places
 
 
 def _clutter(places: np.ndarray, boxes: np.ndarray, a: Any, b: Any, pull: np.ndarray) -> float:

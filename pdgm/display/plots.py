@@ -149,15 +149,18 @@ def colour_key(dots: Any, name: object, levels: Sequence, ax: Any) -> None:
 def areas(ax: Any, values: np.ndarray, name: object) -> np.ndarray:
     """Turn values into the areas of points, and explain them in a legend."""
     from matplotlib.lines import Line2D
+    from matplotlib.ticker import MaxNLocator
 
     def area(x: Any) -> Any:
         return 4 + 120 * ((x - values.min()) / (np.ptp(values) or 1)) ** 2
 
-    marks = np.quantile(values, [0.05, 0.5, 0.95])
+    whole = bool((values == values.round()).all())
+    ticks = np.array(MaxNLocator(4, integer=whole).tick_values(values.min(), values.max()))
+    marks = ticks[(values.min() <= ticks) & (ticks <= values.max())]
     handles = [
         Line2D([], [], color=GREY, marker="o", linewidth=0, ms=area(x) ** 0.5) for x in marks
     ]
-    ax.legend(handles, [format_number(x, 3) for x in marks], title=literal(name), framealpha=0.6)
+    ax.legend(handles, [format_number(x) for x in marks], title=literal(name), framealpha=0.6)
     return area(values)
 
 

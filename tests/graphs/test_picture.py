@@ -5,6 +5,7 @@ import numpy as np
 import pygraphviz
 import pytest
 
+from pdgm.display.layout import _step_aside
 from pdgm.display.palette import BLUE, GREY, VERMILION
 from pdgm.display.picture import measure
 from pdgm.errors import LimitError, PdgmError
@@ -90,6 +91,12 @@ def test_figures_on_crossing_edges_stay_apart():
     spots = [complex(float(t.get("x")), float(t.get("y"))) for t in figures]
     assert len(spots) == 10
     assert all(abs((a - b).real) > 26 or abs((a - b).imag) > 13 for a, b in combinations(spots, 2))
+
+
+def test_a_node_steps_off_an_edge_that_is_not_its_own():
+    a, b = np.array([[0], [1]])
+    start, end, node = _step_aside(np.array([0, 300, 150 + 2j]), np.full(3, 40 + 30j), a, b)
+    assert abs(((node - start) / (end - start)).imag * (end - start)) > 15
 
 
 def test_given_places_keep_their_shape():

@@ -33,6 +33,11 @@ def normal(n, columns, seed=0, factor=1):
     return pd.DataFrame(values, columns=list(columns))
 
 
+@pytest.mark.parametrize("options", [{"correction": None}, {"method": "bic"}])
+def test_mathmark_gives_the_butterfly(options):
+    assert pdgm.from_covariance(MATHMARK, 88).independence_graph(**options) == Graph(BUTTERFLY)
+
+
 def test_the_butterfly_has_whittakers_deviance():
     fit = pdgm.from_covariance(MATHMARK, 88).fit_ggm(BUTTERFLY)
     assert (round(fit.deviance, 3), fit.dof) == (0.896, 4)

@@ -11,6 +11,8 @@ from pdgm.graphs import Evidence, Graph
 from pdgm.learning.undirected import lasso
 
 MAX_COLUMNS = 10_000
+EMPTY = "EBIC finds no edge worth its price. On few rows, a lower gamma= or a penalty= shows more."
+FULL = "EBIC chose the least penalty on its path, so weak edges may be false."
 CORRELATIONS = {
     "pearson": (correlations.pearson, "Pearson correlations"),
     "spearman": (correlations.spearman, "Spearman correlations"),
@@ -39,10 +41,11 @@ def glasso_graph(
             notes.append("Rows with gaps are used; columns with more gaps are penalised more.")
         if penalty is None:
             details["penalty"], details["ebic"] = lasso.choose(s, found.n, gamma, cost)
-            if 0 < details["penalty"] == lasso.penalties(s)[-1]:
-                notes.append(
-                    "EBIC chose the least penalty on its path, so weak edges may be false."
-                )
+            steps = lasso.penalties(s)
+            if details["penalty"] == steps[0]:
+                notes.append(EMPTY)
+            elif details["penalty"] == steps[-1]:
+                notes.append(FULL)
         precision = lasso.Lasso(s).solve(details["penalty"])
         x, y = np.nonzero(precision)
         x, y, root = x[x < y], y[x < y], np.sqrt(precision.diagonal())

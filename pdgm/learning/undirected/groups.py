@@ -16,13 +16,14 @@ from pdgm.data.selection import Selection
 from pdgm.data.source import Source
 from pdgm.display.picture import Picture
 from pdgm.display.text import Displayed, Report, counted, format_p
-from pdgm.errors import LimitError, PdgmValueError, listing
+from pdgm.errors import LimitError, PdgmValueError, listing, unknown
 from pdgm.graphs import Graph, draw_together
 from pdgm.learning.bootstrap import check_count
 from pdgm.learning.undirected.differences import differences
 from pdgm.learning.undirected.learner import choose, narrowed, with_explained
 from pdgm.threads import in_parallel
 
+OPTIONS = ("method", "alpha", "correction", "penalty", "correlation", "gamma")
 MAX_GROUPS = 20
 MAX_FEATURES = 500  # numeric columns, and levels of categorical ones
 MAX_VALUES = 200_000_000  # rows times features
@@ -107,6 +108,8 @@ def compare_groups(
     check_count("permutations", permutations)
     if permutations < 19:
         raise PdgmValueError(f"permutations={permutations} can never reach 5%. Use 19 or more.")
+    for name in options.keys() - OPTIONS:
+        raise unknown("option", name, OPTIONS)
     split = source.index(by)
     members = _members(source, split)
     selection = _without(source.select(columns), split)

@@ -143,7 +143,7 @@ class Regressions:
         most = sum(map(len, firm.values())) * (2 if directed else 1)  # twice the firm ones
         lax = chdtri(1, np.minimum(levels * most / math.comb(self.p, 2), 1))
         gains = np.array([self.gains(j, links[j]) for j in range(self.p)])
-        least = np.maximum(lax, math.log(self.n))
+        least = np.maximum(lax, self.price)
 
         def loss(j: Any, a: Any) -> Any:
             gain = gains[j, a] if directed else (gains[j, a] + gains[a, j]) / 2
