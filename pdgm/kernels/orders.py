@@ -170,7 +170,10 @@ def _settle(memo: Memo, score: Any, child: int, family: int, place: np.ndarray, 
             chosen, best = memo.needs[child, middle - start], np.inf
         if best == 0.0:
             break
-        family = _family(memo, score, child, family, chosen)
+        moved = _family(memo, score, child, family, chosen)
+        if best < np.inf and moved != PAUSED and memo.cost[moved] >= memo.cost[family]:
+            break  # the gain was rounding, which could lead round in a circle for ever
+        family = moved
     return family
 
 

@@ -62,7 +62,7 @@ def test_random_knowledge_holds_in_the_class(method, draw):
 
 @every_method
 def test_no_path_leads_back_through_a_column_without_a_tier(method):
-    df = normal(2000, "abcd").eval("c = a + b + c").eval("d = c + d")
+    df = normal(3000, "abcd").eval("c = a + b + c").eval("d = c + d")
     graph = df.gm.learn_dag(method=method, tiers=["d", "a"])
     arrows = nx.from_edgelist(graph.directed_edges, nx.DiGraph)
     assert "a" not in arrows or "d" not in nx.descendants(arrows, "a")
