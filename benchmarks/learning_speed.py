@@ -82,8 +82,8 @@ def climb(folder, name, n):
     ours(frame.iloc[:, :3], method="order")
     mine, graph = timed(lambda: ours(frame, penalty=1, restarts=0), budget=1)
     default = best(lambda: ours(frame, restarts=0), budget=1)
-    code = """library(bnlearn); s <- Sys.time(); g <- tabu(d); s <- as.numeric(Sys.time() - s, units='secs')
-        reply(list(hc=best(function() hc(d), budget=1), tabu=s, arcs=unname(arcs(g))))"""
+    code = """library(bnlearn)
+        reply(list(hc=best(function() hc(d), budget=1), arcs=unname(arcs(tabu(d)))))"""
     r = run_r(code, d=frame)
     peers = {
         "pyAgrum": best(lambda: agrum_climb(frame), budget=1),
@@ -129,7 +129,8 @@ def pc_categorical(folder, name, n):
     _report_pc(f"{name}, {n:,} rows", mine, peers, 5, graph, run_r(R_PC, d=frame), truth)
 
 
-R_PC = """library(bnlearn); t <- best(function() g <<- suppressWarnings(pc.stable(d, alpha=0.01)), budget=1)
+R_PC = """library(bnlearn)
+    t <- best(function() g <<- suppressWarnings(pc.stable(d, alpha=0.01)), budget=1)
     reply(list(time=t, arrows=unname(directed.arcs(g)), lines=unname(undirected.arcs(g))))"""
 
 

@@ -62,9 +62,9 @@ class Mixed(NamedTuple):
         padded[:, 0], padded[:, 1 : q + 1] = 1, values
         room = max(2**24, 2 * (min(cells, rows) + 1) * (q + 1) * padded.shape[1])
         return cls(
-            levels, codes, padded.ravel(), np.zeros(padded.size), np.zeros(q + 1, np.int64), weights,
-            np.empty(rows, np.int32), np.full(cells, -1, np.int32), np.empty(room), tokens(p),
-            np.zeros((min(slots, 2**16) + 1, 4), np.int64), np.zeros(3, np.int64),
+            levels, codes, padded.ravel(), np.zeros(padded.size), np.zeros(q + 1, np.int64),
+            weights, np.empty(rows, np.int32), np.full(cells, -1, np.int32), np.empty(room),
+            tokens(p), np.zeros((min(slots, 2**16) + 1, 4), np.int64), np.zeros(3, np.int64),
             np.zeros(slots, np.int64), np.zeros((slots, 3)), np.empty((3, p + 1), np.int64),
             np.empty((q, q)), float(price_of_term), float(most_terms), float(most_cells),
         )  # fmt: skip

@@ -4,11 +4,12 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from benchmarks import random_dags
 from pdgm.data.frame import FrameSource
 from pdgm.independence.gram import gram
-from pdgm.learning.dag import pc, shortlist
+from pdgm.learning.dag import pc, shortlist, testers
 from pdgm.learning.dag.knowledge import Knowledge
 from pdgm.learning.dag.skeleton import Tester as Independence
 from pdgm.learning.dag.skeleton import find_skeleton
@@ -61,15 +62,15 @@ def test_conflicts_stay_undirected_and_are_listed():
 def test_compiled_counting_changes_no_pvalue(monkeypatch):
     df, _ = random_dags.categorical(8, 3, 700, 0)
     plain = df.gm.learn_dag(method="pc").table
-    monkeypatch.setattr(pc, "FEW_COLUMNS", 0)
-    monkeypatch.setattr(pc, "MAX_TABLE", 100)
+    monkeypatch.setattr(testers, "FEW_COLUMNS", 0)
+    monkeypatch.setattr(testers, "MAX_TABLE", 100)
     pd.testing.assert_frame_equal(df.gm.learn_dag(method="pc").table, plain)
 
 
 def test_screening_changes_no_edge(monkeypatch):
     df, _ = random_dags.gaussian(15, 4, 700, 0)
     plain = df.gm.learn_dag(method="pc").table.query("edge")
-    monkeypatch.setattr(pc, "FEW_COLUMNS", 0)
+    monkeypatch.setattr(testers, "FEW_COLUMNS", 0)
     screened = df.gm.learn_dag(method="pc").table.query("edge")
     assert list(screened.index) == list(plain.index)
     assert np.log(screened.pvalue).tolist() == pytest.approx(np.log(plain.pvalue).tolist())
@@ -96,6 +97,13 @@ def test_the_shortlist_ranks_by_wilks_lambda():
     tests = np.array([(*given, x, y) for given in sets])
     found = shortlist.shortlist(gram(source, range(9), selection.categorical), tests)
     assert found[:, :2].tolist() == [sorted(given) for given in best]
+
+
+def test_many_pairs_have_the_pvalues_of_scipy():
+    df, _ = random_dags.gaussian(80, 1, 300, 0)
+    table = df.gm.learn_dag(method="pc", max_parents=0).table
+    expected = stats.pearsonr(df[table.x].to_numpy(), df[table.y].to_numpy()).pvalue
+    assert table.pvalue.to_numpy() == pytest.approx(expected, rel=1e-10, abs=0)
 
 
 def test_the_table_holds_the_test_that_parted_a_pair():
