@@ -34,6 +34,7 @@ class Design(NamedTuple):
     columns: tuple[int, ...]
     mean: np.ndarray | None = None  # (strata, features), to take off the blocks
     gaps: bool = True  # False once the columns are known to have none
+    bulk: np.ndarray | None = None  # (2, features, 1): a centre and a scale for arctan, to pull tails in
 
     def blocks(self, chunk: Chunk, added: int = 0) -> Iterator["Block"]:
         """Give the complete rows, a few thousand at a time; fewer if features will be `added`."""
@@ -44,14 +45,20 @@ class Design(NamedTuple):
         for start in range(0, max(len(chunk), 1), step):
             part = chunk if len(chunk) <= step else chunk.take(slice(start, start + step))
             if not self.strata:
-                origin = None if self.mean is None else self.mean[0].tolist()
-                yield Block(feature_rows(part, self.features, origin), None, part.weights)
+                origin = None if self.mean is None else self.mean[0, :, None]
+                yield Block(self._values(part, origin), None, part.weights)
                 continue
             place = combine([part.codes(j) for j in self.strata], self.shape, len(part))
             order = place.argsort(kind="stable")
             part, stratum = part.take(order), place.take(order).astype(np.intp)
             origins = None if self.mean is None else self.mean.T.take(stratum, axis=1)
-            yield Block(feature_rows(part, self.features, origins), stratum, part.weights)
+            yield Block(self._values(part, origins), stratum, part.weights)
+
+    def _values(self, chunk: Chunk, origin: np.ndarray | None) -> np.ndarray:
+        if self.bulk is None:
+            return feature_rows(chunk, self.features, origin)
+        values = np.arctan(feature_rows(chunk, self.features, self.bulk[0]) / self.bulk[1])
+        return values if origin is None else values - origin
 
     def total(self, function: Callable[["Block"], T], chunk: Chunk, added: int = 0) -> T:
         """Add a function's results over the blocks of a chunk."""

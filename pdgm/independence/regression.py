@@ -71,7 +71,8 @@ def regress(sums: Pooled, k: int, p: int) -> Regression:
 
 def fit(design: Design) -> Job[Regression]:
     """Fit a design. Numbers alone need only their covariance, which every source has."""
-    if design.strata or any(level >= 0 for _, level in design.features):
+    numbers = all(level < 0 for _, level in design.features)
+    if design.strata or not numbers or design.bulk is not None:
         sums = yield partial(design.total, partial(Pooled.of, math.prod(design.shape)))
         if not np.isfinite(sums.scatter).all():  # asking for the cells names the infinite column
             yield Request((), tuple(j for j, level in design.features if level < 0))

@@ -4,6 +4,8 @@ The textbook test fails in two ways. If x and y both curve in what is given, the
 the curve; `curvature` finds and removes it. If their residuals are large in the same rows, by
 unequal variances or heavy tails, the statistic varies more than normal theory says; it is then
 scaled by the products' own variance, as in Shah and Peters' (2020) generalised covariance measure.
+Where a few rows then hold all the weight, the test is repeated with every number's tails pulled in:
+a rising function of one column changes no independence.
 """
 
 import math
@@ -16,6 +18,7 @@ from scipy import special
 from pdgm.data.source import Source
 from pdgm.independence import curvature
 from pdgm.independence.design import Block, Design, Pooled, make_design
+from pdgm.independence.hidden import second_look
 from pdgm.independence.linear import t_tests
 from pdgm.independence.outcome import Hypothesis, Job, Outcome
 from pdgm.independence.regression import Regression, f_test, fit, regress, textbook
@@ -24,41 +27,87 @@ from pdgm.independence.tails import f_logsf
 HARMLESS = 1.05  # an inflation of the statistic's variance that barely moves the level
 RIDGE = 1e-6  # on the splines, which along like directions would let rounding show in the result
 SPLINES = 50  # features, about, for the size of a block
+HEAVY, FEW_ROWS = 8, 10  # the kurtosis and the effective rows at which tails are pulled in
+TRIMS = 2
 
 Products = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def robust_job(source: Source, hypothesis: Hypothesis, nominal: Collection[int]) -> Job[Outcome]:
-    design = make_design(source, hypothesis, nominal, crossed=True)
-    linear = yield from fit(design)
+    return _test(source, hypothesis, make_design(source, hypothesis, nominal, crossed=True))
+
+
+def _test(source: Source, hypothesis: Hypothesis, design: Design) -> Job[Outcome]:
+    model = linear = yield from fit(design)
     outcome = textbook(source, hypothesis, design, linear)
     if not outcome.informative or not source.has_rows:
         return outcome
     probe = curvature.probe(design, linear)
     gaps = linear.n < source.n or source.counts is not None  # a row with a gap may count 0
-    design = design._replace(mean=linear.sums.mean, gaps=gaps)
-    products, *probed = yield partial(design.total, partial(_examine, linear, probe))
-    if probe is None or not probe.finds_curve(linear, *probed):
-        if not is_inflated(design, linear, products):
-            return outcome
-        note = "The residuals have unequal variances or heavy tails, and the test allows for that."
-        return rescale(outcome, design, linear, products)._replace(note=note)
+    centred = design._replace(mean=linear.sums.mean, gaps=gaps)
+    products, *probed = yield partial(centred.total, partial(_examine, linear, probe))
+    squashed = design.bulk is not None  # which bends any line, so curves are then taken as found
+    note = "The residuals have unequal variances or heavy tails, and the test allows for that."
+    if probe is not None and (squashed or probe.finds_curve(linear, *probed)):
+        model, products = yield from _follow_curves(centred, linear, probe)
+        if min(model.cross.shape) == 0 or model.dof < sum(model.cross.shape):
+            return outcome._replace(log_pvalue=0.0, informative=False)
+        outcome = textbook(source, hypothesis, design, model)
+        note = "The relation to the given columns is curved, and the test allows for that."
+    if squashed:
+        note = "A few rows dominate, so the test and its effect have the tails pulled in."
+    elif _is_dominated(design, model, products):
+        bulk = yield from _find_bulk(design, linear)
+        again = yield from _test(source, hypothesis, design._replace(bulk=bulk))
+        if again.informative:
+            return again
+    if squashed or model is not linear or is_inflated(design, linear, products):
+        outcome = rescale(outcome, design, model, products)._replace(note=note)
+    return (yield from second_look(centred, linear, outcome))
+
+
+def _follow_curves(
+    design: Design, linear: Regression, probe: curvature.Probe
+) -> Job[tuple[Regression, Products]]:
     curves = yield from probe.curves(design, linear)
-    sums = yield partial(
-        design.total, partial(_pool, curves, math.prod(design.shape)), added=SPLINES
-    )
+    total = partial(design.total, added=SPLINES)
+    sums = yield partial(total, partial(_pool, curves, math.prod(design.shape)))
     splines = np.arange(len(sums.scatter) - len(design.features))
     sums.scatter[splines, splines] *= 1 + RIDGE
     curved = regress(sums, len(splines) + design.k, design.p)
-    if min(curved.cross.shape) == 0 or curved.dof < sum(curved.cross.shape):
-        return outcome._replace(log_pvalue=0.0, informative=False)
-    products = yield partial(design.total, partial(_curved_products, curves, curved), added=SPLINES)
-    note = "The relation to the given columns is curved, and the test allows for that."
-    outcome = textbook(source, hypothesis, design, curved)
-    return rescale(outcome, design, curved, products)._replace(note=note)
+    return curved, (yield partial(total, partial(_curved_products, curves, curved)))
 
 
-def _examine(linear: Regression, probe: "curvature.Probe | None", block: Block) -> tuple:
+def _is_dominated(design: Design, fit: Regression, products: Products) -> bool:
+    """Whether a number's far tail leaves so few rows to count that nothing could be found."""
+    fourth, over_x, _ = products
+    sides = zip(fourth.tolist(), fit.cross.shape, _nominal_sides(design))
+    heavy = any(fit.n * power > HEAVY * size**2 and not nominal for power, size, nominal in sides)
+    return heavy and over_x.trace() ** 2 < FEW_ROWS * fourth[2]
+
+
+def _find_bulk(design: Design, linear: Regression) -> Job[np.ndarray]:
+    """Give each feature's mean and twice its sd, over the rows within that reach of the mean."""
+    sums = linear.sums
+    centre, variance = sums.count @ sums.mean / linear.n, sums.spread() / linear.n
+    bulk = np.array([centre, 2 * np.sqrt(np.where(variance > 0, variance, 1))])[:, :, None]
+    for _ in range(TRIMS):
+        count, first, second = yield partial(design.total, partial(_trimmed_sums, bulk))
+        mean = first / count
+        variance = second / count - mean**2
+        varies = variance > 1e-12  # else the bulk is one value, and the scale stays
+        shift, shrink = np.where(varies, [mean, 2 * np.sqrt(np.abs(variance))], [[0], [1]])
+        bulk = np.array([bulk[0] + shift[:, None] * bulk[1], bulk[1] * shrink[:, None]])
+    return bulk
+
+
+def _trimmed_sums(bulk: np.ndarray, block: Block) -> np.ndarray:
+    values = (block.values - bulk[0]) / bulk[1]
+    kept = (np.abs(values) < 1 + 1e-9) * (1.0 if block.weights is None else block.weights)
+    return np.array([np.vecdot(kept, values**power) for power in range(3)])
+
+
+def _examine(linear: Regression, probe: curvature.Probe | None, block: Block) -> tuple:
     residuals = linear.weights.dot(block.values)
     products = residual_products(residuals, len(linear.cross), block.weights)
     return (products,) if probe is None else (products, probe.sums(block, residuals))

@@ -87,10 +87,10 @@ def test_bad_batches():
 @pytest.mark.parametrize(
     ("call", "most"),
     [
-        (lambda gm: gm.ci_tests(ALL), 14),
-        (lambda gm: gm.check(pdgm.DAG([("z", "u"), ("grade", "v")], nodes=df.columns)), 12),
-        (lambda gm: gm.explain("u", "grade"), 30),
-        (lambda gm: gm.independence_graph(method="tests"), 20),
+        (lambda gm: gm.ci_tests(ALL), 20),
+        (lambda gm: gm.check(pdgm.DAG([("z", "u"), ("grade", "v")], nodes=df.columns)), 20),
+        (lambda gm: gm.explain("u", "grade"), 40),
+        (lambda gm: gm.independence_graph(method="tests"), 30),
     ],
 )
 def test_passes_do_not_grow_with_the_tests(call, most, monkeypatch):
