@@ -34,7 +34,9 @@ class Design(NamedTuple):
     columns: tuple[int, ...]
     mean: np.ndarray | None = None  # (strata, features), to take off the blocks
     gaps: bool = True  # False once the columns are known to have none
-    bulk: np.ndarray | None = None  # (2, features, 1): a centre and a scale for arctan, to pull tails in
+    bulk: np.ndarray | None = (
+        None  # (2, features, 1): a centre and a scale for arctan, to pull tails in
+    )
 
     def blocks(self, chunk: Chunk, added: int = 0) -> Iterator["Block"]:
         """Give the complete rows, a few thousand at a time; fewer if features will be `added`."""
