@@ -6,6 +6,7 @@ Each figure is the mean F1 over DRAWS data sets, or for unrelated columns the me
 
 import os
 import sys
+import warnings
 
 import networkx as nx
 import numpy as np
@@ -14,7 +15,7 @@ import pandas as pd
 import pdgm
 from benchmarks.networks_data import load, names
 
-DRAWS = int(os.environ.get("DRAWS", 3))
+DRAWS = int(os.environ.get("DRAWS", 5))
 FIRST = int(os.environ.get("FIRST", 100))  # the defaults were chosen on seeds below 100
 METHODS = os.environ.get("METHODS", "auto tests bic glasso").split()
 SHAPES = {
@@ -61,9 +62,21 @@ def gaussian(folder):
 
 
 def categorical(folder):
-    for name in ("asia", "sachs", "child", "insurance", "alarm", "hepar2", "sangiovese"):
+    for name in ("survey", "asia", "sachs", "child", "insurance", "alarm", "hepar2", "sangiovese"):
         for n in (500, 5000):
             network_row(folder, name, n, False)
+
+
+def gaps(folder):
+    """The same networks with a tenth of their values missing."""
+    for name in ("ecoli70", "alarm", "sangiovese"):
+        net = load(folder, name)
+
+        def draw(n, seed, net=net):
+            df = net.sample(n, rng=seed)
+            return df.mask(np.random.default_rng([seed, 1]).random(df.shape) < 0.1)
+
+        row(f"{name}, 10% gaps", 2000, draw, net.dag.moralize(), name == "ecoli70")
 
 
 def couplings(shape, rng, low, high):
@@ -119,7 +132,8 @@ def unrelated(_):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", pdgm.PdgmWarning)  # a rare level may be absent from a draw
     print(f"| Table | Rows | {' | '.join(METHODS)} |\n|---|---|{'---|' * len(METHODS)}")
-    for part in (gaussian, categorical, cycles, ising, unrelated):
+    for part in (gaussian, categorical, gaps, cycles, ising, unrelated):
         if part.__name__ in sys.argv[2:] or len(sys.argv) == 2:
             part(sys.argv[1])

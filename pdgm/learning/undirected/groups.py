@@ -217,6 +217,8 @@ def _features(
         nominal = j in selection.categorical
         for feature in _indicators(chunk, j) if nominal else [chunk.values(j)]:
             parts = np.split(feature, cuts)
+            if not source.variable(j).levels:
+                parts = list(map(_normal_scores, parts))
             held = [part[~np.isnan(part)] for part in parts]
             if all(_varies(values, nominal) for values in held):
                 features.append(np.hstack([(p - h.mean()) / h.std() for p, h in zip(parts, held)]))
@@ -227,6 +229,14 @@ def _features(
             "Add columns, or use larger groups."
         )
     return _imputed(np.column_stack(features), rng), sizes, owners
+
+
+def _normal_scores(values: np.ndarray) -> np.ndarray:
+    """Replace measurements by the normal quantiles of their ranks: tails make no difference."""
+    from scipy.special import ndtri
+
+    ranks = pd.Series(values).rank()
+    return ndtri(ranks.to_numpy() / (ranks.count() + 1))
 
 
 def _indicators(chunk: Chunk, j: int) -> list[np.ndarray]:
@@ -259,6 +269,8 @@ def _notes(
     source: Source, selection: Selection, compared: Sequence[int], by: Hashable, n: int
 ) -> tuple[str, ...]:
     notes = list(selection.notes)
+    if not all(source.variable(j).levels for j in compared):
+        notes.append("Measurements are compared as normal scores of their ranks in each group.")
     if lost := [j for j in selection.columns if j not in (*compared, *selection.constant)]:
         notes.append(f"Not compared, as they hardly vary in some group: {source.listing(lost)}.")
     if n < source.n:

@@ -127,8 +127,9 @@ class Regressions:
         at = self.columns
         tests = self.judge.test((at[a], at[j], {at[k] for k in own}) for a, j, own in trial)
         pvalues = np.where(tests.informative, tests.pvalue, 1) / weights[[j for _, j, _ in trial]]
-        links = copied(firm)
-        for (a, j, _), found in zip(trial, discoveries(pvalues, level, math.comb(self.p, 2))):
+        links, count = copied(firm), sum(map(len, firm.values())) // (1 if directed else 2)
+        kept = discoveries(pvalues, level, math.comb(self.p, 2), count)
+        for (a, j, _), found in zip(trial, kept):
             if found:
                 links[j].add(a)
                 if not directed:

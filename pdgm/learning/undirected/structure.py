@@ -42,9 +42,15 @@ def copied(links: Mapping[int, Iterable[int]]) -> Links:
     return {j: set(own) for j, own in links.items()}
 
 
-def discoveries(pvalues: np.ndarray, level: float, hypotheses: float) -> np.ndarray:
-    """Apply the rule of Benjamini and Hochberg to the smallest p-values of many hypotheses."""
-    bounds = level * np.arange(1, len(pvalues) + 1) / max(hypotheses, 1)
+def discoveries(pvalues: np.ndarray, level: float, hypotheses: float, firm: int = 0) -> np.ndarray:
+    """Apply the rule of Benjamini and Hochberg to the smallest p-values of many hypotheses.
+
+    A lax `level` applies in full only beside enough `firm` findings. Without them the first two do
+    not count, or chance would often add an edge to an empty graph.
+    """
+    rank = np.arange(1, len(pvalues) + 1)
+    false = np.clip(FALSE_DISCOVERIES * (rank + firm), level * (rank - 2), level * rank)
+    bounds = false / max(hypotheses, 1)
     return pvalues <= bounds[np.sort(pvalues) <= bounds].max(initial=0)
 
 
@@ -86,10 +92,7 @@ class Judge:
 
     def screen(self, a: int, b: int, given: Set[int]) -> float:
         """Give the log p-value of a linear test, which reads no rows."""
-        members = [self.place[j] for j in (a, b, *sorted(given - {a, b}))]
-        sizes, n = self.gram.sizes[members], self.gram.n[members[0], members[1]]
-        root = self.gram.partial(members)[0, 1:2]
-        return float(pillai(root, sizes[:1], sizes[1:2], n - 1 - sizes[2:].sum())[1][0])
+        return _linear_test(self.gram, self.place, (a, b, given))
 
     def confirmed(self, parents: Links) -> Links:
         """Drop the arcs that a score found only because its model is wrong, as under outliers."""
@@ -103,11 +106,24 @@ class Judge:
             )
         tests = self.test(claims[k] for k in tested)
         pvalues[tested] = np.where(tests.informative, tests.pvalue, 0.0)
+        refused = tested[~tests.informative & (tests.n < self.source.n)]
+        if self.nominal:  # the search drew the gaps, which is less exact than EM
+            for k, pvalue in self._despite_gaps({k: claims[k] for k in refused}).items():
+                pvalues[k] = pvalue
         found = discoveries(pvalues, FALSE_DISCOVERIES, math.comb(len(parents), 2))
         kept = copied(parents)
         for k in np.flatnonzero(~found):
             kept[claims[k][1]].remove(claims[k][0])
         return kept
+
+    def _despite_gaps(self, claims: Mapping[int, Claim]) -> dict[int, float]:
+        """Test claims on numbers by EM, where leaving out the rows with gaps would mislead."""
+        claims = {k: c for k, c in claims.items() if self.nominal.isdisjoint({*c[:2], *c[2]})}
+        columns = sorted({j for a, b, given in claims.values() for j in (a, b, *given)})
+        if not columns:
+            return {}
+        summary, place = gram(self.source, columns, ()), {j: k for k, j in enumerate(columns)}
+        return {k: math.exp(_linear_test(summary, place, claim)) for k, claim in claims.items()}
 
     def effects(self, graph: Links) -> dict[Pair, Outcome]:
         """Measure each edge given the neighbours of both ends, as far as the rows allow."""
@@ -138,3 +154,11 @@ class Judge:
 
 def _hypotheses(claims: Iterable[Claim]) -> list[Hypothesis]:
     return [Hypothesis((a,), (b,), tuple(sorted(given - {a, b}))) for a, b, given in claims]
+
+
+def _linear_test(summary: Gram, place: Mapping[int, int], claim: Claim) -> float:
+    a, b, given = claim
+    members = [place[j] for j in (a, b, *sorted(given - {a, b}))]
+    sizes, n = summary.sizes[members], summary.n[members[0], members].min()
+    root = summary.partial(members)[0, 1:2]
+    return float(pillai(root, sizes[:1], sizes[1:2], n - 1 - sizes[2:].sum())[1][0])
