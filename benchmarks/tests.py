@@ -1,17 +1,19 @@
-"""One test, from the DataFrame to the p-value, beside the peers.
+"""Independence tests, from the DataFrame to the p-value, beside the peers.
 
-python -m benchmarks.tests [large] [small] [script]
+python -m benchmarks.tests large|small|script|batch|sizes
 """
 
+import itertools
 import subprocess
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-import pdgm  # noqa: F401
-from benchmarks.harness import best, report, run_r
+import pdgm
+from benchmarks.harness import best, duration, report, run_r
 
 GIVEN = ["a", "b", "c"]
 
@@ -91,7 +93,51 @@ def script():
     report("A script that prints one test", times.pop("pdgm"), times, "2x")
 
 
+def chain(n, p, labels=False):
+    """Give columns of which each follows the one before, and the DAG that says so."""
+    values = np.random.default_rng(n).normal(size=(p, n))
+    for j in range(1, p):
+        values[j] += 0.7 * (np.sign(values[j - 1]) if labels else values[j - 1])
+    df = pd.DataFrame(values.T > 0 if labels else values.T)
+    return df, pdgm.DAG(list(itertools.pairwise(range(p))))
+
+
+def batch():
+    from causallearn.utils.cit import CIT
+
+    for n in 1000, 100_000:
+        df, _ = chain(n, 20)
+        tests = [(x, y, [y - 1, y - 2]) for y in range(20) for x in range(y - 2)]
+
+        def peer(df=df, tests=tests):
+            test = CIT(df.to_numpy(), "fisherz")
+            return [test(*hypothesis) for hypothesis in tests]
+
+        for method in "pearson", "auto":
+            ours = best(partial(df.gm.ci_tests, tests, method=method), budget=0.5)
+            work = f'{len(tests)} tests, {n:,} rows, `"{method}"`'
+            report(work, ours, {"causal-learn": best(peer, budget=0.5)}, "2x")
+
+
+def sizes():
+    """Time the calls that have no peer here, on long and on wide tables."""
+
+    def show(work, call, *arguments, **options):
+        seconds = best(partial(call, *arguments, **options), repeat=3, budget=1)
+        print(f"| {work} | {duration(seconds)} |", flush=True)
+
+    for n in 100_000, 1_000_000:
+        test = frames(n)[0].gm.ci_test
+        show(f'`"nonlinear"`, {n:,} rows, 3 given', test, "x", "y", GIVEN, method="nonlinear")
+    for kind, (n, p) in itertools.product(["numbers", "flags"], [(1_000_000, 12), (1000, 150)]):
+        df, dag = chain(n, p, labels=kind == "flags")
+        size = f"{n:,} rows of {p} {kind}"
+        show(f"`check`, {size}: {(p - 1) * (p - 2) // 2:,} tests", df.gm.check, dag)
+        show(f"`explain`, {size}", df.gm.explain, 2, 4)
+        show(f"Graph by tests, {size}", df.gm.independence_graph, method="tests")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in sys.argv[1:] or ["large", "small", "script"]:
-        {"large": large, "small": small, "script": script}[part]()
+    for part in sys.argv[1:]:
+        {f.__name__: f for f in (large, small, script, batch, sizes)}[part]()

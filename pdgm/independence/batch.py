@@ -181,6 +181,11 @@ def adjust(pvalues: np.ndarray, informative: np.ndarray, correction: str | None)
             pvalues[order] * len(order) / np.arange(len(order), 0, -1)
         )
         return adjusted
+    if correction == "holm":  # that of `check`; statsmodels' runs the garbage collector
+        order = np.flatnonzero(informative)[np.argsort(pvalues[informative], kind="stable")]
+        steps = pvalues[order] * np.arange(len(order), 0, -1)
+        adjusted[order] = np.maximum.accumulate(steps).clip(max=1)
+        return adjusted
     if correction is None:
         return adjusted
     from statsmodels.stats.multitest import multipletests

@@ -28,7 +28,7 @@ class Explanation(Displayed):
     """The association of two columns alone and given others.
 
     `columns` account for the change, and `reversed` tells whether they reverse its sign. `marginal`
-    and `conditional` are the default tests alone and given all others. `table` has the linear
+    and `conditional` are the default tests alone and given all others. `table` has the
     `association` and the test at each step. None of this tells a common cause from a mediator.
 
     >>> import pdgm
@@ -89,7 +89,10 @@ def explain(source: Source, x: Hashable, y: Hashable, labels: Any) -> Explanatio
     hypotheses = [pair._replace(given=tuple(columns[c] for c in given)) for given in sets]
     outcomes = run(source, hypotheses, "auto")
     fits = [fit(make_design(source, h, selection.categorical, crossed=False)) for h in hypotheses]
-    association = [_strength(f.cross) for f in run_jobs(source, fits, columns)]
+    association = [
+        o.effect if o.signed else _strength(f.cross)
+        for o, f in zip(outcomes, run_jobs(source, fits, columns))
+    ]
     names = [", ".join(str(source.labels[j]) for j in h.given) for h in hypotheses]
     notes = list(selection.notes)
     if len(others) < len(columns) - 2:

@@ -129,7 +129,8 @@ def _rare_levels_floor(counts: np.ndarray, starts: np.ndarray, moments: np.ndarr
     for margins in counts.sum(axis=2), counts.sum(axis=1):
         size = np.count_nonzero(margins, axis=1)
         apart = n[:, None] / np.maximum(margins, 1) - size[:, None]  # 1 / share, less its mean
-        second, third = (np.vecdot(margins, apart**power) / n for power in (2, 3))
+        squares = margins * apart * apart
+        second, third = squares.sum(axis=1) / n, np.vecdot(squares, apart) / n
         terms *= second, second + (size - 1) * (size - 2), third
         chance += special.gammaln(margins + 1).sum(axis=1)
     skew = 4 * moments[2] + (14 * terms[0] + 4 * terms[1]) / n + terms[2] / n**2

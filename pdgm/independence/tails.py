@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 TINY = 1e-290
-TERMS = 30  # of the continued fractions, which converge quickly so far out
+TERMS = 8  # of the continued fractions, which converge quickly so far out
 
 
 def chi2_logsf(statistic: Any, dof: Any) -> Any:
