@@ -12,7 +12,7 @@ import numpy as np
 
 from pdgm.errors import LimitError
 from pdgm.learning.dag.local import Local
-from pdgm.learning.dag.sample import MAX_GATHERED, Sample
+from pdgm.learning.dag.sample import MAX_GATHERED, Sample, relabelled
 from pdgm.learning.dag.scores import Score
 from pdgm.threads import checkpoint
 
@@ -43,7 +43,7 @@ class Filler:
     """A Gibbs sampler over the gaps of a sample with categorical nodes."""
 
     def __init__(self, sample: Sample, rng: np.random.Generator) -> None:
-        self.sample, self.rng = _one_by_one(_relabelled(sample)), rng
+        self.sample, self.rng = _one_by_one(relabelled(sample)), rng
         self.nodes = [*self.sample.codes, *self.sample.values.T]  # views: the draws go in here
         self.gaps = {}
         for v, column in enumerate(self.nodes):
@@ -101,19 +101,6 @@ class Filler:
         new, old = log_density([model for model in blanket if model.child < c], both).T
         taken = old - new < self.rng.exponential(size=len(rows))
         self.nodes[v][rows[taken]] = drawn[taken]
-
-
-def _relabelled(sample: Sample) -> Sample:
-    """Number each node's levels by the data, so that their names cannot steer the draws."""
-    shifted = sample.codes + 1
-    counts = [np.bincount(codes, sample.weights) for codes in shifted]
-    mark = sum(np.log(count[codes]) for count, codes in zip(counts, shifted))
-    mark = mark + np.nansum(sample.values**2, axis=1)
-    for codes, count in zip(shifted, counts):
-        typical = np.bincount(codes, mark * sample.weights)[1:] / count[1:]
-        order = np.lexsort([typical.round(8), count[1:].round()])
-        codes[:] = np.append(-1, np.argsort(order))[codes]
-    return replace(sample, codes=shifted)
 
 
 def _one_by_one(sample: Sample) -> Sample:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from graphlib import TopologicalSorter
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,16 @@ PAUSE_SECONDS = 0.05  # the kernel returns this often, so that Ctrl-C is heard
 
 
 def search_orders(
-    score: Score, rules: Rules, restarts: int, rng: np.random.Generator, start: Any = None
+    score: Score, rules: Rules, restarts: int, rng: np.random.Generator, start: Any = ()
 ) -> list[list[int]]:
-    """Climb to a local optimum; then again from the best order so far, after ln p random swaps."""
+    """Climb to a local optimum; then again from the best order so far, after ln p random swaps.
+
+    `start` may hold each node's parents in a DAG to begin from.
+    """
     search, p = _Search(score, rules, restarts), len(score.sample)
-    order = _first_order(score) if start is None else np.array(start)
+    order = _first_order(score)
+    if any(start):
+        order = np.array([*TopologicalSorter(dict(enumerate(start))).static_order()])
     least = search.climb(order)
     search.keep()
     for _ in progress(range(restarts), "Restarts"):

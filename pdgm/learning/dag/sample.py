@@ -181,6 +181,19 @@ class _Summary:
         return np.hstack(codes).astype(np.int32, order="C"), np.vstack(numbers), np.hstack(weights)
 
 
+def relabelled(sample: Sample) -> Sample:
+    """Number each node's levels by the data, so that their names cannot steer the draws."""
+    shifted = sample.codes + 1
+    counts = [np.bincount(codes, sample.weights) for codes in shifted]
+    mark = sum(np.log(count[codes]) for count, codes in zip(counts, shifted))
+    mark = mark + np.nansum(sample.values**2, axis=1)
+    for codes, count in zip(shifted, counts):
+        typical = np.bincount(codes, mark * sample.weights)[1:] / count[1:]
+        order = np.lexsort([typical.round(8), count[1:].round()])
+        codes[:] = np.append(-1, np.argsort(order))[codes]
+    return replace(sample, codes=shifted)
+
+
 def _order_of_rows(sample: Sample) -> np.ndarray:
     """Sort each kind of node by figures that no renaming of columns or levels changes."""
     c, weights, values = len(sample.levels), sample.counts, np.nan_to_num(sample.values)

@@ -21,6 +21,7 @@ import numpy as np
 
 from pdgm.data.cells import Cells
 from pdgm.learning.dag.sample import Sample
+from pdgm.learning.dag.thinning import thinned
 
 FLOOR = 1e-10  # a share of variance below this is rounding
 MAX_TERMS = 2**20  # parameters of one family
@@ -62,12 +63,21 @@ class Score:
     """
 
     def __init__(self, sample: Sample, penalty: float, prior: float = 0.0) -> None:
-        self.sample, self.prior = sample, prior
+        self.sample, self.penalty, self.prior = sample, penalty, prior
         self.price_of_term = penalty * math.log(max(sample.n, 2))
         # A family has two rows or more for each parameter, and tables that fit in memory.
         self.most_terms = min(sample.n / 2, MAX_TERMS)
         self.most_cells = min(2 * self.most_terms, MAX_MOMENTS / (sample.values.shape[1] + 1) ** 2)
         self.tie = 1e-6 + 1e-11 * sample.n  # costs that differ by less are equal
+
+    @cached_property
+    def short(self) -> "Score | None":
+        """The score of a long table's short stand-in, which admits the same families."""
+        if (sample := thinned(self.sample)) is None:
+            return None
+        score = Score(sample, self.penalty, self.prior)
+        score.most_terms, score.most_cells = self.most_terms, self.most_cells
+        return score
 
     @cached_property
     def compiled(self) -> Any:

@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,8 +65,10 @@ class Plan(NamedTuple):
         rules = rules._replace(toll=rules.toll + score.prior)
         if self.method == "exact":
             return exact.search_exactly(score, rules)
-        order = [*TopologicalSorter(dict(enumerate(start))).static_order()] if any(start) else None
-        return search_orders(score, rules, self.restarts, np.random.default_rng(self.seed), order)
+        rng, restarts = np.random.default_rng(self.seed), self.restarts
+        if restarts and score.short:
+            start, restarts = search_orders(score.short, rules, restarts, rng, start), 0
+        return search_orders(score, rules, restarts, rng, start)
 
 
 def best_dag(sample: Sample, knowledge: Knowledge, plan: Plan) -> tuple[Score, Any, Parents]:
@@ -119,6 +120,8 @@ def learn_by_score(sample: Sample, knowledge: Knowledge, plan: Plan, explain: bo
     if plan.method == "order":
         details["restarts"] = plan.restarts
         description = f"Order search with {plan.restarts:,} restarts"
+        if plan.restarts and score.short:
+            description += f" on {score.short.sample.n:,.0f} rows and a last climb on all"
     description += f", BIC with penalty {plan.penalty:.2g}"
     description += " and a prior for few edges" * (plan.prior > 0)
     found = Found(sample.columns, pattern.directed(), pattern.undirected(), description, details)

@@ -6,7 +6,7 @@ from benchmarks import random_dags
 from pdgm.data.chunk import add
 from pdgm.data.frame import FrameSource, sum_chunks
 from pdgm.errors import LimitError
-from pdgm.learning.dag import best_parents, learn_dag, sample
+from pdgm.learning.dag import best_parents, learn_dag, sample, thinning
 
 
 class Streamed(FrameSource):
@@ -68,6 +68,22 @@ def test_pc_on_a_streamed_table_takes_a_few_passes_for_each_size(monkeypatch, dr
     found = learn_dag(streamed, None, **df.gm.learn_dag.__kwdefaults__ | {"method": "pc"})
     pd.testing.assert_frame_equal(found.table, expected.table)
     assert streamed.passes - 2 * reading <= passes
+
+
+def test_a_long_table_restarts_on_a_part_that_its_layout_does_not_change(monkeypatch):
+    monkeypatch.setattr(thinning, "THINNED", 500)
+    df, _ = random_dags.categorical(10, 3, 20_000, 0)
+    other = df.iloc[::-1, ::-1].apply(lambda column: column.cat.reorder_categories(
+        column.cat.categories[::-1]))  # fmt: skip
+    parts = []
+    for source in FrameSource(df), Streamed(other):
+        short = thinning.thinned(sample.read_sample(source, source.select()))
+        parts.append(np.array([pd.factorize(codes)[0] for codes in short.codes]))
+    assert parts[0].shape == (10, 500)
+    assert np.array_equal(*parts)
+    graph = df.gm.learn_dag(method="order")
+    assert "on 500 rows and a last climb on all" in repr(graph)
+    assert graph.skeleton() == df.gm.learn_dag(method="exact").skeleton()
 
 
 def test_cells_stand_in_for_their_rows():
