@@ -1,7 +1,8 @@
 """Choose each hypothesis's test from its columns' kinds, and run a batch of them."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from pdgm.data.source import Source
 from pdgm.errors import PdgmValueError, check_option
 from pdgm.independence.contingency import contingency_tests
 from pdgm.independence.deletion import deletion_job
+from pdgm.independence.linear import partial_correlations
 from pdgm.independence.mantel import mantel_tests
 from pdgm.independence.outcome import Hypothesis, Outcome, run_jobs
 from pdgm.independence.permutation import permutation_test
@@ -22,6 +24,7 @@ from pdgm.independence.robust import robust_job
 
 ON_TABLES = ("g2", "chi2", "cmh", "trend")
 METHODS = ("auto", *ON_TABLES, "pearson", "spearman", "f", "permutation", "nonlinear")
+MAX_STACKED = 30  # given columns, up to which many partial correlations go through together
 ROWS_PER_CELL = 20  # with fewer, "auto" may use ordinal columns as scores
 
 
@@ -40,10 +43,13 @@ class Tests(NamedTuple):
 
     @classmethod
     def of(cls, outcomes: Sequence[Outcome]) -> "Tests":
-        names = [name for name in cls._fields if name != "pvalue"]
-        arrays = {name: np.array([getattr(o, name) for o in outcomes]) for name in names}
+        fields = dict(zip(Outcome._fields, zip(*outcomes)))
         types = {"informative": bool, "signed": bool, "method": object}
-        arrays = {name: array.astype(types.get(name, float)) for name, array in arrays.items()}
+        arrays = {
+            name: np.array(fields.get(name, ()), types.get(name, float))
+            for name in cls._fields
+            if name != "pvalue"
+        }
         return cls(pvalue=np.exp(arrays["log_pvalue"]), **arrays)
 
     def columns(self, adjusted: np.ndarray) -> dict[str, np.ndarray]:
@@ -100,17 +106,7 @@ def run(
         test = permutation_test if method == "permutation" else nonlinear_test
         outcomes = [test(source, *pair, np.random.default_rng(rng)) for pair in pairs]
     else:
-        tabled = [method != "f" and all(j in kind for j in h.columns) for h, kind in pairs]
-        tables = [h for h, is_table in zip(hypotheses, tabled) if is_table]
-        if len(hypotheses) > 1:
-            _share_covariance(
-                source, [h for h, kind in pairs if not any(j in kind for j in h.columns)]
-            )
-        job = robust_job if method == "auto" else textbook_job
-        jobs = [job(source, *pair) for pair, is_table in zip(pairs, tabled) if not is_table]
-        counted = iter(contingency_tests(source, tables, method) if tables else ())
-        regressed = iter(run_jobs(source, jobs, columns))
-        outcomes = [next(counted if is_table else regressed) for is_table in tabled]
+        outcomes = _tables_and_regressions(source, pairs, method, columns)
     n = source.n
     gappy = [i for i, o in enumerate(outcomes) if o.n < n and o.informative and hypotheses[i].given]
     if gappy:
@@ -120,11 +116,50 @@ def run(
     return outcomes
 
 
-def _share_covariance(source: Source, numeric: Sequence[Hypothesis]) -> None:
-    """Have one covariance matrix serve many tests of numbers, where that is less work."""
-    columns = tuple(sorted({j for hypothesis in numeric for j in hypothesis.columns}))
-    if len(numeric) > 2 and len(columns) ** 2 < 20 * sum(len(h.columns) ** 2 for h in numeric):
-        source.remember([Request((), columns)])
+def _tables_and_regressions(
+    source: Source,
+    pairs: Sequence[tuple[Hypothesis, Collection[int]]],
+    method: str,
+    columns: Sequence[int],
+) -> list[Outcome]:
+    tables, numeric = {}, {}
+    for i, (hypothesis, nominal) in enumerate(pairs):
+        categorical = {j in nominal for j in hypothesis.columns}
+        if True not in categorical:
+            numeric[i] = hypothesis
+        elif False not in categorical and method != "f":
+            tables[i] = hypothesis
+    done = {}
+    if tables:
+        done.update(zip(tables, contingency_tests(source, list(tables.values()), method)))
+    if len(numeric) > 2:
+        done.update(_from_one_covariance(source, numeric, method != "auto" or not source.has_rows))
+    job = robust_job if method == "auto" else textbook_job
+    if rest := [i for i in range(len(pairs)) if i not in done]:
+        done.update(zip(rest, run_jobs(source, [job(source, *pairs[i]) for i in rest], columns)))
+    return [done[i] for i in range(len(pairs))]
+
+
+def _from_one_covariance(
+    source: Source, numeric: dict[int, Hypothesis], textbook: bool
+) -> Iterator[tuple[int, Outcome]]:
+    """Have one matrix serve many tests of numbers, and give the textbook tests that it settles."""
+    columns = sorted({j for hypothesis in numeric.values() for j in hypothesis.columns})
+    if len(columns) ** 2 > 20 * sum(len(h.columns) ** 2 for h in numeric.values()):
+        return
+    (cells,) = source.remember([Request((), tuple(columns))])
+    if not textbook or not 0 < cells.n == source.n:
+        return
+    batches = defaultdict(list)
+    for i, (x, y, given) in numeric.items():
+        if len(x) == len(y) == 1 and len(given) <= MAX_STACKED:
+            batches[len(given), i // 4096].append(i)
+    for members in batches.values():
+        at, n = np.searchsorted(columns, [numeric[i].columns for i in members]), cells.n
+        tests = partial_correlations(cells.scatter[0], at[:, -2], at[:, -1], at[:, :-2], n)
+        for i, (t, dof, log_pvalue, r) in zip(members, np.transpose(tests).tolist()):
+            if not math.isnan(t):  # an undefined test is left to its job, which says why
+                yield i, Outcome("pearson", t, dof, log_pvalue, r, n, signed=True)
 
 
 def nominal_columns(
@@ -133,6 +168,13 @@ def nominal_columns(
     """Give the columns that each test uses as categories, and refuse those that it cannot use."""
     kinds: list[Collection[int]] = []
     unsettled = {}
+    columns = {j for hypothesis in hypotheses for j in hypothesis.columns}
+    if method in ON_TABLES:
+        source.require(sorted(columns), Kind.CATEGORICAL, f"method={method!r}")
+        return [columns] * len(hypotheses)
+    measured = all(source.variable(j).kind is Kind.NUMERIC for j in columns)
+    if measured and method != "permutation":
+        return [()] * len(hypotheses)
     for i, hypothesis in enumerate(hypotheses):
         nominal, ordinal = _by_kind(source, hypothesis, method)
         kinds.append(nominal | ordinal)
@@ -152,9 +194,6 @@ def nominal_columns(
 def _by_kind(source: Source, hypothesis: Hypothesis, method: str) -> tuple[set[int], set[int]]:
     """Give the columns that must be categories, and the ordinal ones that may be."""
     columns, purpose = hypothesis.columns, f"method={method!r}"
-    if method in ON_TABLES:
-        source.require(columns, Kind.CATEGORICAL, purpose)
-        return set(columns), set()
     variables = {j: source.variable(j) for j in columns}
     nominal = {j for j, v in variables.items() if v.kind is Kind.CATEGORICAL}
     if method in ("pearson", "spearman"):

@@ -1,10 +1,13 @@
 """`ci_test` and `ci_tests`: from labels to hypotheses, and from outcomes to results."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from pdgm.data.chunk import Chunk
 from pdgm.data.source import Source
 from pdgm.errors import PdgmTypeError, PdgmValueError, warn
 from pdgm.independence.batch import Tests, adjust, nominal_columns, run
@@ -15,7 +18,10 @@ from pdgm.independence.strata import by_stratum
 
 def hypothesis_of(source: Source, x: Any, y: Any, given: Any = ()) -> Hypothesis:
     """Find the columns of a hypothesis, and check that each has one part in it."""
-    hypothesis = Hypothesis(source.indices(x), source.indices(y), source.indices(given))
+    return _checked(source, Hypothesis(*map(source.indices, (x, y, given))))
+
+
+def _checked(source: Source, hypothesis: Hypothesis) -> Hypothesis:
     columns = hypothesis.columns
     if not hypothesis.x or not hypothesis.y:
         raise PdgmValueError("x and y each need at least one column.")
@@ -45,17 +51,26 @@ def result_of(source: Source, hypothesis: Hypothesis, method: str, rng: Any) -> 
     source.describe(hypothesis.columns)
     (nominal,) = nominal_columns(source, [hypothesis], method)
     (outcome,) = run(source, [hypothesis], method, rng, nominal)
+    problem = outcome.problem
     if outcome.n < 2:
-        raise PdgmValueError(
+        problem = (
             f"{outcome.n:.0f} of the {source.n:,.0f} rows are complete in "
             f"{source.listing(hypothesis.columns)}, which is too few. Add rows, or leave out a "
             "column with gaps."
         )
-    if outcome.problem:
-        raise PdgmValueError(outcome.problem)
+    if problem:
+        if outcome.n < source.n / 2:
+            gaps = source.sum(partial(_gaps, hypothesis.columns), hypothesis.columns)
+            worst = source.listing([hypothesis.columns[gaps.argmax()]])
+            problem += f" {worst} has the most gaps."
+        raise PdgmValueError(problem)
     if outcome.strata is None and nominal and method not in ("spearman", "nonlinear"):
         outcome = outcome._replace(strata=by_stratum(source, hypothesis, nominal))
     return CITest.of(source, hypothesis, outcome)
+
+
+def _gaps(columns: Sequence[int], chunk: Chunk) -> np.ndarray:
+    return np.array([chunk.take(chunk.gaps(j)).n for j in columns])
 
 
 def ci_tests(
@@ -72,9 +87,9 @@ def ci_tests(
             raise PdgmTypeError(
                 f"Each hypothesis is (x, y, given) or (x, y), and one is {triple!r}."
             )
-        for part in triple:
-            source.indices(part)  # a column that any test names is not taken for counts
-    batch = [hypothesis_of(source, *triple) for triple in triples]
+    # All are found before any is checked: a column that any test names is not taken for counts.
+    found = [Hypothesis(*map(source.indices, triple)) for triple in triples]
+    batch = [_checked(source, hypothesis) for hypothesis in found]
     outcomes = run(source, batch, method, rng)
     if problems := [outcome.problem for outcome in outcomes if outcome.problem]:
         warn(f"{len(problems)} of the tests are undefined and have no p-value. {problems[0]}")
@@ -97,4 +112,4 @@ def tests_table(
         "given": [given for _, _, given in labels],
     }
     adjusted = adjust(tests.pvalue, tests.informative, correction)
-    return pd.DataFrame(statements | tests.columns(adjusted))
+    return pd.DataFrame(statements | tests.columns(adjusted), copy=False)

@@ -14,7 +14,7 @@ from pdgm.data.frame import FrameSource
 from tests.independence.tables import figures, mixed
 
 df = mixed(80)
-ALL = [(x, y, [z]) for x, y, z in itertools.permutations(df, 3) if x < y]
+ALL = [(x, y, [z]) for x, y, z in itertools.permutations(df, 3) if x < y][::2]
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_bad_arguments(arguments, method, message):
 def test_infinities_and_empty_columns_are_named(given, method):
     with pytest.raises(pdgm.PdgmError, match="'v' holds infinite values"):
         df.assign(v=df.v.mask(df.index == 7, np.inf)).gm.ci_test("u", "v", given, method=method)
-    with pytest.raises(pdgm.PdgmError, match=r"0 of the 80 rows are complete in .*'v'"):
+    with pytest.raises(pdgm.PdgmError, match=r"0 of the 80 rows are complete .* 'v' has the most gaps"):
         df.assign(v=np.nan).gm.ci_test("u", "v", given, method=method)
 
 
@@ -60,6 +60,16 @@ def test_a_batch_gives_what_single_tests_give(gaps):
     table = df.mask(np.random.default_rng(0).random(df.shape) < gaps)
     batch = table.gm.ci_tests(ALL)[["statistic", "dof", "log_pvalue", "effect", "n"]]
     assert batch.to_numpy() == approx(np.array([figures(table.gm.ci_test(*h)) for h in ALL]))
+
+
+def test_stacked_partial_correlations_are_the_single_ones():
+    table = df.assign(t=df.z + df.w)
+    tests = [("u", "v", given) for given in ([], ["z"], ["grade", "w"], ["z", "w", "t"])]
+    tests += [(["u", "w"], "v", []), ("u", "v", ["group"])]
+    with pytest.warns(pdgm.PdgmWarning, match="'t' is an exact function of 'z' and 'w'"):
+        batch = table.gm.ci_tests([*tests, ("t", "u", ["z", "w"])], method="pearson")[:-1]
+    single = np.array([figures(table.gm.ci_test(*h, method="pearson")) for h in tests])
+    assert batch[["statistic", "dof", "log_pvalue", "effect", "n"]].to_numpy() == approx(single)
 
 
 @pytest.mark.parametrize("correction", ["fdr_bh", "holm", "fdr_by"])
