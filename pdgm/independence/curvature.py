@@ -39,7 +39,7 @@ class Probe(NamedTuple):
         return own if own == self.weights.shape[1] else len(self.weights)
 
     def directions(self, block: Block, out: np.ndarray | None = None) -> np.ndarray:
-        along = np.dot(self.weights, block.values[: self.weights.shape[1]], out)
+        along = np.matmul(self.weights, block.values[: self.weights.shape[1]], out)
         if block.stratum is not None:
             along += self.offsets.take(block.stratum, axis=1)
         return along

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from pdgm.data.cells import Cells, combine, sweep
+from pdgm.data.cells import Cells, _products, combine, sweep
 from pdgm.data.chunk import Chunk, add
 from pdgm.data.source import Source
 from pdgm.errors import LimitError
@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 MAX_FEATURES = 5000
 ROWS_PER_STRATUM = 4  # with fewer, further categorical columns enter by their main effects
-BLOCK = 2**16  # values of the features that are held at a time, to stay in the processor's cache
+BLOCK = 2**17  # values of the features that are held at a time, to stay in the processor's cache
 
 Feature = tuple[int, int]  # a column, and the level that it indicates, or -1 for its numbers
 
@@ -42,7 +42,7 @@ class Design(NamedTuple):
         """Give the complete rows, a few thousand at a time; fewer if features will be `added`."""
         chunk = chunk.only(self.columns)
         chunk = chunk.complete(self.columns) if self.gaps else chunk
-        rows = max(BLOCK // (len(self.features) + added), 1024, 2 * math.prod(self.shape))
+        rows = max(BLOCK // (len(self.features) + 2 * added), 1024, 2 * math.prod(self.shape))
         step = 2 ** rows.bit_length()
         for start in range(0, max(len(chunk), 1), step):
             part = chunk if len(chunk) <= step else chunk.take(slice(start, start + step))
@@ -85,10 +85,11 @@ class Block(NamedTuple):
     def scatter(self) -> np.ndarray:
         """Sum the products of the values as they stand."""
         rows = self.values if self.weights is None else self.values * np.sqrt(self.weights)
-        if len(rows) > 16 or rows.shape[1] % 512:
+        if len(rows) > 16:
             return rows.dot(rows.T)
-        pieces = rows.reshape(len(rows), -1, 512).transpose(1, 0, 2)  # BLAS is quicker on these
-        return np.add.reduce(pieces @ pieces.transpose(0, 2, 1))
+        top, scatter = _products(rows), np.empty((len(rows), len(rows)))
+        scatter[:-1], scatter[-1, :-1], scatter[-1, -1] = top, top[:, -1], rows[-1].dot(rows[-1])
+        return scatter
 
 
 def features_of(source: Source, columns: Sequence[int], nominal: Collection[int]) -> list[Feature]:

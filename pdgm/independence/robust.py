@@ -123,7 +123,7 @@ def _curved_products(curves: Callable[[Block], Block], fit: Regression, block: B
 
 def residual_products(residuals: np.ndarray, p: int, weights: np.ndarray | None) -> Products:
     """Sum |a|⁴, |b|⁴ and (|a||b|)⁴; |b|² a a'; and |a|² b b'. The first p residuals are a."""
-    a, b, squares = residuals[:p], residuals[p:], residuals * residuals
+    a, b, squares = residuals[:p], residuals[p:], np.square(residuals)
     aa, bb = squares if len(squares) == 2 else (squares[:p].sum(axis=0), squares[p:].sum(axis=0))
     waa, wbb = (aa, bb) if weights is None else (aa * weights, bb * weights)
     both = aa * bb

@@ -40,7 +40,9 @@ def test_bad_arguments(arguments, method, message):
 def test_infinities_and_empty_columns_are_named(given, method):
     with pytest.raises(pdgm.PdgmError, match="'v' holds infinite values"):
         df.assign(v=df.v.mask(df.index == 7, np.inf)).gm.ci_test("u", "v", given, method=method)
-    with pytest.raises(pdgm.PdgmError, match=r"0 of the 80 rows are complete .* 'v' has the most gaps"):
+    with pytest.raises(
+        pdgm.PdgmError, match=r"0 of the 80 rows are complete .* 'v' has the most gaps"
+    ):
         df.assign(v=np.nan).gm.ci_test("u", "v", given, method=method)
 
 
