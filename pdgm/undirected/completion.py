@@ -89,7 +89,7 @@ def _newton(corr: np.ndarray, around: Sequence[np.ndarray]) -> np.ndarray:
             return w
         change[x, y], before = steps, decrement
         change += change.T
-        # The damped step is always safe (Nesterov and Nemirovskii 1994); a longer one may be better.
+        # The damped step is always safe (Nesterov and Nemirovskii 1994); a longer may be better.
         lengths = [1 / (1 + decrement)] + [1, 1 / 2, 1 / 4] * int(decrement > 0.1)
         ahead = [precision + length * change for length in lengths]
         precision = max(ahead, key=lambda k: _log_det(k) - np.vdot(corr, k))

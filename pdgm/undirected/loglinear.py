@@ -145,7 +145,7 @@ def _patterns(source: Source, columns: Sequence[int], shape: tuple[int, ...]) ->
             f"The table has {size:,} cells and {len(kinds):,} patterns of gaps, and the limit of "
             f"their product is {MAX_CELLS:,}. Fit fewer columns, or drop the rows with gaps."
         )
-    for j, held in zip(columns, present.any(axis=0)):
+    for j, held in zip(columns, present.sum(axis=0)):
         if not held:
             raise PdgmValueError(f"Column {source.labels[j]!r} is empty. Take it out of the graph.")
     patterns = {}

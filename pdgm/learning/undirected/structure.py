@@ -112,7 +112,7 @@ class Judge:
                 pvalues[k] = pvalue
         found = discoveries(pvalues, FALSE_DISCOVERIES, math.comb(len(parents), 2))
         kept = copied(parents)
-        for k in np.flatnonzero(~found):
+        for k in np.flatnonzero(~found).tolist():
             kept[claims[k][1]].remove(claims[k][0])
         return kept
 

@@ -90,12 +90,12 @@ def test_gaps_at_random_invent_no_edge(mixed):
 
 def test_a_link_that_only_the_gaps_support_is_dropped():
     rng = np.random.default_rng(5)
-    df = pd.DataFrame(rng.normal(size=(2000, 3))).assign(flag=rng.random(2000) < 0.5)
+    df = pd.DataFrame(rng.normal(size=(2000, 12))).assign(flag=rng.random(2000) < 0.5)
     df[[0, 2]] += 2 * df[[1, 1]].to_numpy()
     df[1] = df[1].mask(df[0] + df[2] > 1)
     source = df.gm._source()
-    found = Judge(source, source.select()).confirmed({0: set(), 1: {0}, 2: {0, 1}, 3: set()})
-    assert found == {0: set(), 1: {0}, 2: {1}, 3: set()}
+    parents = {j: set() for j in range(13)} | {1: {0}, 2: {0, 1}}
+    assert Judge(source, source.select()).confirmed(parents) == parents | {2: {1}}
 
 
 def test_skewed_columns_invent_no_edge():
