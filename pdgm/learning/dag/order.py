@@ -3,6 +3,7 @@
 import math
 import time
 from graphlib import TopologicalSorter
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -88,14 +89,15 @@ class _Search:
 
         memo, order, family = self.memo, self.orders[0], self.families[0]
         place, trial, turn = np.argsort(order), np.empty_like(order), 0
-        while turn >= 0:
-            checkpoint()
+        for _ in progress(count(), "Steps of the search"):
             memo.used[ALLOWANCE], started = self.allowance, time.perf_counter()
             turn = sweep(memo, self.kernel, order, place, family, nodes, self.barrier, trial, turn)
+            if turn < 0:
+                break
             if not memo.used[ALLOWANCE]:
                 wanted = self.allowance * PAUSE_SECONDS / (time.perf_counter() - started + 1e-9)
                 self.allowance = int(max(min(wanted, 8 * self.allowance), 1))
-            elif turn >= 0:
+            else:
                 self.families.flat = memo.clear(self.families.ravel())
         return float(memo.cost[family].sum())
 

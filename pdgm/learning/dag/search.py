@@ -121,7 +121,7 @@ def learn_by_score(sample: Sample, knowledge: Knowledge, plan: Plan, explain: bo
         details["restarts"] = plan.restarts
         description = f"Order search with {plan.restarts:,} restarts"
         if plan.restarts and score.short:
-            description += f" on {score.short.sample.n:,.0f} rows and a last climb on all"
+            description += f" on a stand-in of {score.short.sample.n:,.0f} rows, finished on all"
     description += f", BIC with penalty {plan.penalty:.2g}"
     description += " and a prior for few edges" * (plan.prior > 0)
     found = Found(sample.columns, pattern.directed(), pattern.undirected(), description, details)
