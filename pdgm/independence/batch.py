@@ -89,6 +89,8 @@ def run(
     nominal: Collection[int] | None = None,
 ) -> list[Outcome]:
     """Run a batch of tests, in a few passes over the source whatever their number."""
+    if method in ("fisher", "exact"):
+        raise PdgmValueError(f"method={method!r} is unknown. For an exact test, use 'permutation'.")
     check_option("method", method, METHODS)
     columns = sorted({j for hypothesis in hypotheses for j in hypothesis.columns})
     source.describe(columns)
@@ -129,7 +131,7 @@ def _tables_and_regressions(
             numeric[i] = hypothesis
         elif False not in categorical and method != "f":
             tables[i] = hypothesis
-    done = {}
+    done: dict[int, Outcome] = {}
     if tables:
         done.update(zip(tables, contingency_tests(source, list(tables.values()), method)))
     if len(numeric) > 2:

@@ -15,6 +15,7 @@ from pdgm.independence.outcome import Hypothesis, Outcome
 from pdgm.independence.tables import table_tests
 
 BATCH = 2**18  # cells that go through the formulas together
+SPARSE = "Some cells are thin, so p is from the law of X² under shuffling, not the chi-square's."
 
 
 def stratify(cells: Cells, hypothesis: Hypothesis) -> tuple[np.ndarray, np.ndarray]:
@@ -67,7 +68,7 @@ def contingency_tests(
             name = "chi2-sparse" if sparse else "g2" if method == "auto" else method
             given = source.describe(hypotheses[i].given)
             strata = partial(strata_table, tables[i][0], tables[i][1], given, method)
-            outcomes[i] = Outcome(name, *figures, strata=strata)  # type: ignore[misc]
+            outcomes[i] = Outcome(name, *figures, note=SPARSE * sparse, strata=strata)  # type: ignore[misc]
     return [outcomes[i] for i in range(len(tables))]
 
 

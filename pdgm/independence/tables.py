@@ -138,5 +138,5 @@ def _rare_levels_floor(counts: np.ndarray, starts: np.ndarray, moments: np.ndarr
     x2, mean, variance, skew, chance = sums
     scale = 4 * variance / np.maximum(skew, 4 * variance)
     dof = variance * scale**2 / 2
-    skewed = chi2_logsf(np.maximum((x2 - mean) * scale + dof, 0), dof)
+    skewed = np.where(x2 > mean, chi2_logsf(np.abs(x2 - mean) * scale + dof, dof), -np.inf)
     return np.max([skewed, chi2_logsf(np.maximum(x2, 0), mean), np.minimum(chance, 0)], axis=0)
