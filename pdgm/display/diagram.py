@@ -122,7 +122,7 @@ class _Canvas:
         """Give the nodes' places, or the attributes with which Graphviz finds them."""
         gap = 40.0
         if self.labels:  # figures need room, and more where they have two lines or edges cross
-            gap = 76 if any("\n" in edge.label for edge in self.edges) else 62
+            gap = 95 if any("\n" in edge.label for edge in self.edges) else 62
             gap *= np.clip(len(self.union) / len(self.nodes) - 0.2, 1, 1.8)
         if isinstance(layout, Mapping):
             return given(self.nodes, self.boxes, layout, gap)

@@ -1,7 +1,9 @@
 """What Gaussian and log-linear fits share: the deviance test, BIC, and tests between fits."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any, ClassVar, Self
 
 import pandas as pd
@@ -14,10 +16,34 @@ from pdgm.graphs import Graph, as_graph
 
 def read_graph(source: Source, spec: Any) -> tuple[Graph, tuple[int, ...]]:
     """Give the graph, and the column of each of its nodes."""
-    graph = as_graph(spec, source.labels)
+    cliques = _cliques(spec, source.labels)
+    graph = as_graph(spec, source.labels) if cliques is None else _joined(cliques)
     if not graph.nodes:
         raise PdgmValueError("The graph has no nodes. Name the columns: Graph([], nodes=[...]).")
     return graph, source.indices(list(graph.nodes))
+
+
+def _cliques(spec: Any, labels: Sequence[Any]) -> Sequence[Sequence[Any]] | None:
+    """Read "a*b*c + d", or a list of tuples that are not all pairs."""
+    if isinstance(spec, str):
+        terms = [[name.strip() for name in term.split("*")] for term in spec.split("+")]
+        is_formula = "*" in spec or "+" in spec
+        known = all(name in labels for term in terms for name in term)
+        return terms if is_formula and (known or "-" not in spec) else None
+    nested = isinstance(spec, list | tuple) and all(isinstance(t, list | tuple) for t in spec)
+    return spec if nested and any(len(term) != 2 for term in spec) else None
+
+
+def _joined(cliques: Sequence[Sequence[Any]]) -> Graph:
+    edges = [pair for clique in cliques for pair in combinations(clique, 2)]
+    graph = Graph(edges, [node for clique in cliques for node in clique])
+    for clique in graph.cliques():
+        if not any(set(clique) <= set(term) for term in cliques):
+            raise PdgmValueError(
+                f"This model is no graph's: {listing(clique)} are all joined, but stand in no "
+                "term together. Add that term, or leave out one of the pairs."
+            )
+    return graph
 
 
 def _upper_tail(statistic: float, dof: int) -> float:

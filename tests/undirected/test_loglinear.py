@@ -103,3 +103,13 @@ def test_what_cannot_be_fitted_is_refused():
         wide.gm.fit_loglinear([(j, j + 1) for j in range(29)])
     with pytest.raises(pdgm.PdgmError, match="'z' holds measurements"):
         wide.assign(z=np.linspace(0, 1, 99)).gm.fit_loglinear([(0, "z")])
+
+
+def test_a_model_may_be_written_as_its_cliques():
+    gm = pdgm.datasets.breast_cancer().gm
+    expected = gm.fit_loglinear("centre - grade; outcome").graph
+    for spec in ("centre*grade + outcome", expected.cliques()):
+        assert gm.fit_loglinear(spec).graph == expected
+    assert gm.fit_loglinear([("centre", "grade", "outcome")]).dof == 0
+    with pytest.raises(ValueError, match="no graph's"):
+        gm.fit_loglinear("centre*grade + grade*outcome + centre*outcome")

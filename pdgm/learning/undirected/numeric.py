@@ -26,7 +26,8 @@ from pdgm.threads import checkpoint
 from pdgm.undirected.completion import NoFit, complete
 
 # The share of the added weak links that may be false. A false arc also joins its child's parents.
-CHANCE_ARCS, CHANCE_EDGES = 0.2, 0.3
+CHANCE_ARCS, CHANCE_EDGES = 0.15, 0.3
+FAINT = 50  # a deviance, below which a link might as well have been missed
 HUB = 3  # parents, from which a column is thought likely to have more
 FLOOR = 1e-10  # a share of variance below this is rounding
 RIDGE = 1e-4
@@ -120,8 +121,9 @@ class Regressions:
     def _with_weak(self, firm: Links, directed: bool) -> Links:
         """Add the links that lower plain BIC, and keep those that stand out among all pairs."""
         weights, level = np.ones(self.p), CHANCE_ARCS if directed else CHANCE_EDGES
-        if directed:  # a column that has many parents is the likelier to have one more
-            weights = np.array([len(firm[j]) + 0.5 for j in range(self.p)])
+        if directed:  # a column that has many faint parents is the likelier to have one more
+            faint = [self.gains(j, firm[j])[[*firm[j]]] < FAINT for j in range(self.p)]
+            weights = np.array([own.sum() + 1 / 3 for own in faint])
             weights /= weights.mean()
         trial = self._candidates(firm, level * weights, directed)
         at = self.columns

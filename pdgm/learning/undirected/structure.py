@@ -149,7 +149,16 @@ class Judge:
             e: textbook_job(source, h, self.nominal) for e, h in batch.items() if e not in tables
         }
         found = dict(zip(jobs, run_jobs(source, [*jobs.values()], list(self.place))))
-        return found | dict(zip(tables, contingency_tests(source, [*tables.values()], "auto")))
+        counted = contingency_tests(source, [*tables.values()], "auto")
+        return found | dict(zip(tables, map(_beyond_chance, counted)))
+
+
+def _beyond_chance(test: Outcome) -> Outcome:
+    """Take from Cramér's V what chance adds in each stratum, as the sparse test does itself."""
+    if test.method != "g2":
+        return test
+    share = 1 - test.dof / test.statistic if test.statistic > test.dof else 0
+    return test._replace(effect=test.effect * math.sqrt(share))
 
 
 def _hypotheses(claims: Iterable[Claim]) -> list[Hypothesis]:
