@@ -10,6 +10,7 @@ from pdgm.data.cells import combine
 from pdgm.data.source import Source
 from pdgm.errors import PdgmValueError
 from pdgm.graphs.orientation import Arc, Pattern
+from pdgm.graphs.separation import reach
 from pdgm.learning.dag import exact
 from pdgm.learning.dag.found import Found
 from pdgm.learning.dag.gaps import Filler, Parents, gap_toll
@@ -126,14 +127,18 @@ def learn_by_score(sample: Sample, knowledge: Knowledge, plan: Plan, explain: bo
     description += " and a prior for few edges" * (plan.prior > 0)
     found = Found(sample.columns, pattern.directed(), pattern.undirected(), description, details)
     if explain:
-        found.effects = _effects(score, parents)
+        found.effects, notes = _effects(score, parents), []
         if knowledge:
             free = Rules(np.zeros(rules.toll.shape) + toll, rules.most)
             unbound = _search(knowledge.source, plan.briefer(5), score, free, parents)
             found.conflicts = _clashes(score, knowledge, parents, unbound)
         if sample.pairs is not None:
             share = 1 - sample.pairs.trace() / (sample.n * len(sample))
-            found.notes = [f"Gaps ({share:.1%} of the values) are taken to be missing at random."]
+            notes.append(f"Gaps ({share:.1%} of the values) are taken to be missing at random.")
+        if plan.method == "exact" and (close := _near_ties(score, rules, parents, found.directed)):
+            arrows = ", ".join(sorted(knowledge.spell(*arrow) for arrow in close))
+            notes.append(f"Nearly as good reversed: {arrows}. bootstrap= rates each direction.")
+        found.notes = notes
     return found
 
 
@@ -177,6 +182,20 @@ def _clashes(score: Score, knowledge: Knowledge, bound: Parents, unbound: Parent
         if tail in node and head in node and node[head] not in pattern.adjacent[node[tail]]:
             clashes.append(f"{knowledge.spell(tail, head)} is required; the data do not need it.")
     return clashes
+
+
+def _near_ties(score: Score, rules: Rules, parents: Parents, arrows: list[Arc]) -> list[Arc]:
+    """Give, by column, the arrows that the score only just prefers to their reverse."""
+    close, columns = [], score.sample.columns
+    for tail, head in arrows:
+        other = [list(own) for own in parents]
+        other[head].remove(tail)
+        if rules.directs(tail, head) or tail in reach(other, [head]):
+            continue
+        other[tail].append(head)
+        if len(other[tail]) <= rules.most and score.apart(other, parents) < CLEAR:
+            close.append((columns[tail], columns[head]))
+    return close
 
 
 def _effects(score: Score, parents: Parents) -> dict[Arc, float]:
