@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -34,7 +34,7 @@ def progress(items: Iterable[Item], label: str, total: int | None = None) -> Ite
             elif time.monotonic() - started > QUIET_SECONDS and not hasattr(_worker, "stop"):
                 from tqdm import tqdm
 
-                total = len(items) if hasattr(items, "__len__") else total
+                total = len(items) if isinstance(items, Sized) else total
                 bar = tqdm(desc=label, total=total, initial=done, leave=False)
     finally:
         if bar is not None:

@@ -13,8 +13,9 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.extending import intrinsic
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 STEP_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
 
 
@@ -34,6 +35,11 @@ def kernel(
         return numba.njit(function, cache=True, **_OPTIONS | options)
     except RuntimeError:
         return numba.njit(function, **_OPTIONS | options)
+
+
+def instruction(function: Callable[..., Any]) -> Any:
+    """Declare a step that is written in LLVM's instructions. Callers omit its first argument."""
+    return intrinsic(function)
 
 
 def step(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:

@@ -8,9 +8,8 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import intrinsic
 
-from pdgm.kernels.compiling import kernel, step
+from pdgm.kernels.compiling import instruction, kernel, step
 
 MAX_BIT_SETS = 256  # beyond this many ANDs of bit sets, a histogram is quicker
 MAX_BIT_LEVELS = 32
@@ -33,7 +32,7 @@ class Counting(NamedTuple):
     bits: np.ndarray  # [level, word]; the first is every row
     cells: np.ndarray  # [cell, word]: the rows of each cell
     about: np.ndarray  # [2, cell]: its place in the table, and its count
-    index: np.ndarray  # [row]: its place in the table; -1 in front until it is worked out
+    place: np.ndarray  # [row]: its place in the table; -1 in front until it is worked out
     table: np.ndarray  # [2, place]: a family's counts, and those of a neighbouring family
     members: np.ndarray  # the family's parents, and then its child
     token: np.ndarray  # [column]
@@ -73,7 +72,7 @@ class Counting(NamedTuple):
         )  # fmt: skip
 
 
-@intrinsic
+@instruction
 def _popcount(typing: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, words: builder.ctpop(words[0])
 
@@ -82,12 +81,12 @@ def _popcount(typing: Any, word: Any) -> Any:
 def _split(data: Counting, members: np.ndarray) -> int:
     """Split the rows by some columns into bit sets, and count the sets; 0 if too many."""
     cells, about, bits = data.cells, data.about, data.bits
-    data.index[0] = -1
+    data.place[0] = -1
     if not len(cells):
         return 0
     for w in range(bits.shape[1]):
         cells[0, w] = bits[0, w]
-    count, about[0, 0], about[1, 0] = 1, 0, len(data.index)
+    count, about[0, 0], about[1, 0] = 1, 0, len(data.place)
     for column in members:
         levels, first = data.levels[column], data.first[column]
         for cell in range(count):
@@ -113,7 +112,7 @@ def _split(data: Counting, members: np.ndarray) -> int:
 @step
 def _count(data: Counting, members: np.ndarray, sets: int, column: int, table: np.ndarray) -> None:
     """Fill the table of the columns that were split by last, and one more, which runs fastest."""
-    levels, first, index = data.levels[column], data.first[column], data.index
+    levels, first, index = data.levels[column], data.first[column], data.place
     for place in range(len(table)):
         table[place] = 0
     if sets and first >= 0 and sets * (levels - 1) <= MAX_BIT_SETS:
@@ -153,12 +152,12 @@ def place_rows(
 def _sums(x_log_x: np.ndarray, table: np.ndarray, length: int, stride: int) -> tuple[float, float]:
     """Sum n log n over a table, and over its margin without the axis of that length and stride."""
     whole = margin = 0.0
-    length, stride, known = np.uint64(length), np.uint64(stride), len(x_log_x)
-    for start in range(np.uint64(0), np.uint64(len(table)), length * stride):
-        for place in range(start, start + stride):
+    levels, apart, known = np.uint64(length), np.uint64(stride), len(x_log_x)
+    for start in range(np.uint64(0), np.uint64(len(table)), levels * apart):
+        for place in range(start, start + apart):
             total = 0
-            for level in range(length):
-                n = table[place + level * stride]
+            for level in range(levels):
+                n = table[place + level * apart]
                 total += n
                 whole += x_log_x[np.uint64(n)] if n < known else n * math.log(n)
             margin += x_log_x[np.uint64(total)] if total < known else total * math.log(total)

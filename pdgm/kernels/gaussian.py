@@ -67,8 +67,8 @@ def price(
         item[np.uint64(count)] = node
         count += (residual[node] ** 2 > needed * variance[node]) & (variance[node] > FLOOR)
     for i in range(np.uint64(k), np.uint64(count)):
-        node = np.uint32(item[i])
-        gain[i] = left / max(left - residual[node] ** 2 / variance[node], FLOOR)
+        new = np.uint32(item[i])
+        gain[i] = left / max(left - residual[new] ** 2 / variance[new], FLOOR)
     for i in range(np.uint64(k), np.uint64(count)):
         gain[i] = score.n * math.log(gain[i]) - score.price_of_term
     return score.n * math.log(left) + score.price_of_term * k, count

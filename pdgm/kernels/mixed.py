@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from pdgm.kernels.compiling import step
+from pdgm.kernels.compiling import instruction, step
 from pdgm.kernels.counting import CLEARLY, place_rows, tokens
 from pdgm.kernels.gaussian import FLOOR
 
@@ -31,7 +30,7 @@ class Mixed(NamedTuple):
     picked: np.ndarray  # the same for some of the numbers
     position: np.ndarray  # [1 + numeric column]: its place in a row of `picked`, or 0
     weights: np.ndarray  # [row]
-    index: np.ndarray  # [row]: its place in a table
+    place: np.ndarray  # [row]: its place in a table
     number: np.ndarray  # [place]: the number of an observed cell; -1 between calls
     store: np.ndarray  # for each set of categorical columns, the moments of its cells and their sum
     token: np.ndarray  # [column]
@@ -70,7 +69,7 @@ class Mixed(NamedTuple):
         )  # fmt: skip
 
 
-@intrinsic
+@instruction
 def _add_lanes(typing: Any, sums: Any, at: Any, weight: Any, values: Any, start: Any) -> Any:
     """Do sums[at:][:LANES] += weight * values[start:][:LANES]. LLVM leaves so short a loop slow."""
 
@@ -93,7 +92,7 @@ def _add_lanes(typing: Any, sums: Any, at: Any, weight: Any, values: Any, start:
 @step
 def _pick(data: Mixed, numeric: np.ndarray) -> None:
     """Copy some numeric columns to `picked`, unless they are there."""
-    position, rows, there = data.position, len(data.index), data.used[PICKED] > 0
+    position, rows, there = data.position, len(data.place), data.used[PICKED] > 0
     for column in numeric:
         there &= position[column] > 0
     if there:
@@ -117,7 +116,7 @@ def _summarise(
 
     Entry [0, 0] is the count, and [1:, 1:] has the scatter in its upper triangle.
     """
-    index, number, store = data.index, data.number, data.store
+    index, number, store = data.place, data.number, data.store
     place_rows(data.levels, data.codes, columns, index)
     cells, area = 0, side * width
     for place in index:
@@ -155,7 +154,7 @@ def _summarise(
 def _find(data: Mixed, key: int, categorical: np.ndarray, numeric: np.ndarray) -> Any:
     """Give the start, number, side and width of a set's squares; `numeric` becomes their rows."""
     stored, slot = data.stored, key & (len(data.stored) - 2)
-    values, side, width = data.values, len(data.position), len(data.values) // len(data.index)
+    values, side, width = data.values, len(data.position), len(data.values) // len(data.place)
     if stored[slot, KEY] != key:
         stored[slot, KEY], stored[slot, CELLS], stored[slot, RENT] = key, 0, 0
     rents = not stored[slot, CELLS] and LANES * stored[slot, RENT] < side * (width - LANES)

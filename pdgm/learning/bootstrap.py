@@ -8,7 +8,7 @@ import numpy as np
 
 from pdgm.data.source import Source
 from pdgm.errors import PdgmValueError
-from pdgm.threads import checkpoint, in_parallel, progress  # noqa: F401
+from pdgm.threads import in_parallel
 
 Result = TypeVar("Result")
 

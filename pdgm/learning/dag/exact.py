@@ -5,6 +5,7 @@ A set of nodes is a number with a bit for each, and an array over sets has one e
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def search_exactly(score: Score, rules: Rules) -> list[list[int]]:
     for sets in (np.flatnonzero(size == k) for k in nodes):
         for v in nodes:
             checkpoint()
-            later = [] if rules.tier is None else np.flatnonzero(rules.tier > rules.tier[v])
+            later: Any = [] if rules.tier is None else np.flatnonzero(rules.tier > rules.tier[v])
             rest = sets[sets & sum(1 << int(u) for u in (v, *later)) == 0]
             cost = least[rest] + best[v][_squeeze(rest, v)]
             better = cost < least[rest | 1 << v] - score.tie
@@ -128,7 +129,7 @@ def _all_cells(score: Score) -> Iterator[tuple[int, Cells]]:
         yield 0, sample.cells([], range(len(sample)))
         return
     if len(levels) == len(sample):
-        cell, keys = group(codes, levels, len(weights))
+        cell, keys = group(list(codes), levels, len(weights))
         codes, weights = np.ascontiguousarray(keys.T), np.bincount(cell, weights)
     stack = [(0, 1, np.zeros(len(weights), np.intp))]
     while stack:
@@ -141,7 +142,9 @@ def _all_cells(score: Score) -> Iterator[tuple[int, Cells]]:
             summary = count[count > 0], np.empty((0, 0)), np.empty((0, 0, 0))
         else:
             cell = np.cumsum(count > 0)[place] - 1
-            summary = within(cell, np.count_nonzero(count), sample.values.T.copy(), sample.counts)
+            summary = within(
+                cell, int(np.count_nonzero(count)), sample.values.T.copy(), sample.counts
+            )
         yield members, Cells((), np.empty((0, 0)), *summary)
         for v in range(members.bit_length(), len(levels)):
             if size * levels[v] <= score.most_cells or not members:

@@ -155,7 +155,7 @@ class Knowledge:
         ):
             spec = [spec]
         parts = read(spec, directed=True)
-        spelled = (
+        spelled: dict[Any, Any] = (
             {str(label): label for label in self.source.labels} if isinstance(spec, str) else {}
         )
         if option == "require" and parts.undirected:

@@ -98,7 +98,7 @@ class _Search:
                 wanted = self.allowance * PAUSE_SECONDS / (time.perf_counter() - started + 1e-9)
                 self.allowance = int(max(min(wanted, 8 * self.allowance), 1))
             else:
-                self.families.flat = memo.clear(self.families.ravel())
+                self.families[:] = memo.clear(self.families.ravel()).reshape(2, -1)
         return float(memo.cost[family].sum())
 
 

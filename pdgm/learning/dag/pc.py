@@ -45,8 +45,9 @@ def orient(
 ) -> tuple[Pattern, list[str]]:
     """Direct by knowledge, then by colliders, then by Meek's rules; and list what clashes."""
 
-    def spell(a: int, b: int, link: str) -> str:
-        return knowledge.spell(*(sorted if link == "-" else tuple)((columns[a], columns[b])), link)  # type: ignore[operator]
+    def spell(a: int, b: int) -> str:
+        low, high = sorted((columns[a], columns[b]))
+        return knowledge.spell(low, high, "-")
 
     def weakest(arcs: Sequence[Arc]) -> Arc:
         free = [(a, b) for a, b in arcs if -np.inf not in (rules.toll[a, b], rules.toll[b, a])]
@@ -62,7 +63,7 @@ def orient(
     while cyclic := (pattern := Pattern(p, undirected=edges)).orient_all(known):
         barred.append(edge := weakest(cyclic))
         known = [arc for arc in known if set(arc) != set(edge)]
-        conflicts.append(f"{spell(*edge, '-')} is left out: the knowledge would make it a cycle.")
+        conflicts.append(f"{spell(*edge)} is left out: the knowledge would make it a cycle.")
     arrows = {
         (tail, head)
         for a, head, c in colliders
@@ -72,7 +73,7 @@ def orient(
     }
     clashes = pattern.orient_all(arrows)
     clashes += rules.close(pattern, clashes + barred)
-    conflicts += [f"The tests point both ways on {spell(*edge, '-')}." for edge in clashes]
+    conflicts += [f"The tests point both ways on {spell(*edge)}." for edge in clashes]
     for arrow in sorted(set(rules.leading_back(pattern, pattern.directed())) - set(known)):
         pattern.unorient(*arrow)
         conflicts.append(knowledge.detour(*(columns[v] for v in arrow)))
@@ -89,7 +90,7 @@ def orient(
         barred = [weakest(arcs) for arcs in crowded.values() if len(arcs) > rules.most]
         if not barred:
             return pattern, conflicts
-        conflicts += [f"{spell(*edge, '-')} is left out, for max_parents." for edge in barred]
+        conflicts += [f"{spell(*edge)} is left out, for max_parents." for edge in barred]
 
 
 def _colliders(skeleton: Skeleton, tester: Tester) -> list[tuple[int, int, int]]:

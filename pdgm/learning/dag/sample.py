@@ -208,7 +208,7 @@ def _order_of_rows(sample: Sample) -> np.ndarray:
             explained = (sums**2 / count.clip(1)[:, None]).sum(axis=0) / sample.n
             joint[v], joint[c:] = explained.sum(), joint[c:] + explained
     _, alike, ties = np.unique(own[:c].round(10), return_inverse=True, return_counts=True)
-    for v in np.flatnonzero(ties[alike] > 1):
+    for v in np.flatnonzero(ties[alike] > 1).tolist():
         for u in (
             np.flatnonzero(ties[alike] == 1)[:8].tolist()
             + np.flatnonzero(alike == alike[v]).tolist()
