@@ -15,6 +15,7 @@ from pdgm.networks.model import gaps_in
 from pdgm.networks.network import Network
 from pdgm.networks.record import NodeFit
 from pdgm.networks.rows.expectation import expect
+from pdgm.threads import progress
 
 TOLERANCE = 1e-5  # the last step, in standard errors
 MAX_ROUNDS = 150  # of three passes each
@@ -81,7 +82,7 @@ class EM:
     def run(self) -> bool:
         """Iterate, extrapolating from each two steps (SQUAREM), and say whether it converged."""
         point, reach = self.point, 1.0
-        for rounds in range(MAX_ROUNDS):
+        for rounds in progress(iter(range(MAX_ROUNDS)), "Rounds of EM"):
             once = self.step(point)
             se = np.concatenate([e.record.se(e.values).ravel() for e in self.tied])
             se[se == 0] = np.inf
@@ -163,7 +164,7 @@ def _expect(trials: Sequence[Trial], rows: Rows, weights: np.ndarray) -> tuple[f
         for chosen in (whole, ~whole)
     )
     (base, fixed), expected = expect(trials[-1][0], *known), []
-    for network, tied in trials:
+    for network, tied in progress(trials, "Standard errors"):
         loglik, found = expect(network, *lacking)
         nodes = ((e.family.node, e.expected) for e in tied)
         expected.append({v: add(sums(fixed[v]), sums(found[v])) for v, sums in nodes})

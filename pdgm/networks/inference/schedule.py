@@ -54,13 +54,7 @@ class Schedule:
             if mask & seen:
                 table = table[tuple([known.get(u, _ALL) for u in self.families[v]])]
                 axes = "".join([a for a, u in zip(axes, self.families[v]) if u not in known])
-            mask &= free
-            if (bucket := buckets.get(mask & -mask)) is None:
-                buckets[mask & -mask] = [mask, [axes], [table]]
-            else:
-                bucket[0] |= mask
-                bucket[1].append(axes)
-                bucket[2].append(table)
+            _file(buckets, mask & free, axes, table)
         for v in sorted([v for v in nodes if bit[v] & free], key=bit.__getitem__):
             mask, names, tables = buckets.pop(bit[v])
             spelled = ",".join(names)
@@ -69,14 +63,7 @@ class Schedule:
                 self.cells[v] * size > MAX_STEP and self._count(mask) * size > MAX_STEP
             ):
                 return None
-            table = np.einsum(f"{spelled}->{axes}", *tables)
-            mask ^= bit[v]
-            if (bucket := buckets.get(mask & -mask)) is None:
-                buckets[mask & -mask] = [mask, [axes], [table]]
-            else:
-                bucket[0] |= mask
-                bucket[1].append(axes)
-                bucket[2].append(table)
+            _file(buckets, mask ^ bit[v], axes, np.einsum(f"{spelled}->{axes}", *tables))
         joint: Any = math.prod(buckets[0][2])
         total = joint if target is None else sum(joint.tolist())
         return (joint / total, total) if total > TINY else None
@@ -86,3 +73,13 @@ class Schedule:
         while mask:
             cells, mask = cells * self.sizes[self.node[mask & -mask]], mask & mask - 1
         return cells
+
+
+def _file(buckets: dict[int, Any], mask: int, axes: str, table: np.ndarray) -> None:
+    """Put a table into the bucket of the first of its nodes to be summed out."""
+    if (bucket := buckets.get(mask & -mask)) is None:
+        buckets[mask & -mask] = [mask, [axes], [table]]
+    else:
+        bucket[0] |= mask
+        bucket[1].append(axes)
+        bucket[2].append(table)
