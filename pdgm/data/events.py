@@ -56,6 +56,8 @@ class Ranges(tuple):
 
     def holds(self, x: Any) -> Any:
         """Tell which of the numbers x lie in the set."""
+        if len(self) == 1:
+            return (self[0][0] <= x) & (x < self[0][1])
         return np.searchsorted(np.ravel(self), x, side="right") % 2 == 1
 
 

@@ -117,7 +117,9 @@ def _count(event: Event, given: Event, chunk: Chunk) -> tuple[float, float, floa
 
 def _numbers(chunk: Chunk, j: int, boxes: list[Box]) -> np.ndarray:
     """Give a column's numbers. A float32 that was written as 0.1 must still equal 0.1."""
-    numbers, stored = chunk.matrix([j])[:, 0], chunk.arrays[j]
+    numbers, stored = chunk.values(j), chunk.arrays[j]
+    if np.isinf(numbers).any():
+        chunk.matrix([j])  # raises the error that names the column
     if stored.dtype == np.float32:
         for end in {end for box in boxes for span in box.get(j, ()) for end in span}:
             if abs(end) < 1e38:

@@ -78,7 +78,10 @@ class Regression(Node):
     def log_density(self, values: Any, own: Any) -> Any:
         case = self.case(values)
         sd = self.scale(values, case)
-        return -(((own - self.mean(values, case)) / sd) ** 2) / 2 - np.log(sd) - LOG_ROOT_2PI
+        z = own - self.mean(values, case)
+        z /= sd * np.sqrt(2)
+        z *= z
+        return np.subtract(-LOG_ROOT_2PI - np.log(sd), z, out=z)
 
 
 @dataclass(frozen=True, eq=False)

@@ -107,12 +107,8 @@ def _estimate(
         unsettled = [] if em.run() else [e.family.node for e in tied]
         n, whole, logs = total(partial(_census, {v: reader.centre[v] for v in logs}))
         records |= (joint := em.records(max(n - whole, 1)))
-        method, loglik = f"{method} (EM)", em.loglik
-        notes.append(
-            f"{counted(n - whole, 'row has', 'rows have')} gaps, taken as missing at random. "
-            "The estimates use every row" + (", and the standard errors allow for the gaps."
-            if joint else "; the standard errors, only the rows that hold a node's whole family.")
-        )  # fmt: skip
+        method, loglik = method + " (EM)" * bool(n > whole), em.loglik
+        notes += _gap_notes(source.n - n, n - whole, bool(joint))
     if unsettled:
         notes.append(f"The fit of {listing(unsettled)} did not converge. Try fewer parents.")
         warn(notes[-1])
@@ -129,6 +125,19 @@ def _estimate(
     size = sum(e.parameters for e in estimators)
     fit = Fit(method, round(n), float(loglik), size, records, tuple(notes), pdag)
     return Network(locals_, fit=fit)
+
+
+def _gap_notes(empty: float, lacking: float, allowed_for: bool) -> list[str]:
+    notes = [f"Left out, for having no value: {counted(empty, 'row')}."] if empty else []
+    if lacking:
+        errors = ", and the standard errors allow for the gaps."
+        if not allowed_for:
+            errors = "; the standard errors, only the rows that hold a node's whole family."
+        notes.append(
+            f"{counted(lacking, 'row has', 'rows have')} gaps, taken as missing at random. "
+            f"The estimates use these rows too{errors}"
+        )
+    return notes
 
 
 def _gather(estimators: Sequence[Estimator], rows: Rows, weights: np.ndarray) -> list:

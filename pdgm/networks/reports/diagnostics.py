@@ -59,8 +59,6 @@ class Diagnostics(Displayed):
 
 def diagnose(network: Any, frame: pd.DataFrame, alpha: float = 0.05) -> Diagnostics:
     """Test for curvature, unequal variance, heavy tails and skew, with Holm's correction."""
-    from statsmodels.stats.multitest import multipletests
-
     check_share("alpha", alpha)
     rows, records, seen, few = read_rows(network, frame), [], {}, []
     for node in network.nodes:
@@ -75,7 +73,7 @@ def diagnose(network: Any, frame: pd.DataFrame, alpha: float = 0.05) -> Diagnost
         found = _logit(family, values, held) if family.levels else _normal(network, family, held)
         records += [(node, check.name, n, check.size, check.pvalue) for check in found]
     table = pd.DataFrame(records, columns=COLUMNS).astype({"size": float, "pvalue": float})
-    table["adjusted"] = multipletests(table["pvalue"], method="holm")[1] if records else []
+    table["adjusted"] = _holm(table["pvalue"].to_numpy())
     table["flagged"] = (table["adjusted"] < alpha) & (table["size"].abs() > table.check.map(LARGE))
     findings: dict[Hashable, dict[str, float]] = {}
     for (node, name, _, size, _), flagged in zip(records, table["flagged"]):
@@ -107,6 +105,13 @@ def read_rows(network: Any, frame: pd.DataFrame, nodes: Sequence[Hashable] | Non
     return {node: column.repeat(source.weights.astype(int)) for node, column in rows.items()}
 
 
+def _holm(pvalues: np.ndarray) -> np.ndarray:
+    """Holm's adjusted p-values. statsmodels' own runs the garbage collector, which takes 0.15 s."""
+    order, adjusted = pvalues.argsort(), np.empty(len(pvalues))
+    adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)
+
+
 def _normal(network: Any, family: Family, rows: Rows) -> Iterator[Check]:
     model = network._model
     node, values = model.nodes[model.index(family.node)], {model.index(v): rows[v] for v in rows}
@@ -132,8 +137,10 @@ def _residuals(family: Family, rows: Rows, mean: np.ndarray, sd: np.ndarray) -> 
     if fan[1]:
         yield Check("unequal variance", np.exp(fan[2] / fan[3]), special.chdtrc(fan[1], fan[0]))
     z = (z - z.mean()) / z.std()
-    yield Check("heavy tails", np.mean(z**4) - 3, kurtosistest(z, alternative="greater").pvalue)
-    yield Check("skew", np.mean(z**3), skewtest(z).pvalue)
+    yield Check(
+        "heavy tails", np.mean((z**2) ** 2) - 3, kurtosistest(z, alternative="greater").pvalue
+    )
+    yield Check("skew", np.mean(z**2 * z), skewtest(z).pvalue)
 
 
 def _parts(family: Family, rows: Rows) -> list[np.ndarray]:
@@ -150,7 +157,7 @@ def _curvature(z: np.ndarray, x: np.ndarray, mean: np.ndarray, sd: np.ndarray) -
     """
     line = _basis(np.vstack([np.ones(len(z)), x]) / sd * sd.mean())
     z = z - line.T @ (line @ z)
-    curves = _basis(np.vstack([x**2, x**3, _standardised([mean]) ** 2]) / sd * sd.mean(), line)
+    curves = _basis(np.vstack([x**2, x**2 * x, _standardised([mean]) ** 2]) / sd * sd.mean(), line)
     scores = _basis(curves * z)
     return [np.square(scores.sum(axis=1)).sum(), len(scores), np.square(curves @ z).sum(), z @ z]
 
@@ -178,7 +185,7 @@ def _logit(family: Family, values: np.ndarray, rows: Rows) -> Iterator[Check]:
     odds = coefficients @ np.vstack([ones, x, *dummies])
     x = _standardised(x)
     line = _basis(np.vstack([ones, x, *dummies]))
-    curves = _basis(np.vstack([x**2, x**3]), line)
+    curves = _basis(np.vstack([x**2, x**2 * x]), line)
     scores = []
     for design in (line, np.vstack([line, curves])):
         at = derivatives(odds @ design.T, design, rows[family.node], ones)

@@ -23,6 +23,7 @@ from pdgm.networks.model import Lookup, Model, Softmax, gaps_in, log, triangle
 from pdgm.networks.rows.filling import Filling, Regressions
 
 BUDGET = 2**21  # numbers in the arrays of one batch of rows
+BLOCK = 2**15  # rows in one batch, at most: few enough to stay in the cache
 MAX_COPIES = 2**16  # of one row; past this it is simulated
 DRAWS = (1, 48, 512)  # for a row that lacks 0, 1, and more parents of a logit or a varying sd
 DEGREES = 5  # of the t distribution that proposes those draws
@@ -43,8 +44,8 @@ class Completion:
         self.model, self.values, self.origin, self.side = model, values, origin, side
         self.filling: Any = None
         self.tree: Any = None
-        self.starts = np.flatnonzero(np.diff(origin, prepend=-1))
-        self.split = len(self.starts) < len(origin)
+        self.split = origin[-1] + 1 < len(origin)
+        self.starts = np.flatnonzero(np.diff(origin, prepend=-1)) if self.split else origin
         self.loglik, self.weight = log_weight, (log_weight > -np.inf) * 1.0
         if self.split:
             top = np.maximum(np.maximum.reduceat(log_weight, self.starts), -1e300)
@@ -88,23 +89,29 @@ class Completer:
     A node that is not listed must be observed throughout. `fine` multiplies the draws.
     """
 
-    def __init__(self, model: Model, families: Sequence[int], fine: int = 1) -> None:
+    def __init__(
+        self, model: Model, families: Sequence[int], values: Values, fine: int = 1
+    ) -> None:
         self.model, self.families, self.draws = model, families, np.array([1, fine, fine]) * DRAWS
+        self.values = values
+        self.gaps = {v: lacking for v in families if (lacking := gaps_in(values[v])).any()}
         nodes = {v: model.nodes[v] for v in families if v not in model.fixed}
-        self.system = Regressions(model, [v for v in nodes if not model.sizes[v]])
+        numeric = {v: (*node.inputs, v) for v, node in nodes.items() if not model.sizes[v]}
+        self.whole = [v for v, members in numeric.items() if self.gaps.keys().isdisjoint(members)]
+        self.system = Regressions(model, sorted(numeric.keys() - self.whole))
         self.categorical = [v for v in nodes if model.sizes[v]]
         self.splitting = sorted({p for x in nodes.values() if type(x) is not Lookup for p in x.by})
         self.hard = sorted({p for v, x in nodes.items() if model.curved[v] for p in x.inputs})
         self.hard = [v for v in self.hard if v in self.system.place]
 
-    def batches(self, values: Values, n: int) -> Iterator[tuple[Any, Completion]]:
-        """Complete n rows, and yield the positions of some with their completion.
+    def batches(self) -> Iterator[tuple[Any, Completion]]:
+        """Complete the rows, and yield the positions of some with their completion.
 
         One categorical gap makes its whole batch dearer, so a few rows with gaps go apart.
         """
-        gaps = [gaps_in(values[v]) for v in self.categorical]
-        lacking = np.any([gap for gap in gaps if not gap.all()], axis=0)
-        if not 0 < np.sum(lacking) < n / 2 - 500:
+        values, n = self.values, len(next(iter(self.values.values())))
+        gaps = [gap for v, gap in self.gaps.items() if self.model.sizes[v] and not gap.all()]
+        if not 0 < np.sum(lacking := np.any(gaps, axis=0)) < n / 2 - 500:
             yield from self._in_turn(values, n)
             return
         for group in (np.flatnonzero(~lacking), np.flatnonzero(lacking)):
@@ -114,12 +121,12 @@ class Completer:
     def _in_turn(self, values: Values, n: int) -> Iterator[tuple[slice, Completion]]:
         """Complete the rows in order, as many at a time as the memory allows."""
         sizes = self.model.sizes
-        gaps = {v: lacking for v in self.families if (lacking := gaps_in(values[v])).any()}
-        copies = np.ones(n)
+        gaps = {v: lacking for v in self.gaps if (lacking := gaps_in(values[v])).any()}
+        copies: Any = 1.0  # an array only where rows differ
         for v in gaps.keys() & self.splitting:
             copies = np.minimum(copies * np.where(gaps[v], sizes[v], 1), 2 * MAX_COPIES)
         hard = sum(gaps.get(v, 0) for v in self.hard)
-        copies *= self.draws[np.minimum(hard, 2)]
+        copies = copies * self.draws[np.minimum(hard, 2)]
         free = {v for v in gaps if sizes[v]}.difference(self.splitting)
         scopes = [
             tuple(u for u in (*self.model.parents[v], v) if u in free) for v in self.categorical
@@ -128,21 +135,16 @@ class Completer:
         numeric = len(self.system.nodes) * (1 + sum(gaps.get(v, 0) for v in self.system.nodes))
         # Wide networks spend their time in calls unless a batch has many rows.
         cost = copies * ((cells + numeric + len(values)) / (4 if cells > BUDGET / 256 else 1))
-        ends = np.cumsum(np.where(copies > MAX_COPIES, BUDGET + 1, cost))
-        start = 0
-        while start < n:
-            stop = np.searchsorted(ends, BUDGET + (ends[start - 1] if start else 0), side="right")
-            rows = slice(start, max(int(stop), start + 1))
+        for rows in _slices(np.where(copies > MAX_COPIES, BUDGET + 1, cost), n):
             part = {v: column[rows] for v, column in values.items()}
             try:
-                if copies[start] > MAX_COPIES:
+                if np.broadcast_to(copies, n)[rows.start] > MAX_COPIES:
                     raise Intractable("a row has too many gaps")
-                yield rows, self._complete(part, rows.stop - start)
+                yield rows, self._complete(part, rows.stop - rows.start)
             except Intractable as reason:
-                for i in range(start, rows.stop):
+                for i in range(rows.start, rows.stop):
                     row = {v: column[i] for v, column in values.items()}
                     yield slice(i, i + 1), self._simulate(row, str(reason))
-            start = rows.stop
 
     def _complete(self, values: Values, n: int) -> Completion:
         model, log_weight, side = self.model, np.zeros(n), np.zeros(1)
@@ -160,6 +162,7 @@ class Completer:
             filling = Filling(self.system, values, len(origin))
             values, log_weight = filling.values, log_weight + filling.log_density
         tables, log_tables, log_known = self._factors(values)
+        log_known += sum(model.nodes[v].log_density(values, values[v]) for v in self.whole)
         if tables or log_tables:
             tree = Elimination(tables, log_tables, model.sizes)
             log_weight = log_weight + tree.log_total
@@ -199,6 +202,7 @@ class Completer:
                 rows = batch.rows[alike := count[batch.rows] == h]
                 missing = rough.gaps[places][:, rows].T.nonzero()[1].reshape(-1, h)
                 root = triangle(roots[batch.kind[alike][:, None], missing].mT).mT
+                root *= np.sign(root.diagonal(axis1=1, axis2=2))[:, None]  # one root in any batch
                 t, log_t, sides = _design(h, int(repeats[rows[0]]))
                 at = starts[rows, None] + np.arange(len(sides))
                 centre = rough.x[places[missing], rows[:, None]]
@@ -235,6 +239,17 @@ class Completer:
         side = np.repeat([-1, 1], log_weight.size // 2)
         values = {v: drawn.ravel() for v, drawn in run.values.items()}
         return Completion(self.model, values, np.zeros(len(side), int), log_weight.ravel(), side)
+
+
+def _slices(cost: np.ndarray, n: int) -> Iterator[slice]:
+    """Cut n rows into runs that cost no more than the budget, unless a single row does."""
+    start, ends = 0, np.cumsum(cost) if cost.ndim else None
+    while start < n:
+        if ends is None:
+            rows = BUDGET // cost
+        else:
+            rows = ends.searchsorted(BUDGET + ends[start] - cost[start], side="right") - start
+        yield slice(start, start := min(start + max(int(rows), 1), start + BLOCK, n))
 
 
 def _repeat(values: Values, times: Any) -> tuple[Values, np.ndarray, np.ndarray]:

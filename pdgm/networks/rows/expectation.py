@@ -27,7 +27,7 @@ def expect(network: Any, columns: Mapping[Hashable, np.ndarray], weights: Any = 
         values = {v: np.zeros(1, int if model.sizes[v] else float) for v in values}
         n, weights = 1, np.zeros(1)
     parts: dict[int, list] = {v: [] for v in values}
-    for rows, done in Completer(model, list(values)).batches(values, n):
+    for rows, done in Completer(model, list(values), values).batches():
         loglik += weights[rows] @ np.where(weights[rows] > 0, done.loglik, 0)
         weight = done.weight * weights[rows][done.origin]
         doubt = done.filling.covariances(weight) if done.filling else None

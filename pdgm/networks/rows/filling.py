@@ -58,24 +58,28 @@ class Filling:
     def __init__(self, system: Regressions, values: dict, n: int, rough: bool = False) -> None:
         self.system, self.values = system, dict(values)
         self.batches: list[Batch] = []
-        self.x, self.sd, residual = np.empty((3, len(system.nodes), n))
+        self.x, residual = np.empty((2, len(system.nodes), n))
         self.gaps = np.empty(self.x.shape, bool)
         self.cases: list[Any] = []
+        self.sd: list[Any] = []  # for each node, one number or one for each row
         doubt: dict[int, np.ndarray] = {}
         for i, v in enumerate(system.nodes):
             node = system.model.nodes[v]
             self.cases.append(case := node.case(values))
-            mean, self.sd[i] = node.mean(self.values, case), node.scale(self.values, case)
-            self.gaps[i] = np.isnan(values[v])
-            self.x[i] = np.where(self.gaps[i], mean, values[v])
+            self.sd.append(node.scale(self.values, case))
+            mean, self.x[i] = node.mean(self.values, case), values[v]
+            np.copyto(self.x[i], mean, where=np.isnan(values[v], out=self.gaps[i]))
             self.values[v] = self.x[i]
             if rough:
                 doubt[v] = self._roughen(i, node, doubt)
-            residual[i] = (self.x[i] - mean) / self.sd[i]
-        count = self.gaps.sum(axis=0)
-        self.log_density = (count - len(self.x)) * LOG_ROOT_2PI - np.log(self.sd).sum(axis=0)
-        for m in np.flatnonzero(np.bincount(count)[1:]) + 1:
-            self._solve(np.flatnonzero(count == m), residual)
+            np.divide(self.x[i] - mean, self.sd[i], out=residual[i])
+        count = self.gaps.sum(axis=0, dtype=np.int32)
+        self.log_density = (count - len(self.x)) * LOG_ROOT_2PI - sum(map(np.log, self.sd))
+        if len(lacking := np.flatnonzero(self.gaps.any(axis=1))) == 1 and count.all():
+            self._solve_column(int(lacking[0]), residual)
+        else:
+            for m in np.flatnonzero(np.bincount(count)[1:]) + 1:
+                self._solve(np.flatnonzero(count == m), residual)
         self.log_density -= np.einsum("ir,ir->r", residual, residual) / 2
 
     def _roughen(self, i: int, node: Any, doubt: dict) -> np.ndarray:
@@ -87,6 +91,20 @@ class Filling:
             self.sd[i] = np.sqrt((low**2 + high**2) / 2)
         passed = sum((b[case] * doubt.get(p, 0)) ** 2 for p, b in zip(node.inputs, node.slopes))
         return self.gaps[i] * np.sqrt(self.sd[i] ** 2 + passed)
+
+    def _solve_column(self, i: int, residual: np.ndarray) -> None:
+        """Solve rows that all lack just node i, as in most predictions: no matrix is needed."""
+        contrasts, n = self.system.contrasts[:, i], residual.shape[1]
+        nodes = zip(self.system.starts, self.cases, self.sd)
+        design = [contrasts[start + case] / sd for start, case, sd in nodes]
+        variance = 1 / sum(slope**2 for slope in design)
+        shift = variance * sum(slope * own for slope, own in zip(design, residual))
+        self.x[i] -= shift
+        for slope, own in zip(design, residual):
+            own -= slope * shift
+        self.log_density += np.log(variance) / 2
+        rows, root = np.arange(n), np.broadcast_to(np.sqrt(variance), n)[:, None, None]
+        self.batches.append(Batch(rows, rows, rows, np.broadcast_to(i, (n, 1)), root))
 
     def _solve(self, rows: np.ndarray, residual: np.ndarray) -> None:
         """Move the gaps of these rows to where the residuals are least."""
@@ -101,10 +119,12 @@ class Filling:
         example[kind] = np.arange(len(rows))
         own, example = missing[example], rows[example]
         lines = np.repeat(system.starts[None, :-1], len(example), axis=0)
-        for i, case in enumerate(self.cases):
+        sds = np.empty(lines.shape)
+        for i, (case, sd) in enumerate(zip(self.cases, self.sd)):
             if np.ndim(case):
                 lines[:, i] += case[example]
-        design = system.contrasts[lines[:, :, None], own[:, None]] / self.sd.T[example, :, None]
+            sds[:, i] = sd[example] if np.ndim(sd) else sd
+        design = system.contrasts[lines[:, :, None], own[:, None]] / sds[:, :, None]
         q, r = np.linalg.qr(design)
         root = np.linalg.inv(r)
         each, before = kind if len(example) > 1 else 0, residual.T[rows]

@@ -16,7 +16,9 @@ from pdgm.networks.inference import evidence
 from pdgm.networks.model import Model, gaps_in, labelled
 from pdgm.networks.rows.completion import Completion
 from pdgm.networks.rows.pruning import completions, has_zeros
+from pdgm.threads import in_parallel
 
+LONG = 2**15  # rows from which threads pay for themselves in hashing text
 FINE = 16  # times as many draws for an interval as for a mean
 
 
@@ -45,7 +47,12 @@ class NodeColumns:
                 f"No column is a node of the network. Its nodes are {listing(model.labels)}."
             )
         self.columns.pop(hidden, None)  # type: ignore[arg-type]
-        self.values = {v: self._read(v, source.column(j)) for v, j in self.columns.items()}
+        arrays = {v: source.column(j) for v, j in self.columns.items()}
+        if self.n > LONG and sum("str" in str(array.dtype) for array in arrays.values()) > 1:
+            read = in_parallel(lambda v: self._read(v, arrays[v]), arrays, "Reading")
+        else:
+            read = list(map(self._read, arrays, arrays.values()))
+        self.values = dict(zip(arrays, read))
         self.error, self.simulated = 0.0, False
 
     def _read(self, v: int, array: Any) -> np.ndarray:
@@ -95,7 +102,7 @@ class NodeColumns:
         values = {
             v: self.values[v] if v in self.values else _absent(model, v, self.n) for v in nodes
         }
-        for rows, done in completions(model, targets, values, self.n, fine):
+        for rows, done in completions(model, targets, values, fine):
             if targets is not None and done.loglik.min() == -np.inf:
                 row = self.df.index[rows][[done.loglik.argmin()]].tolist()[0]
                 raise PdgmValueError(

@@ -11,30 +11,30 @@ from pdgm.networks.rows.completion import Completer, Completion, Values
 
 
 def completions(
-    model: Model, targets: Sequence[int] | None, values: Values, n: int, fine: int
+    model: Model, targets: Sequence[int] | None, values: Values, fine: int
 ) -> Iterator[tuple[Any, Completion]]:
     """Yield the positions of some rows with their completion; without targets, under all families.
 
     A row that needs draws gets just its own families, so that no other row can move its answer.
     """
     if targets is None:
-        yield from Completer(model, list(values), fine).batches(values, n)
+        yield from Completer(model, list(values), values, fine).batches()
         return
     gaps = {v: lacking for v, column in values.items() if (lacking := gaps_in(column)).any()}
     hard = [gaps[p] for v in values if model.curved[v] for p in model.nodes[v].inputs if p in gaps]
     if not hard:
         linked = _linked(model, targets, values, dict.fromkeys(gaps, True))
-        yield from Completer(model, sorted(linked), fine).batches(values, n)
+        yield from Completer(model, sorted(linked), values, fine).batches()
         return
     drawn = np.any(hard, axis=0)
     own = [drawn & rows for rows in _linked(model, targets, values, gaps).values()]
-    kind = group(own, [2] * len(own), n)[0]
+    kind = group(own, [2] * len(own), len(drawn))[0]
     for rows in np.split(kind.argsort(kind="stable"), np.bincount(kind).cumsum()[:-1]):
         alike = drawn[rows[0]]  # then one row tells which families all of them need
         some = {v: True for v in gaps if gaps[v][rows[:1] if alike else rows].any()}
-        completer = Completer(model, sorted(_linked(model, targets, values, some)), fine)
         part = {v: column[rows] for v, column in values.items()}
-        yield from ((rows[at], done) for at, done in completer.batches(part, len(rows)))
+        completer = Completer(model, sorted(_linked(model, targets, values, some)), part, fine)
+        yield from ((rows[at], done) for at, done in completer.batches())
 
 
 def has_zeros(node: Any) -> bool:

@@ -81,6 +81,13 @@ def test_newtons_steps_reach_the_maximum(monkeypatch):
     assert net.query("y").mean["y"] == pytest.approx(design.mean() @ line, abs=1e-5)
 
 
+def test_rows_without_any_value_are_left_out_and_counted():
+    penguins = data("palmerpenguins", "penguins")
+    said = str(penguins.gm.fit_gbn("flipper_length_mm -> body_mass_g"))
+    assert "342 rows by maximum likelihood\n" in said and "no value: 2 rows" in said
+    assert "gaps" not in said
+
+
 def test_gaps_in_a_last_node_give_least_squares_on_its_rows():
     frame, rng = chain(40, 0)
     frame["y"] = frame.y.mask(rng.random(40) < 0.6)

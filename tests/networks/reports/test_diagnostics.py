@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from statsmodels.stats.multitest import multipletests
 
 import pdgm
 
@@ -43,6 +44,12 @@ def test_groups_with_their_own_lines_and_sds_are_not_flagged():
     found = net.diagnose(reordered)
     assert not found.remedies
     assert set(found.table.n) == {591}
+
+
+def test_the_correction_is_holms():
+    crop = pdgm.datasets.crop()
+    table = crop.diagnose(crop.sample(200, rng=0) ** 1.01, alpha=0.01).table
+    assert np.allclose(table["adjusted"], multipletests(table["pvalue"], method="holm")[1])
 
 
 def test_too_few_rows_are_not_passed_as_sound():
