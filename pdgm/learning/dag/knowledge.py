@@ -80,6 +80,14 @@ class Knowledge:
                     "only one value. Drop the arrow."
                 )
 
+    def notes(self) -> list[str]:
+        if not self.tier or not (free := sorted(self.columns - self.tier.keys())):
+            return []
+        return [
+            f"In no tier, and so free to point either way: {self.source.listing(free)}. "
+            "Write ... among the tiers to place them."
+        ]
+
     def rules(self, columns: Sequence[int]) -> Rules:
         node, p = {j: v for v, j in enumerate(columns)}, len(columns)
         toll, tier = np.zeros((p, p)), None
@@ -136,13 +144,17 @@ class Knowledge:
                 "tiers= lists groups of columns, the earliest first: [['a', 'b'], ['c']]."
             )
         tier: dict[int, int] = {}
+        tiers = list(tiers)
+        rest = [rank for rank, labels in enumerate(tiers) if labels is ...]
+        if len(rest) > 1:
+            raise PdgmValueError("In tiers=, ... stands for all other columns. Write it once.")
         for rank, labels in enumerate(tiers):
-            for j in self._find(labels, "tiers"):
+            for j in () if labels is ... else self._find(labels, "tiers"):
                 if tier.setdefault(j, rank) != rank:
                     raise PdgmValueError(
                         f"Column {self.source.labels[j]!r} is in two tiers. Keep it in one."
                     )
-        return tier
+        return dict.fromkeys(self.columns, rest[0]) | tier if rest else tier
 
     def _read_arrows(self, spec: Any, option: str) -> set[Arc]:
         """Read arrows in any spelling of a DAG. A line, a - b, stands for both directions."""

@@ -56,6 +56,8 @@ def learn_dag(
         plan = Plan.of(sample, method, penalty, restarts, generator)
         method, found = plan.method, learn_by_score(sample, knowledge, plan)
 
+    found.notes = [*found.notes, *knowledge.notes()]
+
     def again(resample: Source) -> Found:
         if method == "pc":
             return replace(learn_by_tests(resample, selection, knowledge, alpha), pvalues=None)

@@ -14,6 +14,7 @@ from pdgm.threads import checkpoint, progress
 
 BARRIER = 20  # arrows' worth of cost that a slide may climb
 TABLE_BARRIER = 5  # the same with categorical nodes, where each step of a slide reads the rows
+TABLE_TERMS = 8  # parameters that an arrow into a table brings, even among binary nodes
 MEMO_BYTES = 2**28
 MAX_PARENTS = 200
 PAUSE_SECONDS = 0.05  # the kernel returns this often, so that Ctrl-C is heard
@@ -64,9 +65,10 @@ class _Search:
         self.memo = orders.Memo.empty(rules.toll, tier, most, score.tie, 2 ** size.bit_length())
         self.orders, self.families = np.zeros((2, 2, p), np.int64)
         terms = np.append(sample.levels - 1, np.ones(p - len(sample.levels)))
-        self.barrier = (TABLE_BARRIER if len(sample.levels) else BARRIER) * (
-            score.price_of_term * float(np.median(terms)) ** 2 + score.prior
-        )
+        arrows, size = BARRIER, 1.0
+        if len(sample.levels):
+            arrows, size = TABLE_BARRIER, max(float(np.median(terms)) ** 2, TABLE_TERMS)
+        self.barrier = arrows * (score.price_of_term * size + score.prior)
         self.allowance = 4
 
     def keep(self) -> None:

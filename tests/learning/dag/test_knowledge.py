@@ -79,6 +79,15 @@ def test_tiers_direct_an_edge_that_could_only_lead_back(method):
 
 
 @every_method
+def test_an_ellipsis_is_the_tier_of_all_other_columns(method):
+    df = normal(500, "abcd").cumsum(axis=1)
+    graph = df.gm.learn_dag(method=method, tiers=[..., ["a"]])
+    assert graph == pdgm.PDAG("a <- b - c - d")
+    assert "In no tier" not in repr(graph)
+    assert "either way: 'b' and 'c'" in repr(df.gm.learn_dag(method=method, tiers=["a", "d"]))
+
+
+@every_method
 def test_max_parents_keeps_the_strongest(method):
     df = normal(2000, "abcy").eval("y = 2 * a + 2 * b + 0.4 * c + y")
     graph = df.gm.learn_dag(method=method, max_parents=2, tiers=[[*"abc"], "y"])
@@ -96,6 +105,7 @@ def test_max_parents_keeps_the_strongest(method):
         ({"require": "a -> c <- b", "max_parents": 1}, "a -> c, b -> c"),
         ({"require": "a - b"}, "Write a -> b or b -> a"),
         ({"tiers": [["a"], ["a", "b"]]}, "'a' is in two tiers"),
+        ({"tiers": [..., "a", ...]}, "Write it once"),
         ({"tiers": "a"}, "lists groups"),
         ({"forbid": "a -> z"}, "no column 'z'"),
         ({"columns": [*"ab"], "tiers": ["c"]}, "'c', which the search does not use"),
