@@ -19,6 +19,7 @@ from pdgm.independence.tails import chi2_logsf
 
 LEVEL = 0.01  # at which the gaps must depend on each of x and y; on their product, its square
 MAX_PRODUCTS = 16
+MAX_GIVEN = 200  # features
 
 
 def deletion_job(
@@ -29,12 +30,14 @@ def deletion_job(
     gappy = [j for j, rows in zip(hypothesis.given, lost) if rows]
     if not gappy:
         return outcome
-    given = features_of(source, [j for j in hypothesis.given if j not in gappy], nominal)[:200]
+    given = features_of(source, [j for j in hypothesis.given if j not in gappy], nominal)[:MAX_GIVEN]
     x, y = (features_of(source, side, nominal) for side in hypothesis[:2])
     design = Design((), (), (*given, *x, *y), len(given), len(x), hypothesis.x + hypothesis.y)
-    sums = yield partial(_pool, design, gappy, None)
+    mean = None
     if len(x) * len(y) <= MAX_PRODUCTS:
-        sums = yield partial(_pool, design, gappy, sums.mean[0])
+        tested = design._replace(features=(*x, *y))
+        mean = (yield partial(_pool, tested, gappy, None)).mean[0, :-1]
+    sums = yield partial(_pool, design, gappy, mean)
     places = np.arange(len(sums.scatter))
     known, of_x, of_y, products = np.split(places[:-1], np.cumsum([len(given), len(x), len(y)]))
     on_x = _dependence(sums, np.r_[known, of_y], of_x, LEVEL)
@@ -68,7 +71,7 @@ def _pool(design: Design, gappy: Sequence[int], mean: np.ndarray | None, chunk: 
     values = feature_rows(chunk, design.features)
     parts = [values]
     if mean is not None:
-        x, y = np.split((values - mean[:-1, None])[design.k :], [design.p])
+        x, y = np.split(values[design.k :] - mean[:, None], [design.p])
         parts += [row * y for row in x]
     parts.append(np.any([chunk.gaps(j) for j in gappy], axis=0)[None])
     return Pooled.of(1, Block(np.concatenate(parts), None, chunk.weights))

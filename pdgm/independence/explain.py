@@ -58,6 +58,8 @@ class Explanation(Displayed):
             verdict = "There is no evidence that they are, alone or given other columns."
         elif not self.columns:
             verdict = "No other column changes the association by much."
+        elif self.reversed and abs(after) < abs(alone) / 3:
+            verdict = f"Given {names}, most of the association goes; the rest reverses, {change}."
         elif self.reversed:
             verdict = f"The sign reverses given {names}, {change} (Simpson's paradox)."
         elif abs(after) <= abs(alone):

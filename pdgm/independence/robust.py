@@ -29,6 +29,7 @@ RIDGE = 1e-6  # on the splines, which along like directions would let rounding s
 SPLINES = 50  # features, about, for the size of a block
 HEAVY, FEW_ROWS = 8, 10  # the kurtosis and the effective rows at which tails are pulled in
 TRIMS = 2
+LONG = 10_000  # rows
 
 Products = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -43,12 +44,15 @@ def _test(source: Source, hypothesis: Hypothesis, design: Design) -> Job[Outcome
     if not outcome.informative or not source.has_rows:
         return outcome
     probe = curvature.probe(design, linear)
+    squashed = design.bulk is not None  # which bends any line, so curves are then taken as found
     gaps = linear.n < source.n or source.counts is not None  # a row with a gap may count 0
     centred = design._replace(mean=linear.sums.mean, gaps=gaps)
-    products, *probed = yield partial(centred.total, partial(_examine, linear, probe))
-    squashed = design.bulk is not None  # which bends any line, so curves are then taken as found
+    examine = partial(_examine, linear, None if squashed else probe)
+    products, *probed = yield partial(centred.total, examine)
+    # On a long table it is too costly to fit the curves before the tails are pulled in, too.
+    wasted = not squashed and linear.n > LONG and _is_dominated(design, linear, products)
     note = "The residuals have unequal variances or heavy tails, and the test allows for that."
-    if probe is not None and (squashed or probe.finds_curve(linear, *probed)):
+    if probe is not None and not wasted and (squashed or probe.finds_curve(linear, *probed)):
         model, products = yield from _follow_curves(centred, linear, probe)
         if min(model.cross.shape) == 0 or model.dof < sum(model.cross.shape):
             return outcome._replace(log_pvalue=0.0, informative=False)
