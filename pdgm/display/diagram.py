@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pdgm.display import markup
-from pdgm.display.layout import circle, corners, given, label_distances, shrinkage, spring
+from pdgm.display.layout import circle, corners, given, label_distances, shrinkage, spring, touching
 from pdgm.display.palette import BLUE, FILLS, GREY, INK, PAPER, VERMILION
 from pdgm.display.picture import measure
-from pdgm.errors import LimitError, PdgmValueError, check_option, unknown
+from pdgm.errors import LimitError, PdgmValueError, check_option, check_share, unknown
 from pdgm.labels import as_labels
 
 if TYPE_CHECKING:
@@ -55,17 +55,23 @@ def is_small(nodes: int, edges: int) -> bool:
     return 0 < nodes <= 100 and edges <= 400
 
 
-def to_graphviz(
-    diagram: Diagram, *, groups: Any = None, layout: Any = "auto", labels: bool | None = None
-) -> "graphviz.Graph | graphviz.Digraph":
+def to_graphviz(diagram: Diagram, **options: Any) -> "graphviz.Graph | graphviz.Digraph":
     """Build the DOT of one diagram."""
-    return side_by_side({"": diagram}, groups=groups, layout=layout, labels=labels)
+    return side_by_side({"": diagram}, **options)
 
 
 def side_by_side(
-    panels: Mapping[Any, Diagram], *, groups: Any, layout: Any, labels: bool | None
+    panels: Mapping[Any, Diagram],
+    *,
+    groups: Any = None,
+    layout: Any = "auto",
+    labels: bool | None = None,
+    min_effect: float = 0,
 ) -> "graphviz.Graph | graphviz.Digraph":
     """Build the DOT of diagrams on the same nodes, with one layout and one scale of widths."""
+    if min_effect:
+        check_share("min_effect", min_effect)
+        panels = {title: _strong(diagram, min_effect) for title, diagram in panels.items()}
     canvas = _Canvas(list(panels.values()), groups, labels)
     arranged = canvas.arrange(layout)
     if len(panels) == 1 and isinstance(arranged, dict):
@@ -74,6 +80,7 @@ def side_by_side(
         if isinstance(arranged, dict):
             arranged = measure(canvas.add(canvas.blank(**arranged), canvas.union).source)[0]
         straight = canvas.dense or layout == "circle" or not canvas.small
+        straight = straight or touching(arranged, canvas.boxes)  # no curve fits between them
         dot = canvas.blank(layout="neato", inputscale="72", splines="line" if straight else "true")
         low, high = corners(arranged, canvas.boxes)
         size = high - low + 60 + 90j
@@ -87,6 +94,12 @@ def side_by_side(
                 dot.node(f"p{k}", heading, pos=_pin(top), shape="plain", style="solid")
     dot.graph_attr["label"] = canvas.legend()
     return dot
+
+
+def _strong(diagram: Diagram, least: float) -> Diagram:
+    edges = [edge for edge in diagram.edges if not edge.size < least]
+    caption = f"Edges weaker than {least:g} are not drawn."
+    return replace(diagram, edges=edges, captions=[*diagram.captions, caption])
 
 
 class _Canvas:

@@ -81,6 +81,12 @@ def label_distances(places: np.ndarray, boxes: np.ndarray, a: Any, b: Any) -> li
     return distances
 
 
+def touching(places: np.ndarray, boxes: np.ndarray) -> bool:
+    """Say whether any two boxes lie within the margins that Graphviz keeps around them."""
+    apart, room = places[:, None] - places, (boxes[:, None] + boxes) / 2 + 9 + 9j
+    return ((abs(apart.real) < room.real) & (abs(apart.imag) < room.imag)).sum() > len(places)
+
+
 def shrinkage(size: complex) -> float:
     """Say by how much a picture must shrink to fit a page."""
     return max(1, size.real / 750, size.imag / 800)

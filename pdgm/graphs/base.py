@@ -234,6 +234,7 @@ class BaseGraph(Displayed):
         groups: Any = None,
         layout: Any = "auto",
         labels: bool | None = None,
+        min_effect: float = 0,
     ) -> Picture:
         """Draw the graph, and write it to `path` if given: .svg, .png, .pdf or .dot.
 
@@ -242,12 +243,13 @@ class BaseGraph(Displayed):
             layout: "down" or "right" for layers, "spring", "circle", or `{node: (x, y)}`.
             labels: Whether edges carry their figures. By default they do, up to 20 undirected
                 edges or 70 arrows.
+            min_effect: Leaves the weaker edges out of the picture.
 
         >>> from pdgm.graphs import Graph
         >>> Graph("a - b - c").draw(groups={"ends": ["a", "c"]})
         <Picture: Graph of 3 nodes and 2 edges>
         """
-        dot = self.to_graphviz(groups=groups, layout=layout, labels=labels)
+        dot = self.to_graphviz(groups=groups, layout=layout, labels=labels, min_effect=min_effect)
         return Picture(dot.source, self._title()).save(path)
 
     def to_graphviz(self, **options: Any) -> "graphviz.Graph | graphviz.Digraph":

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from pdgm.display.diagram import Diagram, Edge, side_by_side
@@ -46,13 +47,12 @@ def draw_together(
     graphs: Mapping[Any, "BaseGraph"],
     path: PathLike | None = None,
     *,
-    groups: Any = None,
-    layout: Any = "auto",
-    labels: bool | None = None,
+    caption: str = "",
+    **options: Any,
 ) -> Picture:
     """Draw graphs side by side under their titles, with one layout and one scale of widths.
 
-    The options are those of `Graph.draw`.
+    A `caption` goes under the legend. The options are those of `Graph.draw`.
 
     >>> from pdgm.graphs import Graph
     >>> draw_together({"before": Graph("a - b - c"), "after": Graph("a - c")})
@@ -66,5 +66,7 @@ def draw_together(
         raise PdgmTypeError("draw_together takes a mapping of titles to graphs.")
     nodes = list(dict.fromkeys(v for graph in graphs.values() for v in graph.nodes))
     panels = {title: diagram(graph, nodes) for title, graph in graphs.items()}
-    dot = side_by_side(panels, groups=groups, layout=layout, labels=labels)
+    if caption:
+        panels = {k: replace(one, captions=[*one.captions, caption]) for k, one in panels.items()}
+    dot = side_by_side(panels, **options)
     return Picture(dot.source, ", ".join(map(str, graphs))).save(path)

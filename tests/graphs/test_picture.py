@@ -99,6 +99,12 @@ def test_a_node_steps_off_an_edge_that_is_not_its_own():
     assert abs(((node - start) / (end - start)).imag * (end - start)) > 15
 
 
+def test_weak_edges_can_be_left_out():
+    picture = weighted({("a", "b"): -0.4, ("b", "c"): 0.02}).draw(min_effect=0.1)
+    assert parsed(picture).edges() == [("n0", "n1")]
+    assert "weaker than 0.1" in picture.source
+
+
 def test_given_places_keep_their_shape():
     layout = {"a": (0, 0), "b": (0.1, 0), "c": (0.1, 0.2)}
     a, b, c = measure(Graph("a - b - c").draw(layout=layout).source)[0]

@@ -9,6 +9,7 @@ import math
 
 from pdgm.data.selection import Selection
 from pdgm.data.source import Source
+from pdgm.errors import listing
 from pdgm.graphs import Evidence, Graph
 from pdgm.learning.dag import best_parents
 from pdgm.learning.undirected.categories import better_graph
@@ -28,7 +29,8 @@ Effects = dict[Pair, float]
 def bic_graph(source: Source, selection: Selection, *, penalty: float | None) -> Graph:
     """Search with `penalty` log n as the price of a parameter; by default, as `learn_dag` does."""
     judge = Judge(source, selection)
-    parents = judge.confirmed(copied(best_parents(source, selection, penalty)))
+    searched = copied(best_parents(source, selection, penalty))
+    parents = judge.confirmed(searched)
     undirected, effects, strengths = False, Effects(), Effects()
     if selection.categorical and any(parents.values()):
         undirected, graph = better_graph(judge, parents, (penalty or 1) * math.log(source.n))
@@ -46,13 +48,21 @@ def bic_graph(source: Source, selection: Selection, *, penalty: float | None) ->
         "bic",
         f"Search for Markov blankets by BIC{priced}, which chose {model}",
         source.n,
-        (*selection.notes, *judge.notes),
+        (*selection.notes, *judge.notes, *_dropped(source, searched, parents, effects | strengths)),
         effects=labelled[0],
         strengths=labelled[1],
         details={"model": "undirected" if undirected else "directed"},
     )
     nodes = [source.labels[j] for j in selection.columns]
     return Graph([*labelled[0], *labelled[1]], nodes, evidence=evidence)
+
+
+def _dropped(source: Source, searched: Links, kept: Links, edges: Effects) -> list[str]:
+    """Name the links that the retest removed: their correlation may be plain to see."""
+    lost = {(min(a, b), max(a, b)) for b, own in searched.items() for a in own - kept[b]}
+    names = [f"{source.labels[a]} - {source.labels[b]}" for a, b in sorted(lost - edges.keys())]
+    why = "a few extreme rows, a curve or chance may explain them"
+    return [f"Found by the search but not by a robust test: {listing(names)}; {why}."] * bool(names)
 
 
 def _gaussian(

@@ -78,7 +78,10 @@ class GroupComparison(Displayed):
     def draw(self, path: Any = None, **options: Any) -> Picture:
         """Draw the groups' graphs on one layout. The options are those of `Graph.draw`."""
         titled = {f"{self.by} = {level}": graph for level, graph in self._graphs.items()}
-        return draw_together(titled, path, **options)
+        differ = self._table.query("adjusted <= 0.05").sort_values("adjusted", kind="stable")
+        names = listing(f"{x} - {y}" for x, y in zip(differ["x"], differ["y"])) or "none"
+        caption = f"Pairs that differ at the 5% level, after adjustment: {names}."
+        return draw_together(titled, path, **{"caption": caption, **options})
 
     def _report(self) -> Report:
         sizes = ", ".join(f"{level} ({counted(n, 'row')})" for level, n in self._n.items())

@@ -134,6 +134,9 @@ class Judge:
             fits = size * ROWS_PER_TERM <= self.source.n
             claims[a, b] = a, b, both if fits else self.separator(graph, a, b)
         found = self._measure(claims)
+        # So many columns can drown an edge, or cost it its rows. One end's neighbours also serve.
+        faint = [e for e, test in found.items() if test.log_pvalue > math.log(FALSE_DISCOVERIES)]
+        found |= self._measure({e: (*e, self.separator(graph, *e)) for e in faint})
         # Where the neighbours determine an end, or leave no complete rows, the pair stands alone.
         return found | self._measure({e: (*e, set()) for e in found if not found[e].informative})
 

@@ -27,6 +27,7 @@ def test_the_pair_that_differs_is_found():
     expected = -precision[0, 2] / np.sqrt(precision[0, 0] * precision[2, 2])
     assert result.table["site = south"][1] == pytest.approx(expected)
     assert "site = north" in result.draw().source
+    assert "a - b" in result.draw().source
 
 
 def test_the_level_holds_where_only_sizes_means_and_scales_differ():
