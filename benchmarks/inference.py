@@ -159,7 +159,7 @@ def marginals(folder):
         asked = [given for _, given in questions(net, 5, 6)]
         ours = best(lambda: [net.query(given=g).marginals for g in asked], 1)
         peer = best(lambda: [all_theirs(theirs, positions(net, g)) for g in asked], 1)
-        report(f"All marginals, {name}, 6 observed", ours / 5, {"pyAgrum": peer / 5}, "")
+        report(f"All marginals, {name}, 6 observed", ours / 5, {"pyAgrum": peer / 5}, "2x")
 
 
 def predict(folder):

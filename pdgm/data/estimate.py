@@ -84,5 +84,9 @@ class Estimate(Displayed):
             )
         lines.append(self.method + ("" if self.n is None else f", on {counted(self.n, 'row')}"))
         paths = [(" -> ".join(map(str, path)), share) for path, share in self.paths]
-        table = pd.DataFrame(paths, columns=["path", "carries"]).dropna(axis=1) if paths else None
+        table = None
+        if paths and math.isnan(paths[0][1]):  # a nonlinear effect does not split among its paths
+            lines.append("Paths: " + "; ".join(path for path, _ in paths))
+        elif paths:
+            table = pd.DataFrame(paths, columns=["path", "carries"])
         return Report(title, *lines, table, notes=self.notes)

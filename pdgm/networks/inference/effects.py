@@ -158,7 +158,7 @@ class _Question:
         model = network._model
         links = {(v, p): math.nan for v in between for p in model.parents[v] if p in between}
         paths, notes = _strongest_paths(model, between, links, 1)
-        method = f"Difference between two interventions. {method}"
+        method = "Difference between two interventions" + f". {method}" * (method != "Exact")
         return Estimate(
             high.value - low.value, se, what=self.what, method=method, paths=paths, notes=notes
         )

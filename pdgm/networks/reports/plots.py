@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdgm.data.reading import FEW
 from pdgm.display import plots
 from pdgm.display.palette import BLUE, GREY, SERIES, VERMILION
 from pdgm.display.plots import literal, panels
 from pdgm.display.text import format_number
 from pdgm.errors import PdgmValueError, check_share, listing
 from pdgm.labels import as_labels
+from pdgm.networks.inference import sampling
 from pdgm.networks.model import gaps_in
 from pdgm.networks.parameters import parameters_of
 from pdgm.networks.reports.diagnostics import read_rows
@@ -149,31 +151,35 @@ class Plots:
             self._colour_key(dots, color, axes)
         return axes
 
-    def coefficients(self, nodes: Any = None, *, level: float = 0.95, ax: Any = None) -> Any:
+    def coefficients(
+        self, nodes: Any = None, *, standardised: bool = False, level: float = 0.95, ax: Any = None
+    ) -> Any:
         """Plot the coefficients of the arrows into these nodes, with their intervals.
+
+        `standardised` measures each numeric node in its own sd, so that slopes can be compared.
 
         >>> import pdgm
         >>> ax = pdgm.datasets.crop().plot.coefficients("V")
         >>> [label.get_text() for label in ax.get_yticklabels()]
         ['G → V', 'E → V']
         """
-        network, names, kept = self._network, [], []
+        network, names, kept, units = self._network, [], [], []
         table = coefficients(network, level)
         wanted = {v for v in self._nodes(nodes) if not parameters_of(network, v)[0].is_table}
+        sd = _sds(network) if standardised else {}
         for i, (node, term) in enumerate(table.index):
             case, _, last = str(term).rpartition(": ")
-            plain = term in network.locals[node].parents
-            if node in wanted and (
-                plain or not (last.strip("()") == "intercept" or case == "ln sd")
-            ):
-                names.append(
-                    f"{term} → {node}" if plain or not case else f"{last} → {node} ({case})"
-                )
+            if plain := term in network.locals[node].parents:
+                case, last = "", str(term)
+            if node in wanted and (plain or (last.strip("()") != "intercept" and case != "ln sd")):
+                names.append(f"{last} → {node}" + f" ({case})" * bool(case))
                 kept.append(i)
+                units.append(sd.get(last, 1) / sd.get(str(node), 1))
         if not kept:
             raise PdgmValueError("None of these nodes has a slope to plot. See summary().")
-        (ax,), table = plots.interval_panels(1, len(kept), ax), table.iloc[kept]
-        what = "coefficient" + (f", with its {100 * level:g}% interval" if network.fit else "")
+        (ax,), table = plots.interval_panels(1, len(kept), ax), table.iloc[kept].mul(units, axis=0)
+        what = "standardised " * standardised + "coefficient"
+        what += f", with its {100 * level:g}% interval" if network.fit else ""
         plots.intervals(ax, names, table["estimate"], table["low"], table["high"], what)
         ax.locator_params(axis="x", nbins=4)  # long names leave the axis little room
         figures = ax.secondary_yaxis("right")  # slopes in small units would all look like 0
@@ -288,6 +294,13 @@ class Plots:
         return axes
 
 
+def _sds(network: Any) -> dict[str, float]:
+    """Estimate each numeric node's sd, on the scale of its slopes, from seeded draws."""
+    model = network._model
+    values = sampling.forward(model, MAX_SMOOTHED, np.random.default_rng(0))
+    return {str(v): x.std() for v, x in zip(model.labels, values) if v not in network.levels}
+
+
 def _present(node: Hashable, values: np.ndarray) -> np.ndarray:
     if (gaps := gaps_in(values)).all():
         raise PdgmValueError(f"Column {node!r} has no value. Leave it out of nodes=.")
@@ -319,8 +332,14 @@ def _curve(node: Hashable, side: Any, logged: bool, level: float) -> tuple[Any, 
         grid = (np.geomspace if logged else np.linspace)(*span(node, side, tail=0.0005), 200)
         return grid, side.density(node, grid) * (grid if logged else 1), marks
     values = _thinned(np.log(side) if logged else side, MAX_SMOOTHED)
-    if np.ptp(values) == 0:
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) == 1:
         return marks[:0], marks[:0], marks
+    if len(distinct) <= min(FEW, len(values) / 2):  # bars, each as large in area as its share
+        width = 0.9 * np.diff(distinct).min()
+        grid = np.add.outer(distinct, width * np.array([-0.5, -0.5, 0.5, 0.5])).ravel()
+        heights = np.outer(counts / len(values) / width, [0, 1, 1, 0]).ravel()
+        return np.exp(grid) if logged else grid, heights, marks
     smooth = gaussian_kde(values)
     margin = 2 * np.sqrt(smooth.covariance.item())
     low, high = np.quantile(values, [0.001, 0.999])

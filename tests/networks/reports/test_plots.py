@@ -67,6 +67,19 @@ def test_coefficients_with_their_intervals():
     np.testing.assert_allclose(ends, smf.ols("C ~ N + W", ROWS).fit().conf_int()[1:])
 
 
+def test_standardised_slopes_do_not_depend_on_units():
+    net = pdgm.Network({"x": pdgm.Gaussian(0, sd=300), "y": pdgm.Gaussian(0, {"x": 0.01}, sd=4)})
+    ax = net.plot.coefficients(standardised=True)
+    assert float(ax.child_axes[0].get_yticklabels()[0].get_text()) == pytest.approx(0.6, abs=0.01)
+
+
+def test_few_valued_rows_are_bars_with_the_area_of_their_shares():
+    net = pdgm.Network({"stage": pdgm.Gaussian(2, sd=1)})
+    (ax,) = net.plot.compare(pd.DataFrame({"stage": [1] * 10 + [2] * 30}))
+    x, y = ax.lines[0].get_data()
+    assert [np.trapezoid(y[k : k + 4], x[k : k + 4]) for k in (0, 4)] == pytest.approx([0.25, 0.75])
+
+
 def test_residuals_are_standardised():
     (ax,) = CROP.plot.residuals(ROWS, "C", ax=axes())
     fitted = 0.3 * ROWS.N + 0.7 * ROWS.W
