@@ -86,7 +86,7 @@ class Estimate(Displayed):
         paths = [(" -> ".join(map(str, path)), share) for path, share in self.paths]
         table = None
         if paths and math.isnan(paths[0][1]):  # a nonlinear effect does not split among its paths
-            lines.append("Paths: " + "; ".join(path for path, _ in paths))
+            lines += [f"Path: {path}" for path, _ in paths]
         elif paths:
             table = pd.DataFrame(paths, columns=["path", "carries"])
         return Report(title, *lines, table, notes=self.notes)
