@@ -331,16 +331,17 @@ class Accessor:
         columns
             As in `independence_graph`.
         method
-            "exact" proves the best BIC, "order" searches over orders of the nodes, and "pc" uses
+            "exact" proves the best score, "order" searches over orders of the nodes, and "pc" uses
             tests. "auto" is exact where that is quick, and searches orders elsewhere.
         tiers
-            Lists of columns, the earliest first. No arrow points to an earlier tier.
+            Lists of columns, the earliest first. No path of arrows leads to an earlier tier.
         require, forbid
             Arrows that must, or must not, be present, as pairs or as "a -> b; c -> d".
         max_parents
             The most parents that a node may have.
         penalty
-            Multiplies BIC's complexity term; 1 is plain BIC.
+            Multiplies BIC's complexity term; 1 is plain BIC. The default is 1 for numbers, 1/2 for
+            a mixed table and 1/3 for categories, plus a price on each arrow.
         restarts
             How often the order search starts again; 0 stops at the first local optimum.
         alpha

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pdgm.data import hints
 from pdgm.data.chunk import Chunk
+from pdgm.data.identities import near_sums
 from pdgm.data.scales import settle_ordinal
 from pdgm.data.schema import Kind
 from pdgm.data.selection import survey
@@ -30,10 +31,11 @@ def audit(source: Source) -> pd.DataFrame:
     infinite = {j for j, (_, rows, _) in faults.items() if rows}
     found = survey(source, [j for j in usable if j not in infinite])
     used = [j for j in usable if j not in found.left_out and j not in infinite]
-    scores = settle_ordinal(source, [j for j in used if j not in found.constant])
+    varying = [j for j in used if j not in found.constant]
+    scores, near = settle_ordinal(source, varying), near_sums(source, varying)
     rows = []
     for j, v in enumerate(variables):
-        notes = [f"{v.reason}.".capitalize() if v.reason else "", v.problem]
+        notes = [f"{v.reason}.".capitalize() if v.reason else "", v.problem, near.get(j, "")]
         if j in found.left_out:
             notes.append(f"Left out: {found.left_out[j]}.")
         elif j in found.constant:

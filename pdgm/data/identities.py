@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pdgm.data.source import Source
 
 EXACT = 1e-11  # a column with less of its variance left than this is determined by the others
+NEAR = 0.05  # with less left than this, it may be a score that was computed from them
 
 
 def find_identities(
@@ -43,6 +44,29 @@ def find_identities(
         what = "a copy, up to units, of" if len(parts) == 1 else "an exact sum or difference of"
         found[numbers[total]] = f"{what} {source.listing(numbers[k] for k in parts)}"
     return found
+
+
+def near_sums(source: "Source", columns: Sequence[int]) -> dict[int, str]:
+    """Point out columns that several others all but determine, as items do their scale's score."""
+    numbers = [j for j, v in zip(columns, source.describe(columns)) if v.numbers]
+    cells = source.recall(numbers) if 3 < len(numbers) <= 200 else None
+    if cells is None or cells.n < 10 * len(numbers) or not cells.scatter[0].diagonal().all():
+        return {}
+    sd = np.sqrt(cells.scatter[0].diagonal())
+    corr = cells.scatter[0] / np.outer(sd, sd)
+    precision, notes = np.linalg.inv(corr + EXACT * np.eye(len(corr))), {}
+    while precision.diagonal().max() > 1 / NEAR:
+        k = int(precision.diagonal().argmax())
+        shares = -precision[k] / precision[k, k] * corr[k]  # of the variance explained
+        parts = np.flatnonzero(shares > 0.1)
+        if len(parts) > 1 and shares.max() < 0.7:
+            notes[numbers[k]] = (
+                f"{source.labels[numbers[k]]!r} is nearly determined by "
+                f"{source.listing(numbers[i] for i in parts)}. If it is a score computed from "
+                "them, leave it out: it distorts the edges among them."
+            )
+        precision -= np.outer(precision[k], precision[k] / precision[k, k])  # without column k
+    return notes
 
 
 def linear_identities(scatter: np.ndarray, n: float) -> dict[int, list[int]]:

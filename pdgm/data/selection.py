@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pdgm.data import hints
 from pdgm.data.cells import Cells, Request, tabulate
 from pdgm.data.chunk import Chunk
-from pdgm.data.identities import find_identities
+from pdgm.data.identities import find_identities, near_sums
 from pdgm.data.scales import settle_ordinal
 from pdgm.data.schema import Kind
 from pdgm.errors import PdgmValueError, warn
@@ -59,6 +59,7 @@ def select(source: "Source", labels: Any = None, keep: Sequence[int] = ()) -> Se
     scores = settle_ordinal(source, varying)
     numeric = [j for j in varying if j in scores or source.variable(j).kind is Kind.NUMERIC]
     notes = list(source.notes(columns))
+    notes += list(near_sums(source, varying).values())[:3]
     if found.left_out:
         notes.append(f"Left out: {_reasons(source, found)}.")
     if found.constant:

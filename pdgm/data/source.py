@@ -135,7 +135,7 @@ class Source(ABC):
     def cells(self, requests: Sequence[Request]) -> list[Cells]:
         """Answer a batch of requests in one pass, each on the rows complete in its columns."""
         requests = [Request(tuple(c), tuple(x)) for c, x in requests]
-        found = {request: self._recall(request) for request in requests}
+        found = {request: self._answer(request) for request in requests}
         if new := [request for request, cells in found.items() if cells is None]:
             columns = sorted({j for c, x in new for j in c + x})
             found.update(zip(new, self.sum(partial(_tabulate_all, new), columns)))
@@ -150,7 +150,14 @@ class Source(ABC):
                 self.blocks.append(({j: k for k, j in enumerate(request.numeric)}, cells))
         return answers
 
-    def _recall(self, request: Request) -> Cells | None:
+    def recall(self, numeric: Sequence[int]) -> Cells | None:
+        """Give these numbers' sums from a remembered request that has them all, without a pass."""
+        for request, cells in self.known.items():
+            if not request.categorical and set(request.numeric) >= set(numeric):
+                return cells.only([request.numeric.index(j) for j in numeric])
+        return None
+
+    def _answer(self, request: Request) -> Cells | None:
         if request in self.known or request.categorical:
             return self.known.get(request)
         for places, cells in self.blocks:

@@ -105,3 +105,10 @@ def test_too_few_rows(b, rows):
 def test_no_usable_column():
     with pytest.raises(ValueError, match=r"no usable column.*unique text"):
         pd.DataFrame({"name": list("abcde")}).gm.independence_graph()
+
+
+def test_a_score_beside_its_items_is_pointed_out(b):
+    df = b.assign(score=(b.x + b.y + b.z).round(1), twin=b.w.round(1))
+    note = "'score' is nearly determined by 'x', 'y' and 'z'"
+    assert note in repr(df.gm.independence_graph())
+    assert df.gm.audit().note.str.contains("nearly").tolist() == [False] * 4 + [True, False]
