@@ -30,6 +30,7 @@ class Mixed(NamedTuple):
     picked: np.ndarray  # the same for some of the numbers
     position: np.ndarray  # [1 + numeric column]: its place in a row of `picked`, or 0
     weights: np.ndarray  # [row]
+    tails: np.ndarray  # [column]: what the gain from separate regressions is divided by
     place: np.ndarray  # [row]: its place in a table
     number: np.ndarray  # [place]: the number of an observed cell; -1 between calls
     store: np.ndarray  # for each set of categorical columns, the moments of its cells and their sum
@@ -51,6 +52,7 @@ class Mixed(NamedTuple):
         codes: np.ndarray,
         values: np.ndarray,
         weights: np.ndarray,
+        tails: np.ndarray,
         price_of_term: float,
         most_terms: float,
         most_cells: float,
@@ -62,7 +64,7 @@ class Mixed(NamedTuple):
         room = max(2**24, 2 * (min(cells, rows) + 1) * (q + 1) * padded.shape[1])
         return cls(
             levels, codes, padded.ravel(), np.zeros(padded.size), np.zeros(q + 1, np.int64),
-            weights, np.empty(rows, np.int32), np.full(cells, -1, np.int32), np.empty(room),
+            weights, tails, np.empty(rows, np.int32), np.full(cells, -1, np.int32), np.empty(room),
             tokens(p), np.zeros((min(slots, 2**16) + 1, 4), np.int64), np.zeros(3, np.int64),
             np.zeros(slots, np.int64), np.zeros((slots, 3)), np.empty((3, p + 1), np.int64),
             np.empty((q, q)), float(price_of_term), float(most_terms), float(most_cells),
@@ -251,7 +253,8 @@ def _cost(data: Mixed, members: np.ndarray, skip: int, limit: float) -> float:
     deviance = counts - counts_ + pooled - pooled_
     cost = (max(deviance, 0.0) if child < c else deviance) + data.price_of_term * terms
     if apart:
-        cost = min(cost, separate - separate_ + data.price_of_term * cells * (k + 2))
+        gain = (deviance - separate + separate_) / data.tails[child]
+        cost = min(cost, deviance - gain + data.price_of_term * cells * (k + 2))
     return cost
 
 

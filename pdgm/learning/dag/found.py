@@ -13,6 +13,7 @@ from pdgm.data.selection import Selection
 from pdgm.data.source import Source
 from pdgm.graphs import PDAG, Evidence
 from pdgm.graphs.orientation import Arc
+from pdgm.learning.dag.effects import flags
 
 CAUSAL = "Arrows are causal only if no common cause is missing from the columns."
 
@@ -40,12 +41,18 @@ def report(
     names = [source.labels[j] for j in found.columns]
     position = {label: k for k, label in enumerate(nodes)}
     numeric = {source.labels[j] for j in selection.numeric}
+    ordered = numeric | {source.labels[j] for j in flags(source, selection.categorical)}
 
     def labelled(of: Found, arcs: Any) -> list[tuple[Hashable, Hashable]]:
         return [(source.labels[of.columns[a]], source.labels[of.columns[b]]) for a, b in arcs]
 
     effects = dict(zip(labelled(found, found.effects), found.effects.values()))
-    signed = {pair: effect for pair, effect in effects.items() if numeric.issuperset(pair)}
+    signed = {
+        pair: effect
+        for pair, effect in effects.items()
+        # PC's test of two flags is one on their table, which has no sign.
+        if ordered.issuperset(pair) and not (method == "pc" and numeric.isdisjoint(pair))
+    }
     arrows = Counter(arrow for one in resamples for arrow in labelled(one, one.directed))
     joined = Counter(
         tuple(sorted(pair, key=position.__getitem__))

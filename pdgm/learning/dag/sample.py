@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,7 @@ class Sample:
     weights: np.ndarray  # (rows,)
     corr: np.ndarray | None = None  # in place of the rows, where all nodes are numeric
     pairs: np.ndarray | None = None  # (p, p) rows that hold both nodes, where there are gaps
+    tails: Any = None  # (p,) beside rows: (kurtosis - 1) / 2, and at least 1
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -70,6 +72,7 @@ class Sample:
             values=self.values[:, order[c:] - c],
             corr=None if self.corr is None else self.corr[order].take(order, axis=1),
             pairs=None if self.pairs is None else self.pairs[order].take(order, axis=1),
+            tails=None if self.tails is None else self.tails[order],
         )
 
 
@@ -110,13 +113,13 @@ def _read_rows(source: Source, categorical: Sequence[int], numeric: Sequence[int
             renumbered = np.full(shape[v] + 1, -1, np.int32)
             renumbered[cells.keys[:, 0]] = np.arange(levels[v])
             codes[v] = renumbered[codes[v]]
-    spread = np.zeros(len(numeric), bool)
+    spread, units = np.zeros(len(numeric), bool), {}
     for k, column in enumerate(values.T):
         held = ~np.isnan(column)
         if held.any() and np.ptp(column[held]) > 0:
-            column -= np.average(column[held], weights=weights[held])
-            column /= math.sqrt(np.average(column[held] ** 2, weights=weights[held]))
-            spread[k] = True
+            column -= (mean := np.average(column[held], weights=weights[held]))
+            column /= (sd := math.sqrt(np.average(column[held] ** 2, weights=weights[held])))
+            spread[k], units[numeric[k]] = True, (mean, sd)
     varying = np.flatnonzero(np.append(levels > 1, spread))
     if len(varying) < len(columns):
         codes, values, levels = codes[levels > 1], values[:, spread], levels[levels > 1]
@@ -125,9 +128,18 @@ def _read_rows(source: Source, categorical: Sequence[int], numeric: Sequence[int
         present = np.vstack([codes >= 0, ~np.isnan(values.T)])
         pairs = ((present * weights) @ present.T).round()
     n = float(weights.sum().round())
-    return Sample(
-        tuple(columns[v] for v in varying), n, levels, codes, values, weights, None, pairs
-    )
+    used, tails = tuple(columns[v] for v in varying), np.ones(len(varying))
+    if units:
+        count, fourth = source.sum(partial(_fourth_powers, units), list(units))
+        tails[len(levels) :] = np.maximum((fourth / count - 1) / 2, 1)
+    return Sample(used, n, levels, codes, values, weights, None, pairs, tails)
+
+
+def _fourth_powers(units: dict[int, tuple[float, float]], chunk: Chunk) -> np.ndarray:
+    """Give each column's count of values, and their sum of fourth powers once standardised."""
+    weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights
+    squares = (((chunk.values(j) - mean) / sd) ** 2 for j, (mean, sd) in units.items())
+    return np.array([[weights @ (z >= 0), weights @ np.fmax(z * z, 0)] for z in squares]).T
 
 
 def _arrays(chunk: Chunk, categorical: Sequence[int], numeric: Sequence[int]) -> Rows:

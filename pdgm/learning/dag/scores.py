@@ -88,14 +88,15 @@ class Score:
         sample, prices = self.sample, (self.price_of_term, self.most_terms)
         if len(sample.levels) == len(sample):
             return Counting.of(sample.levels, sample.codes, sample.weights, *prices)
-        rows = sample.levels, sample.codes, sample.values, sample.weights
+        rows = sample.levels, sample.codes, sample.values, sample.weights, sample.tails
         return Mixed.of(*rows, *prices, self.most_cells)
 
     def cost(self, child: int, family: Measure, parents: Measure) -> Any:
         """Give the cost from the measures, or inf for a family that is too large.
 
         A numeric child takes the cheaper of two models: one regression with an intercept for each
-        cell of its categorical parents, or a regression of its own in each.
+        cell of its categorical parents, or a regression of its own in each. Heavy tails make
+        variances differ by chance, so the second model's gain is divided by the child's `tails`.
         """
         cells, k, levels = parents.cells, parents.numeric, self.sample.levels
         deviance = family.counts - parents.counts + family.pooled - parents.pooled
@@ -104,7 +105,8 @@ class Score:
             deviance = np.maximum(deviance, 0)  # as a logit's is, however far apart the classes lie
         cost = deviance + self.price_of_term * terms
         if child >= len(levels) > 0:
-            apart = family.separate - parents.separate + self.price_of_term * cells * (k + 2)
+            gain = (deviance - family.separate + parents.separate) / self.sample.tails[child]
+            apart = deviance - gain + self.price_of_term * cells * (k + 2)
             cost = np.where(cells * (k + 2) <= self.most_terms, np.minimum(cost, apart), cost)
         fits = (terms <= self.most_terms) & (family.cells <= self.most_cells)
         return np.where(fits | (cells + k == 1), cost, np.inf)

@@ -1,24 +1,23 @@
 """Learn by score: the best DAG, its class, the strength of its edges, and what knowledge costs."""
 
 import math
-from collections import defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdgm.data.cells import combine
 from pdgm.data.source import Source
 from pdgm.errors import PdgmValueError
 from pdgm.graphs.orientation import Arc, Pattern
 from pdgm.graphs.separation import reach
 from pdgm.learning.dag import exact
+from pdgm.learning.dag.effects import effects_of, falling, flags
 from pdgm.learning.dag.found import Found
 from pdgm.learning.dag.gaps import Filler, Parents, gap_toll
 from pdgm.learning.dag.knowledge import Knowledge, Rules
 from pdgm.learning.dag.logits import overstated
 from pdgm.learning.dag.order import search_orders
 from pdgm.learning.dag.sample import Sample
-from pdgm.learning.dag.scores import FLOOR, Score, entropy, measure
+from pdgm.learning.dag.scores import Score
 
 CLEAR = 6.0  # a difference in BIC that counts as strong evidence (Kass and Raftery 1995)
 FILLING_ROUNDS = 4
@@ -127,7 +126,10 @@ def learn_by_score(sample: Sample, knowledge: Knowledge, plan: Plan, explain: bo
     description += " and a prior for few edges" * (plan.prior > 0)
     found = Found(sample.columns, pattern.directed(), pattern.undirected(), description, details)
     if explain:
-        found.effects, notes = _effects(score, parents), []
+        effects, notes = effects_of(score, parents), []
+        flagged = flags(knowledge.source, sample.columns[: len(sample.levels)])
+        negative = falling(sample, parents, flagged) if flagged else []
+        found.effects = effects | {arrow: -effects[arrow] for arrow in negative}
         if knowledge:
             free = Rules(np.zeros(rules.toll.shape) + toll, rules.most)
             unbound = _search(knowledge.source, plan.briefer(5), score, free, parents)
@@ -196,55 +198,3 @@ def _near_ties(score: Score, rules: Rules, parents: Parents, arrows: list[Arc]) 
         if len(other[tail]) <= rules.most and score.apart(other, parents) < CLEAR:
             close.append((columns[tail], columns[head]))
     return close
-
-
-def _effects(score: Score, parents: Parents) -> dict[Arc, float]:
-    """Give each arrow's partial correlation given the child's other parents.
-
-    Where an end is categorical it is sqrt(1 - exp(-deviance / n)), which for two numeric nodes
-    would be the size of the partial correlation.
-    """
-    sample, c = score.sample, len(score.sample.levels)
-    effects: dict[Arc, float] = {}
-    alike = defaultdict(list)  # numeric families of one size are inverted together
-    for child, own in enumerate(parents):
-        categorical, numeric = sample.split([*own, child])
-        if own and not c:
-            alike[len(numeric)].append((numeric, sample.corr[numeric][:, numeric]))  # type: ignore[index]
-        elif own:
-            deviance, scatter = _deviances(sample, categorical, numeric)
-            for v in own:
-                lost = deviance(v) + deviance(child) - deviance() - deviance(v, child)
-                effects[v, child] = math.sqrt(-math.expm1(-max(lost, 0) / sample.n))
-            if child >= c:
-                alike[len(numeric)].append((numeric, scatter / sample.n))
-    for size, families in alike.items():
-        precision = np.linalg.inv([cov for _, cov in families] + FLOOR * np.eye(size))
-        scale = np.sqrt(np.abs(precision.diagonal(axis1=1, axis2=2)))
-        partial = -precision[:, -1] / scale / scale[:, -1:]
-        for ((*own, child), _), row in zip(families, partial.clip(-1, 1).tolist()):
-            effects |= {(v, child): r for v, r in zip(own, row)}
-    return effects
-
-
-def _deviances(sample: Sample, categorical: list[int], numeric: list[int]) -> tuple[Any, Any]:
-    """Give a family's pooled scatter, after a function that measures it without some nodes."""
-    if not numeric:
-        shape = sample.levels[categorical].tolist()
-        place = combine([sample.codes[v] for v in categorical], shape, len(sample.weights))
-        table = np.bincount(place, sample.counts, math.prod(shape)).reshape(shape)
-
-        def of_table(*without: int) -> float:
-            margin = table.sum(axis=tuple(map(categorical.index, without)), keepdims=True)
-            return entropy(margin[margin > 0])
-
-        return of_table, None
-    cells = sample.cells(categorical, numeric)
-
-    def of_cells(*without: int) -> float:
-        margin = cells.margin([k for k, v in enumerate(categorical) if v not in without])
-        kept = [k for k, v in enumerate(numeric) if v not in without]
-        margin.mean, margin.scatter = margin.mean[:, kept], margin.scatter[:, kept][:, :, kept]
-        return float(sum(measure(margin)[:2]))
-
-    return of_cells, cells.scatter.sum(axis=0)

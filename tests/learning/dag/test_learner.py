@@ -146,6 +146,26 @@ def test_a_direction_on_a_near_tie_is_pointed_out():
     assert "Nearly" not in repr(normal(500, "abc").eval("c = a + b + c").gm.learn_dag())
 
 
+@pytest.mark.parametrize("method", ["exact", "order"])
+def test_heavy_tails_alone_make_no_arrows(method):
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame(rng.lognormal(size=(400, 5)), columns=[*"vwxyz"])
+    df = df.assign(**{name: rng.choice([*"abc"], 400) for name in "fgh"})
+    assert len(df.gm.learn_dag(method=method).edges) <= 1
+    df["spread"] = rng.normal(size=400) * np.where(df.f == "a", 3, 1)
+    assert df.gm.learn_dag(method=method).adjacent("f", "spread")
+
+
+@every_method
+@pytest.mark.parametrize("gaps", [0, 0.03])
+def test_a_flag_has_signed_effects(method, gaps):
+    df = normal(2000, ["ill", "x", "y"])
+    df = df.assign(ill=df.ill > -0.5).eval("y = x - ill + y").eval("z = y + 2 * ill + x ** 3")
+    df["x"] = df.x.mask(np.random.default_rng(1).random(2000) < gaps)
+    graph = df.gm.learn_dag(method=method, tiers=["ill", "x", "y", "z"])
+    assert graph.evidence.effects["ill", "y"] < 0 < graph.evidence.effects["ill", "z"]
+
+
 def test_a_fit_on_the_class_answers_what_the_data_settle():
     df = normal(500, "abc").cumsum(axis=1)
     network, line = df.gm.fit_gbn(df.gm.learn_dag()), smf.ols("c ~ b", df).fit().params

@@ -30,8 +30,8 @@ class Streamed(FrameSource):
         (random_dags.gaussian, 0, 0),
         (random_dags.categorical, 0, 1),
         (random_dags.categorical, 0.05, 1),
-        (random_dags.mixed, 0, 9),
-        (random_dags.mixed, 0.05, 9),
+        (random_dags.mixed, 0, 10),
+        (random_dags.mixed, 0.05, 10),
     ],
 )
 def test_a_streamed_table_gives_the_same_dag_in_few_passes(draw, gaps, passes):
