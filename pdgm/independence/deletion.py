@@ -30,7 +30,9 @@ def deletion_job(
     gappy = [j for j, rows in zip(hypothesis.given, lost) if rows]
     if not gappy:
         return outcome
-    given = features_of(source, [j for j in hypothesis.given if j not in gappy], nominal)[:MAX_GIVEN]
+    given = features_of(source, [j for j in hypothesis.given if j not in gappy], nominal)[
+        :MAX_GIVEN
+    ]
     x, y = (features_of(source, side, nominal) for side in hypothesis[:2])
     design = Design((), (), (*given, *x, *y), len(given), len(x), hypothesis.x + hypothesis.y)
     mean = None

@@ -1,6 +1,6 @@
 """Why two columns are related: alone, given the others, and which of those make the difference."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,11 +14,12 @@ from pdgm.independence.batch import run
 from pdgm.independence.calls import hypothesis_of, result_of
 from pdgm.independence.design import make_design
 from pdgm.independence.gram import Gram, gram
-from pdgm.independence.outcome import run_jobs
+from pdgm.independence.outcome import Hypothesis, run_jobs
 from pdgm.independence.regression import fit, has_direction
 from pdgm.independence.result import CITest
 
 MAX_NAMED = 3  # columns that are said to account for the change
+MAX_COLUMNS = 500  # with more, the others are screened one by one first
 MAX_GIVEN = 100  # features of the other columns
 SMALL = 0.05  # a change in correlation that needs no explaining
 
@@ -84,6 +85,8 @@ def explain(source: Source, x: Hashable, y: Hashable, labels: Any) -> Explanatio
         labels = [source.labels[j] for j in dict.fromkeys(tested + source.indices(labels))]
     selection = source.select(labels, keep=tested)
     columns = [*tested, *(j for j in selection.columns if j not in tested + selection.constant)]
+    if len(columns) > MAX_COLUMNS:
+        columns[2:] = _most_related(source, tested, columns[2:], selection.categorical)
     summary = gram(source, columns, selection.categorical)
     others = _within_reach(summary)
     steps = _steps(summary, others)
@@ -130,6 +133,15 @@ def explain(source: Source, x: Hashable, y: Hashable, labels: Any) -> Explanatio
         table,
         tuple(notes),
     )
+
+
+def _most_related(
+    source: Source, tested: tuple[int, ...], others: list[int], nominal: Collection[int]
+) -> list[int]:
+    """Screen a very wide table, by each column's textbook test against x and y together."""
+    batch = [Hypothesis(tested, (j,)) for j in others]
+    log_pvalues = [o.log_pvalue for o in run(source, batch, "f", nominal=frozenset(nominal))]
+    return [others[i] for i in np.sort(np.argsort(log_pvalues, kind="stable")[:MAX_COLUMNS])]
 
 
 def _more(source: Source, j: int, nominal: bool) -> str:

@@ -1,6 +1,7 @@
-"""A second look for dependence that no correlation shows: a U, or signs that differ by stratum.
+"""A second look for dependence that the first test cannot show.
 
-It is taken only where nothing but strata is given, since the residuals then rest on no model. It
+That is a U, signs that differ by stratum, or a small cluster that is far out in both x and y. The
+look is taken only where nothing but strata is given, since the residuals then rest on no model. It
 counts only at a level so strict that the first test's own level barely moves.
 """
 
@@ -12,9 +13,11 @@ import numpy as np
 from pdgm.independence.design import Block, Design
 from pdgm.independence.outcome import Job, Outcome
 from pdgm.independence.regression import Regression
+from pdgm.independence.tables import table_tests
 from pdgm.independence.tails import chi2_logsf
 
 SETTLED = 1e-3  # a first p-value that needs no second look
+CAPPED = 1e-8  # a robust p-value above this may only show how few rows carry it
 LEVEL = 1e-4
 MAX_PRODUCTS = 6  # of x's features with y's
 FEWEST = 20  # rows; fewer could not reach that level
@@ -22,8 +25,12 @@ FEWEST = 20  # rows; fewer could not reach that level
 
 def second_look(design: Design, fit: Regression, outcome: Outcome) -> Job[Outcome]:
     """Give the outcome back, or a test that clearly finds what it missed."""
-    settled = outcome.log_pvalue < math.log(SETTLED)
-    if design.k or settled or fit.cross.size > MAX_PRODUCTS or fit.dof < FEWEST:
+    if design.k or fit.cross.size > MAX_PRODUCTS or fit.dof < FEWEST:
+        return outcome
+    robust = outcome.method.endswith("robust") and fit.cross.size == 1
+    if robust and math.log(CAPPED) < outcome.log_pvalue < math.log(0.2):
+        outcome = _by_signs(outcome, (yield partial(design.total, partial(_count_signs, fit))))
+    if outcome.log_pvalue < math.log(SETTLED):
         return outcome
     ends = design.features[0], design.features[-1]
     bent = [size == 1 and level < 0 for size, (_, level) in zip(fit.cross.shape, ends)]
@@ -34,6 +41,22 @@ def second_look(design: Design, fit: Regression, outcome: Outcome) -> Job[Outcom
         return outcome
     strength = math.sqrt(max(statistic - dof, 0) / fit.n)
     return Outcome("score", statistic, dof, log_pvalue, strength, fit.n, note=note)
+
+
+def _count_signs(fit: Regression, block: Block) -> np.ndarray:
+    """Count the rows of each stratum by whether x and y lie above its means."""
+    above = fit.weights.dot(block.values) * math.sqrt(fit.n) > 1e-6  # clear of rounding
+    cell = 2 * above[0] + above[1] + (0 if block.stratum is None else 4 * block.stratum)
+    return np.bincount(cell, block.weights, 4 * len(fit.sums.count)).reshape(-1, 2, 2) * 1.0
+
+
+def _by_signs(outcome: Outcome, counts: np.ndarray) -> Outcome:
+    statistic, dof, log_pvalue, *_ = (v.item() for v in table_tests(counts, np.zeros(1, int)))
+    if log_pvalue > min(math.log(LEVEL), outcome.log_pvalue):
+        return outcome
+    note = f"{outcome.note} The p-value is from the table of which rows lie above the means."
+    figures = {"statistic": statistic, "dof": dof, "log_pvalue": log_pvalue, "residual_dof": None}
+    return outcome._replace(method="signs", note=note, **figures)
 
 
 def _sums(fit: Regression, bent: list[bool], block: Block) -> dict[str, np.ndarray]:

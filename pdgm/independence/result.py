@@ -23,6 +23,7 @@ TITLES = {
     "spearman": ("Spearman's partial correlation test", "t"),
     "f": ("F test", "F"),
     "f-robust": ("Robust F test", "F"),
+    "signs": ("Test of signs", "statistic"),
     "score": ("Score test", "X²"),
     "permutation": ("Permutation test", "statistic"),
     "nonlinear": ("Test for non-linear dependence", "F"),

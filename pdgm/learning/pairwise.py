@@ -49,6 +49,8 @@ def pairwise_graph(
             "share their other values, or the columns determine each other. Pass fewer columns."
         )
     notes = list(selection.notes)
+    if (rows := tests.n[tests.informative]).min(initial=source.n) < source.n:
+        notes.append(f"Each test uses the rows complete in its columns: {rows.min():,.0f} or more.")
     if untested:
         notes.append(
             f"No test could judge {listing(untested, 5)}, so a missing edge there is no evidence "
@@ -145,7 +147,7 @@ def _test_pairs(
 
 
 def _combined(first: Tests, second: Tests) -> Tests:
-    """Give the geometric mean of the informative p-values, with the weaker test's other figures.
+    """Average two tests' log p-values and effects, and keep the weaker one's other figures.
 
     Either end's blanket separates a pair without an edge, and their union would thin the rows.
     """
@@ -153,7 +155,9 @@ def _combined(first: Tests, second: Tests) -> Tests:
     weaker = np.where(both, first.log_pvalue >= second.log_pvalue, first.informative)
     tests = Tests(*(np.where(weaker, *figures) for figures in zip(first, second)))
     log_pvalue = np.where(both, (first.log_pvalue + second.log_pvalue) / 2, tests.log_pvalue)
-    return tests._replace(pvalue=np.exp(log_pvalue), log_pvalue=log_pvalue)
+    alike = both & (first.signed == second.signed)
+    effect = np.where(alike, (first.effect + second.effect) / 2, tests.effect)
+    return tests._replace(pvalue=np.exp(log_pvalue), log_pvalue=log_pvalue, effect=effect)
 
 
 def _screen(

@@ -23,7 +23,7 @@ def test_the_bills_of_penguins_are_explained_by_the_species():
     assert "sign reverses given 'species'" in repr(why)
 
 
-@pytest.mark.parametrize(("n", "noise", "gaps"), [(1000, 5, 0), (1000, 30, 0.05), (150, 300, 0)])
+@pytest.mark.parametrize(("n", "noise", "gaps"), [(1000, 5, 0), (1000, 30, 0.05), (150, 600, 0)])
 def test_two_common_causes_are_found_among_noise(n, noise, gaps):
     df = normal(n, ["x", "y", "a", "b", *range(noise)])
     df = df.assign(x=df.x + df.a + df.b, y=df.y + df.a + df.b)

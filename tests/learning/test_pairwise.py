@@ -93,6 +93,7 @@ def test_one_sparse_column_costs_the_others_no_rows():
     graph = learn(df.assign(rare=normal(400, "r", seed=1).r.where(df.index < 20)))
     assert pairs(graph.edges) == truth
     assert set(graph.table.n[graph.table.edge]) == {400}
+    assert "complete in its columns: 20 or more" in repr(graph)
 
 
 @pytest.mark.parametrize("df", [mixed(120), chain(300, 12, True)[0]])
