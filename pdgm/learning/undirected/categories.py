@@ -1,6 +1,5 @@
 """The two models of a BIC search where some or all columns are categorical."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import cache
 
@@ -82,8 +81,7 @@ def _on_tables(judge: Judge, parents: Links, price: float) -> tuple[Links, bool]
         excess.update(zip(edges, chdtri(dof, tests.pvalue) - dof))
         return np.where(tests.informative, tests.pvalue, 0)
 
-    # An edge was picked among many, so it pays for their number, as in the search.
-    thinned, dropped = _thinned(moral(parents), pvalues, price + 2 * math.log(len(parents)))
+    thinned, dropped = _thinned(moral(parents), pvalues, price)
     spared = sum(judge.width(child) * judge.terms(own) for child, own in parents.items())
     spared -= _interactions(judge, thinned, set(thinned))
     # Each parameter that is spared was also fitting one unit of deviance by chance.
