@@ -72,7 +72,7 @@ def prob(source: Source, event: Any, given: Any = None) -> Estimate:
         method="Share of the rows, with Wilson's interval",
         n=int(n),
         limits=(0, 1),
-        notes=_notes(source, columns, complete),
+        notes=_notes(source, columns, complete, ", in the whole table" * bool(given.domains)),
     )
 
 
@@ -88,9 +88,9 @@ def _need_rows(source: Source, name: str) -> None:
         )
 
 
-def _notes(source: Source, columns: Any, complete: float) -> tuple[str, ...]:
+def _notes(source: Source, columns: Any, complete: float, where: str = "") -> tuple[str, ...]:
     gaps = source.n - complete
-    return (*source.notes(columns), *[f"Rows left out for gaps: {gaps:,.0f}."] * (gaps > 0))
+    return (*source.notes(columns), *[f"Rows left out for gaps{where}: {gaps:,.0f}."] * (gaps > 0))
 
 
 def _domain(source: Source, label: Hashable) -> Domain:

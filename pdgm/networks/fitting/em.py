@@ -23,7 +23,7 @@ PATIENCE = 10  # rounds, before Newton's method helps a linear Gaussian network
 STEP = 1e-3  # of a standard error, for derivatives
 MAX_TIED = 3_000  # parameters that get a joint covariance in a linear Gaussian network
 MAX_PROBED = 400  # the same in other networks, where each costs one E-step
-MAX_WORK = 10**7  # those parameters times the rows with gaps
+MAX_WORK = 10**7  # those parameters times the rows with gaps, or the draws that complete them
 
 Trial = tuple[Network, list[Estimator]]  # the network and the tied estimators, at one point
 
@@ -41,7 +41,7 @@ class EM:
         self.total, self.estimators, self.tied = total, estimators, tied
         self.linear = not any(f.levels or f.forms for f in (e.family for e in estimators))
         self.ends = np.cumsum([e.values.size for e in tied])[:-1]
-        self.loglik = np.nan
+        self.loglik, self.drawn = np.nan, 0
 
     @property
     def point(self) -> np.ndarray:
@@ -67,7 +67,8 @@ class EM:
             self._move(*points)
             expected = [self.total(Normal(self.estimators).expect)]
         else:
-            self.loglik, expected = self.total(partial(_expect, list(map(self._trial, points))))
+            trials = list(map(self._trial, points))
+            self.loglik, self.drawn, expected = self.total(partial(_expect, trials))
         reached = []
         for point, sums in zip(points, expected):
             self._move(point)
@@ -124,7 +125,8 @@ class EM:
 
     def records(self, incomplete: float) -> dict[Hashable, NodeFit]:
         """Give the tied nodes' records with the observed information; past the limit, none."""
-        records, limit = [e.record for e in self.tied], min(MAX_PROBED, MAX_WORK / incomplete)
+        records = [e.record for e in self.tied]
+        limit = min(MAX_PROBED, MAX_WORK / max(incomplete, self.drawn))
         if len(self.point) > (MAX_TIED if self.linear else limit):
             if self.linear:
                 self.loglik, _ = self.total(partial(Normal(self.estimators).lost, []))
@@ -156,19 +158,23 @@ class EM:
         return np.linalg.lstsq(root / se, (np.array(moves) - centre).T / STEP / se, rcond=1e-9)[0]
 
 
-def _expect(trials: Sequence[Trial], rows: Rows, weights: np.ndarray) -> tuple[float, list[dict]]:
-    """Give the last trial's log-likelihood, and every trial's sums. Complete rows are seen once."""
+def _expect(trials: Sequence[Trial], rows: Rows, weights: np.ndarray) -> tuple[float, int, list]:
+    """Give the last trial's log-likelihood and draws, and every trial's sums.
+
+    Complete rows are seen once.
+    """
     whole = ~np.logical_or.reduce([gaps_in(column) for column in rows.values()])
     known, lacking = (
         ({node: column[chosen] for node, column in rows.items()}, weights[chosen])
         for chosen in (whole, ~whole)
     )
     (base, fixed), expected = expect(trials[-1][0], *known), []
-    for network, tied in progress(trials, "Standard errors"):
+    for network, tied in progress(trials, "Standard errors") if trials[1:] else trials:
         loglik, found = expect(network, *lacking)
         nodes = ((e.family.node, e.expected) for e in tied)
         expected.append({v: add(sums(fixed[v]), sums(found[v])) for v, sums in nodes})
-    return base + loglik, expected
+    drawn = sum(len(found[v][1]) for v in found if network._model.curved[network._model.index(v)])
+    return base + loglik, drawn, expected
 
 
 def _block_diagonal(blocks: Sequence[np.ndarray]) -> np.ndarray:

@@ -271,7 +271,9 @@ class Plots:
     def _distributions(self, nodes: list, sides: list, level: float, ax: Any) -> np.ndarray:
         """Draw a panel for each node. A side is (name, colour, rows or a query's answer)."""
         check_share("level", level)
-        axes = panels(len(nodes), ax, size=(3.2, 2.3) if len(nodes) > 1 else (5.6, 3.2))
+        width, tall = (3.2, 2.3) if len(nodes) > 1 else (5.6, 3.2)
+        bars = max(len(self._network.levels.get(node, ())) for node in nodes)
+        axes = panels(len(nodes), ax, size=(width, min(max(tall, 0.8 + 0.17 * bars), 10)))
         for node, one in zip(nodes, axes):
             levels, height = self._network.levels.get(node), 0.8 / len(sides)
             for k, (_, colour, side) in enumerate(sides):

@@ -1,15 +1,16 @@
 """The E-step of EM: what each family is expected to hold, given the observed cells."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import reduce
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from pdgm.data.cells import sum_by
+from pdgm.data.cells import group, sum_by
 from pdgm.data.chunk import add
-from pdgm.networks.model import Lookup, Regression
-from pdgm.networks.rows.completion import Completer, Completion, arrange
+from pdgm.networks.model import Lookup, Model, Regression, gaps_in
+from pdgm.networks.rows.completion import Completer, Completion, Values, arrange
 
 
 def expect(network: Any, columns: Mapping[Hashable, np.ndarray], weights: Any = None) -> tuple:
@@ -21,24 +22,39 @@ def expect(network: Any, columns: Mapping[Hashable, np.ndarray], weights: Any = 
     """
     model = network._model
     values = {v: columns[label] for v, label in enumerate(model.labels)}
-    n, loglik = len(values[0]), 0.0
-    weights = np.ones(n) if weights is None else weights
-    if not n:  # one row of no weight gives every array its shape
-        values = {v: np.zeros(1, int if model.sizes[v] else float) for v in values}
-        n, weights = 1, np.zeros(1)
-    parts: dict[int, list] = {v: [] for v in values}
-    for rows, done in Completer(model, list(values), values).batches():
-        loglik += weights[rows] @ np.where(weights[rows] > 0, done.loglik, 0)
-        weight = done.weight * weights[rows][done.origin]
+    weights = np.ones(len(values[0])) if weights is None else weights
+    loglik, parts = 0.0, dict[int, list]({v: [] for v in values})
+    for families, own, done in _completions(model, values, weights):
+        loglik += own @ np.where(own > 0, done.loglik, 0)
+        weight = done.weight * own[done.origin]
         doubt = done.filling.covariances(weight) if done.filling else None
-        for v, node in enumerate(model.nodes):
-            if isinstance(node, Lookup):
+        for v in families:
+            if isinstance(node := model.nodes[v], Lookup):
                 parts[v] = [reduce(add, parts[v], _counts(done, v, weight))]
             elif isinstance(node, Regression) and not node.spreads:
                 parts[v] = [reduce(add, parts[v], _products(done, v, weight, doubt))]
             else:
                 parts[v].append(_completed(done, v, weight))
     return loglik, {model.labels[v]: _joined(found) for v, found in parts.items()}
+
+
+def _completions(model: Model, values: Values, weights: np.ndarray) -> Iterator[tuple]:
+    """Yield the families that some rows tell about, the rows' weights, and their completion.
+
+    A missing childless node tells nothing. Leaving it out spares the draws that its parents need.
+    """
+    parents = {parent for own in model.parents for parent in own}
+    leaves = [v for v in values if model.curved[v] and v not in parents]
+    kind, absent = group([gaps_in(values[v]) for v in leaves], [2] * len(leaves), len(weights))
+    groups = [(slice(None) if len(absent) == 1 else kind == k, x) for k, x in enumerate(absent)]
+    if not len(absent) or absent.all(axis=0).any():  # a row of no weight gives each array its shape
+        blank = {v: np.zeros(1, int if model.sizes[v] else float) for v in values}
+        yield list(values), np.zeros(1), next(Completer(model, list(values), blank).batches())[1]
+    for rows, lacking in groups:
+        families = sorted(values.keys() - compress(leaves, lacking))
+        own, part = weights[rows], {v: values[v][rows] for v in families}
+        for at, done in Completer(model, families, part).batches():
+            yield families, own[at], done
 
 
 def products(case: np.ndarray, cases: int, columns: Sequence, weights: np.ndarray) -> np.ndarray:

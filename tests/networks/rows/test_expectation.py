@@ -43,7 +43,7 @@ def test_a_logit_gets_completed_rows():
     rows, weights = families["y"]
     totals = (pd.Series(weights * rows["x"]).groupby(rows["y"]).sum()).tolist()
     tilted = stats.norm.expect(lambda x: 2 * x * special.expit(2 * x))
-    assert totals == approx([special.expit(-2), tilted + special.expit(2)], abs=1e-4)
+    assert totals == approx([tilted], abs=1e-4)  # the row without y tells nothing about it
     assert weights.sum() == approx(2)
 
 
