@@ -31,7 +31,7 @@ def test_empty_cells_are_listed_and_gaps_are_left_out():
     assert df.gm.joint(["a", "b"])["count"].tolist() == [1, 1, 0, 1]
     assert df.gm.joint("a")["probability"].to_dict() == approx({"x": 2 / 3, "y": 1 / 3})
     found = df.gm.prob("a != 'x'", "b")
-    assert (found.value, found.n) == (0.5, 2) and "gaps: 1" in repr(found)
+    assert (found.value, found.n) == (0.5, 2) and "whole table: 1" in repr(found)
     low, high = df.gm.prob("b", {"a": "y"}).interval()
     assert (low, high) == approx(stats.binomtest(1, 1).proportion_ci(0.95, "wilson"))
     with pytest.raises(ValueError, match="undefined"):

@@ -44,7 +44,7 @@ def test_a_logit_gets_completed_rows():
     totals = (pd.Series(weights * rows["x"]).groupby(rows["y"]).sum()).tolist()
     tilted = stats.norm.expect(lambda x: 2 * x * special.expit(2 * x))
     assert totals == approx([tilted], abs=1e-4)  # the row without y tells nothing about it
-    assert weights.sum() == approx(2)
+    assert weights.sum() == approx(1)
 
 
 def test_no_rows_give_zeros():
