@@ -59,7 +59,9 @@ def near_sums(source: "Source", columns: Sequence[int]) -> dict[int, str]:
         k = int(precision.diagonal().argmax())
         shares = -precision[k] / precision[k, k] * corr[k]  # of the variance explained
         parts = np.flatnonzero(shares > 0.1)
-        if len(parts) > 1 and shares.max() < 0.7:
+        among = precision[np.ix_(parts, parts)]
+        linked = np.triu(among**2 / np.outer(among.diagonal(), among.diagonal()), 1)
+        if shares.max() < 0.7 and linked.max(initial=0) > 0.25:  # squared partial correlations
             notes[numbers[k]] = (
                 f"{source.labels[numbers[k]]!r} is nearly determined by "
                 f"{source.listing(numbers[i] for i in parts)}. If it is a score computed from "
