@@ -20,6 +20,7 @@ DIRECTION = 2 * math.log(2)  # a DAG pays a bit for each arc's direction, as it 
 LONG = 20_000  # rows
 RETESTED = 10  # arcs of a long table
 ROWS_PER_TERM = 10
+ALMOST_ALL = 0.95  # of a long table's rows hold each pair, and one matrix gives all the effects
 
 Links = dict[int, set[int]]  # each column's parents, or its neighbours
 Pair = tuple[int, int]
@@ -92,7 +93,7 @@ class Judge:
 
     def screen(self, a: int, b: int, given: Set[int]) -> float:
         """Give the log p-value of a linear test, which reads no rows."""
-        return _linear_test(self.gram, self.place, (a, b, given))
+        return _linear_test(self.gram, self.place, (a, b, given))[1]
 
     def confirmed(self, parents: Links) -> Links:
         """Drop the arcs that a score found only because its model is wrong, as under outliers."""
@@ -123,7 +124,7 @@ class Judge:
         if not columns:
             return {}
         summary, place = gram(self.source, columns, ()), {j: k for k, j in enumerate(columns)}
-        return {k: math.exp(_linear_test(summary, place, claim)) for k, claim in claims.items()}
+        return {k: math.exp(_linear_test(summary, place, claim)[1]) for k, claim in claims.items()}
 
     def effects(self, graph: Links) -> dict[Pair, Outcome]:
         """Measure each edge given the neighbours of both ends, as far as the rows allow."""
@@ -148,12 +149,21 @@ class Judge:
         source, batch = self.source, dict(zip(claims, _hypotheses(claims.values())))
         signed = {j for j, k in self.levels.items() if k == 2 and has_direction(source, j, 1)}
         tables = {e: h for e, h in batch.items() if self.in_table(h.columns) and {*e} - signed}
-        jobs = {
-            e: textbook_job(source, h, self.nominal) for e, h in batch.items() if e not in tables
-        }
-        found = dict(zip(jobs, run_jobs(source, [*jobs.values()], list(self.place))))
+        others = {e: h for e, h in batch.items() if e not in tables}
+        if self.long and self.gram.n.min() >= ALMOST_ALL * source.n:
+            found = {
+                e: self._from_gram(claims[e], not {*e} & self.nominal - signed) for e in others
+            }
+        else:
+            jobs = [textbook_job(source, h, self.nominal) for h in others.values()]
+            found = dict(zip(others, run_jobs(source, jobs, list(self.place))))
         counted = contingency_tests(source, [*tables.values()], "auto")
         return found | dict(zip(tables, map(_beyond_chance, counted)))
+
+    def _from_gram(self, claim: Claim, signed: bool) -> Outcome:
+        root, log_pvalue = _linear_test(self.gram, self.place, claim)
+        effect = root if signed else abs(root) / math.sqrt(min(map(self.width, claim[:2])))
+        return Outcome("f", math.nan, math.nan, log_pvalue, effect, self.source.n, signed=signed)
 
 
 def _beyond_chance(test: Outcome) -> Outcome:
@@ -168,9 +178,11 @@ def _hypotheses(claims: Iterable[Claim]) -> list[Hypothesis]:
     return [Hypothesis((a,), (b,), tuple(sorted(given - {a, b}))) for a, b, given in claims]
 
 
-def _linear_test(summary: Gram, place: Mapping[int, int], claim: Claim) -> float:
+def _linear_test(summary: Gram, place: Mapping[int, int], claim: Claim) -> tuple[float, float]:
+    """Give the partial correlation, or the root of Pillai's trace, and its log p-value."""
     a, b, given = claim
     members = [place[j] for j in (a, b, *sorted(given - {a, b}))]
     sizes, n = summary.sizes[members], summary.n[members[0], members].min()
     root = summary.partial(members)[0, 1:2]
-    return float(pillai(root, sizes[:1], sizes[1:2], n - 1 - sizes[2:].sum())[1][0])
+    _, log_pvalue = pillai(root, sizes[:1], sizes[1:2], n - 1 - sizes[2:].sum())
+    return float(root[0]), float(log_pvalue[0])
