@@ -9,7 +9,7 @@ import math
 
 from pdgm.data.selection import Selection
 from pdgm.data.source import Source
-from pdgm.errors import listing
+from pdgm.errors import LimitError, listing
 from pdgm.graphs import Evidence, Graph
 from pdgm.learning.dag import best_parents
 from pdgm.learning.undirected.categories import better_graph
@@ -23,11 +23,14 @@ from pdgm.learning.undirected.structure import (
     moral,
 )
 
+MAX_COLUMNS, MAX_MIXED = 10_000, 2_000  # numeric columns: alone, and beside categorical ones
+
 Effects = dict[Pair, float]
 
 
 def bic_graph(source: Source, selection: Selection, *, penalty: float | None) -> Graph:
     """Search with `penalty` log n as the price of a parameter; by default, as `learn_dag` does."""
+    _check_size(selection)
     judge = Judge(source, selection)
     searched = copied(best_parents(source, selection, penalty))
     parents = judge.confirmed(searched)
@@ -55,6 +58,14 @@ def bic_graph(source: Source, selection: Selection, *, penalty: float | None) ->
     )
     nodes = [source.labels[j] for j in selection.columns]
     return Graph([*labelled[0], *labelled[1]], nodes, evidence=evidence)
+
+
+def _check_size(selection: Selection) -> None:
+    if len(selection.numeric) > (MAX_MIXED if selection.categorical else MAX_COLUMNS):
+        raise LimitError(
+            f"The search takes {MAX_COLUMNS:,} numeric columns, or {MAX_MIXED:,} beside "
+            f"categorical ones, and this has {len(selection.numeric):,}. Pick fewer with columns=."
+        )
 
 
 def _dropped(source: Source, searched: Links, kept: Links, edges: Effects) -> list[str]:

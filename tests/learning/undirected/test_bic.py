@@ -140,6 +140,14 @@ def test_an_edge_is_not_drowned_by_the_neighbours_of_both_ends():
     assert graph.table.query("edge").effect.abs().min() > 0.05
 
 
+def test_a_mixed_table_that_is_too_wide_is_refused(monkeypatch):
+    monkeypatch.setattr("pdgm.learning.undirected.bic.MAX_MIXED", 12)
+    df = field(nx.path_graph(13), 200, np.random.default_rng(11)).assign(flag=[True, False] * 100)
+    with pytest.raises(pdgm.LimitError, match="12 beside"):
+        search(df)
+    assert df.gm.independence_graph().method == "tests"
+
+
 def test_counts_equal_their_rows():
     table = pdgm.datasets.breast_cancer()
     rows = table.loc[table.index.repeat(table["count"])].drop(columns="count")
