@@ -14,8 +14,8 @@ from pdgm.learning.undirected.structure import (
     edges_of,
     moral,
 )
-from pdgm.undirected.completion import NoFit, complete
 
+MAX_SWEEPS = 30
 RIDGE = 1e-6  # where one column's levels nest in another's, their indicators are singular
 
 
@@ -53,18 +53,33 @@ def _on_indicators(judge: Judge, parents: Links, price: float) -> tuple[Links, b
         return sum(judge.width(a) * judge.width(b) for a, b in pairs)
 
     directed = sum(log_det(own | {j}) - log_det(own) for j, own in parents.items() if own)
-    around = [
-        [other for other in features(thinned[j] | {j}) if other != own]
-        for j in judge.place
-        for own in features({j})
-    ]
     arcs = [(a, child) for child, own in parents.items() for a in own]
     saved = price * (terms(arcs) - terms(edges_of(thinned))) + DIRECTION * len(arcs)
     ceiling = directed + saved / judge.source.n
-    try:
-        return thinned, ceiling > np.linalg.slogdet(complete(corr, around, 1e-3, ceiling))[1]
-    except NoFit:
-        return thinned, False
+    blocks = [(features({j}), features(thinned[j])) for j in judge.place]
+    return thinned, _stays_under(corr, blocks, ceiling)
+
+
+def _stays_under(
+    corr: np.ndarray, blocks: Sequence[tuple[list[int], list[int]]], ceiling: float
+) -> bool:
+    """Say whether the log determinant of a graph's fit is under the ceiling.
+
+    `blocks` holds each column's features and its neighbours'. A sweep regresses each column on
+    its neighbours, which raises the determinant towards the fit's by ever smaller steps.
+    """
+    fitted, before = corr.copy(), -np.inf
+    for _ in range(MAX_SWEEPS):
+        for own, near in blocks:
+            slopes = np.linalg.solve(fitted[np.ix_(near, near)], corr[np.ix_(near, own)])
+            rows = slopes.T @ fitted[near]
+            rows[:, own] = corr[np.ix_(own, own)]
+            fitted[own], fitted[:, own] = rows, rows.T
+        now = np.linalg.slogdet(fitted)[1]
+        if now >= ceiling or now + MAX_SWEEPS * (now - before) < ceiling:
+            break
+        before = now
+    return bool(now < ceiling)
 
 
 def _on_tables(judge: Judge, parents: Links, price: float) -> tuple[Links, bool]:
