@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pdgm.data.cells import Request
+from pdgm.data.cells import Cells, Request
 from pdgm.data.schema import Kind
 
 if TYPE_CHECKING:
@@ -27,23 +27,37 @@ def find_identities(
     numbers = [j for j, v in variables.items() if v.numbers and j not in found]
     if len(numbers) < 2:
         return found
+    for block, cells in _blocks(source, numbers, present):
+        places = [k for k, j in enumerate(block) if j not in found]
+        block, scatter = [block[k] for k in places], cells.only(places).scatter[0]
+        for total, parts in linear_identities(scatter, cells.n).items():
+            if block[total] in named and block[parts[-1]] not in named:
+                total, parts = parts[-1], [total, *parts[:-1]]
+            what = "a copy, up to units, of" if len(parts) == 1 else "an exact sum or difference of"
+            found[block[total]] = f"{what} {source.listing(block[k] for k in parts)}"
+    return found
+
+
+def _blocks(
+    source: "Source", numbers: list[int], present: Mapping[int, float]
+) -> list[tuple[list[int], Cells]]:
+    """Give sets of columns, with their sums, that have enough complete rows to show an identity.
+
+    Where gaps leave too few, the sparsest columns are set aside. Those of them that have equally
+    many values probably share their gaps, and are then looked at together.
+    """
     (cells,) = source.remember([Request((), tuple(numbers))])
-    full = max(present[j] for j in columns)
-    while cells.n < min(len(numbers) + 10, full) and len(numbers) > 1:
-        # Gaps leave too few complete rows to show an identity, so set the sparsest columns aside.
-        sparse = sorted((j for j in numbers if present[j] < full), key=lambda j: present[j])
+    full, kept = max(present[j] for j in numbers), numbers
+    while cells.n < min(len(kept) + 10, full):
+        sparse = sorted((j for j in kept if present[j] < full), key=lambda j: present[j])
         if not sparse:
             break
-        numbers = [j for j in numbers if j not in sparse[: len(sparse) // 4 + 1]]
-        (cells,) = source.cells([Request((), tuple(numbers))])
-    if cells.n < 5:
-        return found
-    for total, parts in linear_identities(cells.scatter[0], cells.n).items():
-        if numbers[total] in named and numbers[parts[-1]] not in named:
-            total, parts = parts[-1], [total, *parts[:-1]]
-        what = "a copy, up to units, of" if len(parts) == 1 else "an exact sum or difference of"
-        found[numbers[total]] = f"{what} {source.listing(numbers[k] for k in parts)}"
-    return found
+        kept = [j for j in kept if j not in sparse[: len(sparse) // 4 + 1]]
+        (cells,) = source.cells([Request((), tuple(kept))])
+    sizes = Counter(present[j] for j in numbers if j not in kept).most_common(10)
+    groups = [[j for j in numbers if present[j] == n] for n, columns in sizes if columns > 2]
+    sums = [cells, *source.cells([Request((), tuple(group)) for group in groups])]
+    return [(block, cells) for block, cells in zip([kept, *groups], sums) if cells.n >= 5]
 
 
 def near_sums(source: "Source", columns: Sequence[int]) -> dict[int, str]:

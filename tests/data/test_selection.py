@@ -112,3 +112,8 @@ def test_a_score_beside_its_items_is_pointed_out(b):
     note = "'score' is nearly determined by 'x', 'y' and 'z'"
     assert note in repr(df.gm.independence_graph())
     assert df.gm.audit().note.str.contains("nearly").tolist() == [False] * 4 + [True, False]
+
+
+def test_an_identity_shows_among_columns_that_share_their_gaps(b):
+    early, late = b[["x"]][:35], b[["y", "z"]].assign(total=b.y + b.z)[35:]
+    assert b[["w"]].join([early, late]).gm.audit().used.tolist() == [True] * 4 + [False]
