@@ -184,14 +184,14 @@ def sweep(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         part = block[:, : n - start]
         for row, column, shift in zip(part, columns, origin):
             np.subtract(column[start : start + len(row)], shift, row)
-        sums += _products(part)
+        sums += products(part)
         if not math.isfinite(sum(sums.diagonal().tolist())):
             return np.full(p, np.nan), np.full((p, p), np.nan)
     total = sums[:, p]
     return total / n + origin, sums[:, :p] - total[:, None] * total / n
 
 
-def _products(rows: np.ndarray) -> np.ndarray:
+def products(rows: np.ndarray) -> np.ndarray:
     """Multiply each row but the last by every row. BLAS is quickest on few rows in short pieces."""
     p = len(rows) - 1
     if p > 64 or rows.shape[1] % 512:
@@ -231,6 +231,3 @@ def within(
                 sums = np.bincount(cell, columns[a] * columns[b], cells)
                 scatter[:, a, b] = scatter[:, b, a] = sums
     return count, mean.T, scatter
-
-
-_within = within

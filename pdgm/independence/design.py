@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from pdgm.data.cells import Cells, _products, combine, sweep
+from pdgm.data.cells import Cells, combine, products, sweep
 from pdgm.data.chunk import Chunk, add
 from pdgm.data.source import Source
 from pdgm.errors import LimitError
@@ -87,7 +87,7 @@ class Block(NamedTuple):
         rows = self.values if self.weights is None else self.values * np.sqrt(self.weights)
         if len(rows) > 16:
             return rows.dot(rows.T)
-        top, scatter = _products(rows), np.empty((len(rows), len(rows)))
+        top, scatter = products(rows), np.empty((len(rows), len(rows)))
         scatter[:-1], scatter[-1, :-1], scatter[-1, -1] = top, top[:, -1], rows[-1].dot(rows[-1])
         return scatter
 
