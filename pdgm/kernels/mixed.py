@@ -30,7 +30,7 @@ class Mixed(NamedTuple):
     picked: np.ndarray  # the same for some of the numbers
     position: np.ndarray  # [1 + numeric column]: its place in a row of `picked`, or 0
     weights: np.ndarray  # [row]
-    tails: np.ndarray  # [column]: what the gain from separate regressions is divided by
+    tails: np.ndarray  # [column]: how many times the further terms of separate regressions count
     place: np.ndarray  # [row]: its place in a table
     number: np.ndarray  # [place]: the number of an observed cell; -1 between calls
     store: np.ndarray  # for each set of categorical columns, the moments of its cells and their sum
@@ -253,8 +253,8 @@ def _cost(data: Mixed, members: np.ndarray, skip: int, limit: float) -> float:
     deviance = counts - counts_ + pooled - pooled_
     cost = (max(deviance, 0.0) if child < c else deviance) + data.price_of_term * terms
     if apart:
-        gain = (deviance - separate + separate_) / data.tails[child]
-        cost = min(cost, deviance - gain + data.price_of_term * cells * (k + 2))
+        more = (cells - 1) * (k + 1) * data.tails[child]
+        cost = min(cost, separate - separate_ + data.price_of_term * (terms + more))
     return cost
 
 

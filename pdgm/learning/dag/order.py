@@ -65,10 +65,10 @@ class _Search:
         self.memo = orders.Memo.empty(rules.toll, tier, most, score.tie, 2 ** size.bit_length())
         self.orders, self.families = np.zeros((2, 2, p), np.int64)
         terms = np.append(sample.levels - 1, np.ones(p - len(sample.levels)))
-        arrows, size = BARRIER, 1.0
+        arrows, width = BARRIER, 1.0
         if len(sample.levels):
-            arrows, size = TABLE_BARRIER, max(float(np.median(terms)) ** 2, TABLE_TERMS)
-        self.barrier = arrows * (score.price_of_term * size + score.prior)
+            arrows, width = TABLE_BARRIER, max(float(np.median(terms)) ** 2, TABLE_TERMS)
+        self.barrier = arrows * (score.price_of_term * width + score.prior)
         self.allowance = 4
 
     def keep(self) -> None:

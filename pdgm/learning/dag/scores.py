@@ -96,7 +96,7 @@ class Score:
 
         A numeric child takes the cheaper of two models: one regression with an intercept for each
         cell of its categorical parents, or a regression of its own in each. Heavy tails make
-        variances differ by chance, so the second model's gain is divided by the child's `tails`.
+        variances differ by chance, so the second model's further terms count `tails` times.
         """
         cells, k, levels = parents.cells, parents.numeric, self.sample.levels
         deviance = family.counts - parents.counts + family.pooled - parents.pooled
@@ -105,8 +105,8 @@ class Score:
             deviance = np.maximum(deviance, 0)  # as a logit's is, however far apart the classes lie
         cost = deviance + self.price_of_term * terms
         if child >= len(levels) > 0:
-            gain = (deviance - family.separate + parents.separate) / self.sample.tails[child]
-            apart = deviance - gain + self.price_of_term * cells * (k + 2)
+            more = (cells - 1) * (k + 1) * self.sample.tails[child]
+            apart = family.separate - parents.separate + self.price_of_term * (terms + more)
             cost = np.where(cells * (k + 2) <= self.most_terms, np.minimum(cost, apart), cost)
         fits = (terms <= self.most_terms) & (family.cells <= self.most_cells)
         return np.where(fits | (cells + k == 1), cost, np.inf)

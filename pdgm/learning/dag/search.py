@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pdgm.data.source import Source
-from pdgm.errors import PdgmValueError
+from pdgm.errors import LimitError, PdgmValueError
 from pdgm.graphs.orientation import Arc, Pattern
 from pdgm.graphs.separation import reach
 from pdgm.learning.dag import exact
@@ -17,7 +17,7 @@ from pdgm.learning.dag.knowledge import Knowledge, Rules
 from pdgm.learning.dag.logits import overstated
 from pdgm.learning.dag.order import search_orders
 from pdgm.learning.dag.sample import Sample
-from pdgm.learning.dag.scores import Score
+from pdgm.learning.dag.scores import MAX_MOMENTS, Score
 
 CLEAR = 6.0  # a difference in BIC that counts as strong evidence (Kass and Raftery 1995)
 FILLING_ROUNDS = 4
@@ -43,6 +43,11 @@ class Plan(NamedTuple):
         extended BIC of Chen and Chen (2008), and tables pay less, though never less than in AIC.
         """
         p, c, prior = max(len(sample), 1), len(sample.levels), 0.0
+        if c and sample.levels.max() * (p - c + 1) ** 2 > MAX_MOMENTS:
+            raise LimitError(
+                f"A search cannot hold the covariances of {p - c:,} numeric columns within each of "
+                f"{sample.levels.max():,} levels. Choose fewer columns, or only the numeric ones."
+            )
         if method == "auto":
             method = "exact" if restarts is None and exact.is_quick(sample) else "order"
         if penalty is None:

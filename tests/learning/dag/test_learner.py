@@ -166,6 +166,12 @@ def test_a_flag_has_signed_effects(method, gaps):
     assert graph.evidence.effects["ill", "y"] < 0 < graph.evidence.effects["ill", "z"]
 
 
+def test_a_mixed_table_too_wide_for_its_levels_is_refused(monkeypatch):
+    monkeypatch.setattr("pdgm.learning.dag.search.MAX_MOMENTS", 30)
+    with pytest.raises(pdgm.PdgmError, match="3 numeric columns within each of 2 levels"):
+        normal(50, "abcd").eval("d = d > 0").gm.learn_dag()
+
+
 def test_a_fit_on_the_class_answers_what_the_data_settle():
     df = normal(500, "abc").cumsum(axis=1)
     network, line = df.gm.fit_gbn(df.gm.learn_dag()), smf.ols("c ~ b", df).fit().params

@@ -34,9 +34,9 @@ def test_parallel_lines_are_an_analysis_of_covariance(df):
 
 def test_other_lines_are_a_regression_in_each_cell(df):
     full = sum(-2 * smf.ols("apart ~ x", part).fit().llf for _, part in df.groupby("g"))
-    null, parallel = (-2 * smf.ols(f"apart ~ {terms}", df).fit().llf for terms in ("1", "g + x"))
+    null = -2 * smf.ols("apart ~ 1", df).fit().llf
     tails = (stats.kurtosis(df.apart, fisher=False) - 1) / 2
-    expected = null - parallel + (parallel - full) / tails - (9 - 2) * np.log(len(df))
+    expected = null - full - (3 + 4 * tails) * np.log(len(df))
     assert gain(df[["g", "x", "apart"]], "apart", "gx") == pytest.approx(expected, rel=0.005)
 
 
