@@ -34,7 +34,7 @@ class Sample:
     weights: np.ndarray  # (rows,)
     corr: np.ndarray | None = None  # in place of the rows, where all nodes are numeric
     pairs: np.ndarray | None = None  # (p, p) rows that hold both nodes, where there are gaps
-    tails: Any = None  # (p,) beside rows: (kurtosis - 1) / 2, and at least 1
+    tails: Any = None  # (p,) beside rows: kurtosis - 2, and at least 1
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -131,7 +131,7 @@ def _read_rows(source: Source, categorical: Sequence[int], numeric: Sequence[int
     used, tails = tuple(columns[v] for v in varying), np.ones(len(varying))
     if units:
         count, fourth = source.sum(partial(_fourth_powers, units), list(units))
-        tails[len(levels) :] = np.maximum((fourth / count - 1) / 2, 1)
+        tails[len(levels) :] = np.maximum(fourth / count - 2, 1)
     return Sample(used, n, levels, codes, values, weights, None, pairs, tails)
 
 

@@ -35,7 +35,7 @@ def test_parallel_lines_are_an_analysis_of_covariance(df):
 def test_other_lines_are_a_regression_in_each_cell(df):
     full = sum(-2 * smf.ols("apart ~ x", part).fit().llf for _, part in df.groupby("g"))
     null = -2 * smf.ols("apart ~ 1", df).fit().llf
-    tails = (stats.kurtosis(df.apart, fisher=False) - 1) / 2
+    tails = stats.kurtosis(df.apart, fisher=False) - 2
     expected = null - full - (3 + 4 * tails) * np.log(len(df))
     assert gain(df[["g", "x", "apart"]], "apart", "gx") == pytest.approx(expected, rel=0.005)
 
