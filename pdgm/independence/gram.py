@@ -69,12 +69,12 @@ def gram(source: Source, columns: Sequence[int], nominal: Collection[int]) -> Gr
             for j, cells in zip(columns, margins)
         ]
         cov, pairs = source.sum(
-            partial(products, columns, features, np.concatenate(means)), columns
+            partial(_products, columns, features, np.concatenate(means)), columns
         )
     return Gram(*whiten_blocks(cov, starts), pairs)
 
 
-def products(
+def _products(
     columns: Sequence[int], features: list[Feature], mean: np.ndarray, chunk: Chunk
 ) -> tuple[np.ndarray, np.ndarray]:
     cov, pairs = np.zeros((len(features), len(features))), np.zeros((len(columns), len(columns)))

@@ -32,7 +32,7 @@ def expect(network: Any, columns: Mapping[Hashable, np.ndarray], weights: Any = 
             if isinstance(node := model.nodes[v], Lookup):
                 parts[v] = [reduce(add, parts[v], _counts(done, v, weight))]
             elif isinstance(node, Regression) and not node.spreads:
-                parts[v] = [reduce(add, parts[v], products(done, v, weight, doubt))]
+                parts[v] = [reduce(add, parts[v], _products(done, v, weight, doubt))]
             else:
                 parts[v].append(_completed(done, v, weight))
     return loglik, {model.labels[v]: _joined(found) for v, found in parts.items()}
@@ -82,7 +82,7 @@ def _counts(done: Completion, v: int, weight: np.ndarray) -> np.ndarray:
     return counts.reshape(table.transpose(axes).shape).transpose(np.argsort(axes))
 
 
-def products(done: Completion, v: int, weight: np.ndarray, doubt: Any) -> tuple:
+def _products(done: Completion, v: int, weight: np.ndarray, doubt: Any) -> tuple:
     """The products of the filled values, plus the covariance that remains among the gaps."""
     node = done.model.nodes[v]
     members, cases = [*node.inputs, v], len(node.sd)
