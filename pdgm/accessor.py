@@ -335,6 +335,7 @@ class Accessor:
             tests. "auto" is exact where that is quick, and searches orders elsewhere.
         tiers
             Lists of columns, the earliest first. No path of arrows leads to an earlier tier.
+            `...` stands for a tier of all other columns.
         require, forbid
             Arrows that must, or must not, be present, as pairs or as "a -> b; c -> d".
         max_parents
@@ -449,6 +450,8 @@ class Accessor:
 
     def fit_loglinear(self, graph: Any) -> LoglinearFit:
         """Fit a contingency table whose independencies are those of an undirected graph.
+
+        The graph may be given by its cliques, as in "a*b + c".
 
         The result has `deviance`, `dof` and `pvalue` against the saturated model, `bic`, and the
         `fitted` counts.
