@@ -116,6 +116,12 @@ def test_the_rules_see_every_partition(seed):
     assert_frame_equal(ddf.gm.audit(), df.gm.audit())
 
 
+@pytest.mark.parametrize("partitions", [1, 2, 8, 9, 65])
+def test_every_partition_is_added_once(partitions):
+    df = pd.DataFrame({"k": ["a", "b"] * 65})
+    assert dd.from_pandas(df, npartitions=partitions).gm.joint("k")["count"].tolist() == [65, 65]
+
+
 def test_a_frequency_table_is_recognised_or_named():
     df = pdgm.datasets.breast_cancer()
     test = dd.from_pandas(df, npartitions=5).gm.ci_test("centre", "grade", "outcome")
