@@ -67,6 +67,8 @@ def as_numbers(array: Any) -> np.ndarray | None:
 def days(times: Any, date_format: str = "ISO8601") -> np.ndarray:
     """Convert durations to days, and dates to days since 1970."""
     index = pd.Index(times)
+    if date_format == text.QUARTERS:
+        index = pd.PeriodIndex([t and f"{t[:4]}Q{t[-1]}" for t in times], freq="Q")
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()
     if index.dtype.kind != "m":

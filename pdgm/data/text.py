@@ -4,7 +4,7 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import pandas as pd
@@ -27,6 +27,10 @@ OTHER_DATE = re.compile(
     r"(\d{1,4}[./-]\d\d?[./-]\d{2,4}|\d\d?[ -][A-Z][a-z]{2,8}[ -]\d{2,4}"
     r"|[A-Z][a-z]{2,8} \d\d?, \d{4})([ T]\d\d?:\d\d.*)?"
 )
+QUARTER = re.compile(r"\d{4}[ -]?Q[1-4]")
+QUARTERS = "%YQ"  # stands for a format that strptime lacks
+NAMED_MONTH = re.compile(r"(\d\d?[ -])?[A-Z][a-z]{2,8}[ -]\d{2,4}|\d{4}[ -][A-Z][a-z]{2,8}")
+MONTH_FORMATS = ("%d-%b-%y", "%d %b %y", "%Y %b", "%Y-%b", "%Y %B", "%b %Y", "%b-%Y", "%B %Y")
 
 
 def tidy(value: Any) -> Any:
@@ -72,6 +76,10 @@ def written_as(levels: list[Any], many: bool) -> str | None:
             return "ISO8601"
         if len(values[0]) > len("1990-91"):
             return _remedy("dates", odd, "pd.to_datetime(errors='coerce')")
+    if all(map(QUARTER.fullmatch, sample)) and all(map(QUARTER.fullmatch, map(str, levels))):
+        return QUARTERS
+    if _mostly(NAMED_MONTH, values) and (fits := _fitting(MONTH_FORMATS, levels)):
+        return fits[0]
     if _mostly(OTHER_DATE, values):
         return date_format(levels) or _remedy("dates", values, "pd.to_datetime(format=...)")
     dressed = [match for match in map(DRESSED.fullmatch, values) if match]
@@ -94,12 +102,16 @@ def date_format(levels: list[Any]) -> str | None:
     """Give the one format that reads all these dates; None if none does, or both day orders do."""
     with warnings.catch_warnings(action="ignore"):
         guesses = {guess_datetime_format(str(levels[0]), dayfirst=first) for first in (False, True)}
-    fits = [
-        guess
-        for guess in guesses
-        if guess and pd.to_datetime(levels, format=guess, errors="coerce", utc=True).notna().all()
-    ]
+    fits = _fitting(filter(None, guesses), levels)
     return fits[0] if len(fits) == 1 else None
+
+
+def _fitting(formats: Iterable[str], levels: list[Any]) -> list[str]:
+    return [
+        form
+        for form in formats
+        if pd.to_datetime(levels, format=form, errors="coerce", utc=True).notna().all()
+    ]
 
 
 def _mostly(pattern: re.Pattern[str], values: list[str]) -> bool:

@@ -186,6 +186,16 @@ def test_trending_series_are_independent_given_their_date(store):
     assert set(df.gm.independence_graph().edges) == {("x", "when"), ("y", "when")}
 
 
+@pytest.mark.parametrize("form", ["%Y %b", "%b %Y", "%B %Y", "%d-%b-%y", "%Y Q%q", "%YQ%q"])
+def test_months_and_quarters_as_text_are_time(form):
+    quarters = pd.period_range("2001Q1", periods=60, freq="Q")
+    when = quarters.to_timestamp()
+    written = pd.Series((quarters if "q" in form else when).strftime(form))
+    df = pd.DataFrame({"x": NOISE[0], "t": written.mask(written.index == 3)})
+    expected = df.x.drop(3).corr(pd.Series((when - when[0]).days))
+    assert df.gm.ci_test("x", "t", method="pearson").effect == pytest.approx(expected)
+
+
 def test_any_hashable_label_works():
     labels = [0, ("a", 1), "net pay", 'q"x']
     df = pd.DataFrame(NOISE.T, columns=pd.Index(labels, tupleize_cols=False))
