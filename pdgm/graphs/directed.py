@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from math import inf
 from typing import Any
 
 from pdgm.errors import PdgmValueError, listing, warn
@@ -283,9 +284,15 @@ class PDAG(Acyclic):
         return self._member([])
 
     def _member(self, order: list[Hashable]) -> tuple[DAG, bool]:
-        learned = self.evidence.order if self.evidence else ()
-        wanted = dict.fromkeys(map(self._position, [*order, *learned, *self.nodes]))
-        rank = {v: place for place, v in enumerate(wanted)}
+        learned, tiers = (self.evidence.order, self.evidence.tiers) if self.evidence else ((), {})
+        wanted = [*order, *learned, *self.nodes]
+        dag, faithful = self._extension(wanted)
+        if any(tiers.get(w, inf) < t for v, t in tiers.items() for w in dag.descendants(v)):
+            return self._extension(sorted(wanted, key=lambda v: tiers.get(v, inf)))
+        return dag, faithful
+
+    def _extension(self, wanted: list[Hashable]) -> tuple[DAG, bool]:
+        rank = {v: place for place, v in enumerate(dict.fromkeys(map(self._position, wanted)))}
         arrows, faithful = self._pattern.extension([rank[v] for v in range(len(rank))])
         return DAG(self._parts(sorted(arrows))), faithful
 

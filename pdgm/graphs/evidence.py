@@ -34,6 +34,7 @@ class Evidence:
         explained: Each node's share of variance explained by its neighbours.
         conflicts: Sentences on orientations that clash with each other or with knowledge.
         order: An order of the nodes that `PDAG.to_dag` follows where it has the choice.
+        tiers: Each node's tier, if it has one. `PDAG.to_dag` leads no path to an earlier tier.
         details: Figures of the method, such as `penalty` or `bic`. Each is also an attribute of
             the graph.
 
@@ -57,6 +58,7 @@ class Evidence:
     explained: Mapping[Hashable, float] = field(default_factory=dict)
     conflicts: Sequence[str] = ()
     order: Sequence[Hashable] = ()
+    tiers: Mapping[Hashable, int] = field(default_factory=dict)
     details: Mapping[str, object] = field(default_factory=dict)
 
     def effect(self, x: Hashable, y: Hashable) -> float:

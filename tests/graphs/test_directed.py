@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pdgm.errors import LimitError, PdgmError, PdgmWarning
-from pdgm.graphs import DAG, PDAG
+from pdgm.graphs import DAG, PDAG, Evidence
 from pdgm.graphs.orientation import Pattern
 from tests.graphs.brute import digraph, equivalent, minimal, random_arrows, subsets
 
@@ -165,3 +165,10 @@ def test_exponential_lists_stop_at_their_limit():
 def test_a_model_string_refuses_names_that_it_would_misread():
     with pytest.raises(ValueError, match="'dose:mg'"):
         DAG([("dose:mg", "y")]).model_string()
+
+
+def test_a_member_leads_no_path_to_an_earlier_tier():
+    evidence = Evidence("order", "Search", n=10, tiers={"early": 0, "late": 1})
+    chain = PDAG("late - x - y - early", evidence=evidence)
+    assert "early" not in chain.to_dag(order=["late"]).descendants("late")
+    assert chain.to_dag(order=["x"]).parents("x") == ()
