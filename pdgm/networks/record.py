@@ -13,7 +13,8 @@ class NodeFit:
     """The evidence behind one node's parameters, which `parameters.Family` lays out as (q, p).
 
     Their covariance is kept as a root, RR', which loses no digits to a column's offset. R has the
-    block-diagonal columns `own`, then the columns `shared`.
+    block-diagonal columns `own`, then the columns `shared`. `guessed` holds block-diagonal columns
+    too: the doubt about lines that their own rows do not determine, which is no sampling error.
     """
 
     counts: np.ndarray  # rows in each case, (q,); for a table, in each cell, (q, p)
@@ -21,9 +22,10 @@ class NodeFit:
     own: np.ndarray | None  # (q, p, p); None for a table, where `size` gives it, and if `tied`
     shared: np.ndarray  # (q, p, s)
     tied: bool = False  # gaps tie nodes together: all such nodes have the same `shared` columns
+    guessed: np.ndarray | None = None  # (q, p, numeric parents + 1)
 
     def __post_init__(self) -> None:
-        for array in (self.counts, self.size, self.own, self.shared):
+        for array in (self.counts, self.size, self.own, self.shared, self.guessed):
             if array is not None:
                 array.flags.writeable = False
 
@@ -105,9 +107,13 @@ class Fit:
 
 def _node_from_plain(plain: Mapping) -> NodeFit:
     counts, size, shared = (np.array(plain[k], dtype=float) for k in ("counts", "size", "shared"))
-    own = None if plain["own"] is None else np.array(plain["own"], dtype=float)
+    own, guessed = (
+        None if given is None else np.array(given, dtype=float)
+        for given in (plain["own"], plain.get("guessed"))
+    )
     q, p, _ = shared.shape
     fitting = counts.shape in ((q,), (q, p)) and size.shape == (q,)
+    fitting = fitting and (guessed is None or guessed.shape[:-1] == (q, p))
     if not fitting or (own is not None and own.shape != (q, p, p)):
         raise ValueError("the arrays of a node's fit do not match each other")
-    return NodeFit(counts, size, own, shared, bool(plain["tied"]))
+    return NodeFit(counts, size, own, shared, bool(plain["tied"]), guessed)

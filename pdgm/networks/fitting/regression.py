@@ -1,7 +1,6 @@
 """A least-squares regression for each combination of a numeric node's categorical parents."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,10 +60,10 @@ def least_squares(moments: Moments, centre: Any = 0.0) -> Squares:
     values, vectors = np.linalg.eigh(scatter[:, :-1, :-1] / size[:, :, None] / size[:, None, :])
     kept = values > SINGULAR
     root = vectors / size[:, :, None] / np.sqrt(np.where(kept, values, np.inf))[:, None, :]
-    scores = np.einsum("qab,qa->qb", root, scatter[:, :-1, -1])
-    rss = squares[:, -1] - np.square(scores).sum(axis=1)
+    scores = np.vecdot(root, scatter[:, :-1, -1:], axis=1)
+    rss = squares[:, -1] - np.vecdot(scores, scores)
     rss[flat[:, -1] | (rss <= SINGULAR * squares[:, -1])] = 0
-    slopes = np.einsum("qab,qb->qa", root, scores)
+    slopes = np.vecdot(root, scores[:, None])
     return Squares(slopes, rss, root, kept.sum(axis=1), flat, vectors[:, :, :1])
 
 
@@ -84,11 +83,16 @@ class RegressionEstimator(Estimator):
             whole[cases] = part
         self.seen, self.first, self.frozen = moments.count, moments, np.zeros(q, bool)
         self.lender = np.zeros(1, np.intp)  # the case whose slopes and sd each case takes
+        self.through, self.means, self.borrows = self.lender, np.ones(1, np.intp), False
         if q > 1:
             pooled = least_squares(moments.with_totals(), self.centre).rank[q] == k
             pooled &= cells.n - len(cases) - k >= SPARE
             self.lender = np.where(self.seen > 0, q if pooled else q + 1, q + 1)
             self.lender = np.where(self.seen > k + SPARE, np.arange(q), self.lender)
+            # The case whose means each line meets, and the number of means behind each sd.
+            self.through = np.where(self.lender > q, q + 1, np.arange(q))
+            self.means = np.where(self.lender == q, np.count_nonzero(self.seen), 1)
+            self.borrows = bool(self.lender.max() >= q)
         self.solve(moments, moments.count)
         # Iterating would shrink an exact case's sd for ever, so such a case keeps this first fit.
         self.frozen = (self.exact | self.aliased) & (self.lender < q)
@@ -100,44 +104,65 @@ class RegressionEstimator(Estimator):
     def solve(self, moments: Moments, rows: np.ndarray) -> None:
         """Fit every case. `rows` differs from the moments' counts where they are weighted."""
         q, k, lender = len(rows), len(self.family.inputs), self.lender
-        if self.frozen.any():
+        if np.count_nonzero(self.frozen):
             rows = np.where(self.frozen, self.seen, rows)
             pairs = zip(self.first, moments)
             moments = Moments(*(np.where(self.frozen, a.T, b.T).T for a, b in pairs))
         full = moments.with_totals() if q > 1 else moments
         fits = least_squares(full, self.centre)
         self._check(fits)
-        used = np.append(rows, [rows.sum()] * (len(full.count) - q))
-        sds = np.sqrt(fits.rss / np.maximum(used, 1))
-        slopes = fits.slopes[lender]
-        sd = np.where(sds > 0, sds, sds[-1] / np.sqrt(used + 1))[lender]
-        alone, overall = lender == np.arange(q), lender == q + 1
-        through = np.where(overall, q + 1, np.arange(q))  # the case whose means the line meets
-        mean, weight = full.mean[through], full.count[through]
-        intercept = mean[:, k] - np.einsum("qa,qa->q", slopes, mean[:, :k])
-        self.values = np.column_stack([intercept, slopes, sd])
-        self.used, self.exact = used[lender], fits.rss[lender] == 0
-        self.spent = fits.rank[lender] + np.where(lender == q, np.count_nonzero(self.seen), 1)
-        self.aliased = fits.rank[lender] < k
+        used = np.append(rows, [rows.sum()] * 2) if q > 1 else rows
+        sd = np.sqrt(fits.rss / np.maximum(used, 1))
+        self.exact = fits.rss[lender] == 0
+        if np.count_nonzero(self.exact):
+            sd = np.where(sd > 0, sd, sd[-1] / np.sqrt(used + 1))
+        self.full, self.fits, self.overall_sd = full, fits, sd[-1]
+        self.used, self.aliased = used[lender], fits.rank[lender] < k
+        self.spent = fits.rank[lender] + self.means
+        self.values = np.empty((q, k + 2))
+        intercept, slopes = self.values[:, 0], self.values[:, 1:-1]
+        slopes[:], self.values[:, -1] = fits.slopes[lender], (sd := sd[lender])
+        mean = full.mean[self.through]
+        intercept[:] = mean[:, k] - np.vecdot(slopes, mean[:, :k])
+        self.record = NodeFit(rows, self.used - self.spent, *self._errors(mean[:, :k], sd))
 
-        # Independent sources of error: the mean, each direction of the slopes, and the sd.
+        rss = fits.rss
+        if q > 1:  # a case may lie off the line that it borrows
+            line = np.column_stack([-slopes, np.ones(q)])
+            rss = np.einsum("qa,qab,qb->q", line, moments.scatter, line).clip(0)
+            rss += moments.count * (np.vecdot(line, moments.mean) - intercept) ** 2
+        self.loglik = -float(rows @ np.log(2 * np.pi * sd**2) + rss @ sd**-2) / 2
+
+    def _errors(self, mean: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give the independent sources of error, as each case's own and those that it shares.
+
+        They are the mean, each direction of the slopes, and the sd.
+        """
+        (q, k), lender = mean.shape, self.lender
         root = np.zeros((q, k + 2, k + 2))
-        root[:, 0, 0] = weight**-0.5
-        root[:, 1:-1, 1:-1] = fits.root[lender]
-        root[:, 0, 1:-1] = -np.einsum("qa,qab->qb", mean[:, :k], fits.root[lender])
+        root[:, 0, 0] = self.full.count[self.through] ** -0.5
+        root[:, 1:-1, 1:-1] = turns = self.fits.root[lender]
+        root[:, :1, 1:-1] = -mean[:, None] @ turns
         root[:, -1, -1] = (2 * self.used) ** -0.5
         root *= sd[:, None, None]
-        own, shared = root, np.empty((q, k + 2, 0))
-        if not alone.all():
-            pooled = (lender == q)[:, None, None] & (np.arange(k + 2) > 0)
-            own = root * ~(pooled | overall[:, None, None])
-            shared = np.concatenate([root * pooled, root * overall[:, None, None]], axis=2)
-        self.record = NodeFit(rows, self.used - self.spent, own, shared)
+        if not self.borrows:
+            return root, np.empty((q, k + 2, 0))
+        pooled = (lender == q)[:, None, None] & (np.arange(k + 2) > 0)
+        overall = (lender == q + 1)[:, None, None]
+        return root * ~(pooled | overall), np.concatenate([root * pooled, root * overall], axis=2)
 
-        line = np.column_stack([-slopes, np.ones(q)])
-        rss = np.einsum("qa,qab,qb->q", line, moments.scatter, line).clip(0)
-        rss += moments.count * (np.einsum("qa,qa->q", line, moments.mean) - intercept) ** 2
-        self.loglik = -float(rows @ np.log(2 * np.pi * sd**2) + rss @ sd**-2) / 2
+    def _guessed(self) -> np.ndarray:
+        """Where a case's rows do not determine its line, allow the error of a fit to one row."""
+        (q, p), k, full = self.values.shape, len(self.family.inputs), self.full
+        unit = self.fits.root[-1] * np.sqrt(full.count[-1])  # one sd of the inputs over all rows
+        directions = np.linalg.eigh(unit.T @ full.scatter[:q, :k, :k] @ unit)[1]  # flattest first
+        overall = self.lender == q + 1
+        free = np.where(overall, k, k - self.fits.rank[self.lender])
+        root = np.zeros((q, p, k + 1))
+        root[:, 0, 0] = overall
+        root[:, 1 : k + 1, 1:] = turns = unit @ directions * (np.arange(k) < free[:, None, None])
+        root[:, :1, 1:] = -full.mean[self.through, None, :k] @ turns
+        return root * self.overall_sd
 
     def _check(self, fits: Squares) -> None:
         """Refuse a family whose regression on all rows is undefined."""
@@ -178,9 +203,14 @@ class RegressionEstimator(Estimator):
         values[:, k + 1] *= inflation
         change = inflation[:, None, None] * uncentre
         own = None if record.own is None else change @ record.own
-        return values, replace(record, size=dof, own=own, shared=change @ record.shared)
+        guessed = change @ self._guessed() if self.borrows or any(self.aliased) else None
+        return values, NodeFit(
+            record.counts, dof, own, change @ record.shared, record.tied, guessed
+        )
 
     def notes(self) -> list[str]:
+        if not (self.borrows or any(self.exact) or any(self.aliased)):
+            return []
         q, need = self.family.cases, len(self.family.inputs) + SPARE + 1
         pooled = "slopes and sd" if self.family.inputs else "sd"
         findings = [

@@ -17,6 +17,10 @@ from pdgm.networks.model import Lookup, Model, Regression
 PATHS = 10  # shown with an effect
 SCORED = 2**14  # rows behind the sampling error of a simulated effect
 _PRESENT = ("1", "1.0", "true", "yes", "y")
+_GUESSED = (
+    "The answer rests on combinations of parents that the rows do not cover; summary() lists "
+    "them. The standard error allows for that, roughly."
+)
 
 
 def intervened(network: Any, settings: Any) -> Any:
@@ -110,7 +114,12 @@ class _Question:
                 f"The effect of {self.cause!r} here is not the same for every unit. "
                 "Name two of its values, as in between=(low, high)."
             )
-        return self._by_contrast(network, between, ends or [Fixed(0), Fixed(1)])
+        if ends:
+            return self._by_contrast(network, between, ends, 1.0)
+        # Any two values give the slope, but far from the cause's own, errors would swamp it.
+        drawn = sampling.forward(model, 64, np.random.default_rng(0))[x]
+        low, span = drawn.mean(), 1.0 if x in model.fixed else 4 * drawn.std()
+        return self._by_contrast(network, between, [Fixed(low), Fixed(low + span)], span)
 
     def _along_paths(self, network: Any, between: list[int], span: float) -> Estimate:
         """Sum the products of slopes along the paths; the se is the delta method's."""
@@ -137,8 +146,10 @@ class _Question:
         value = float(into[between[-1]])
         return Estimate(value, se, what=self.what, method=method, dof=dof, paths=paths, notes=notes)
 
-    def _by_contrast(self, network: Any, between: list[int], held: list[Local]) -> Estimate:
-        """Subtract the outcomes of two interventions."""
+    def _by_contrast(
+        self, network: Any, between: list[int], held: list[Local], span: float
+    ) -> Estimate:
+        """Subtract the outcomes of two interventions, and divide by `span`."""
         build, outcomes = type(network), [network._model.index(label) for label in self.outcomes]
         nodes = [network._model.labels[v] for v in network._model.ancestors(outcomes)]
         nodes.remove(self.cause)
@@ -152,15 +163,22 @@ class _Question:
 
         low, high = map(self._outcome, arms(network))
         se, method = math.hypot(low.se, high.se), max(low.method, high.method)
+        sampled = guessed = 0.0
         if network.fit:
             smooth = self._scores(list(arms(network)), nodes) if se else difference
-            se = math.hypot(se, uncertainty.standard_error(network, smooth, nodes))
+            sampled, guessed = uncertainty.standard_errors(network, smooth, nodes)
         model = network._model
         links = {(v, p): math.nan for v in between for p in model.parents[v] if p in between}
         paths, notes = _strongest_paths(model, between, links, 1)
         method = "Difference between two interventions" + f". {method}" * (method != "Exact")
         return Estimate(
-            high.value - low.value, se, what=self.what, method=method, paths=paths, notes=notes
+            float((high.value - low.value) / span),
+            float(math.hypot(se, sampled, guessed) / span),
+            what=self.what,
+            method=method,
+            limits=(-math.inf, math.inf) if self.event is None else (-1, 1),
+            paths=paths,
+            notes=notes + (_GUESSED,) * bool(guessed > sampled / 2),
         )
 
     def _outcome(self, network: Any) -> Estimate:

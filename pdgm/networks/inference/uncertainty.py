@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from pdgm.networks.parameters import parameters_of
 
 STEP = 1e-4  # of a standard error
 DIRECTIONS = 400  # past this many parameters, as many random directions give an se within ~4%
+GUESSES = 50  # the same for guessed lines, whose doubt is a rough figure anyway
 
 
 def variance(network: Any, gradient: Mapping[tuple[Hashable, Hashable], float]) -> float:
@@ -27,23 +29,46 @@ def variance(network: Any, gradient: Mapping[tuple[Hashable, Hashable], float]) 
     return float(sum(loading @ loading for loading in loadings.values()))
 
 
-def standard_error(
-    network: Any, function: Callable[[Any], Any], nodes: Iterable[Hashable] | None = None
-) -> Any:
-    """Give the standard error of `function(network)`, which depends only on `nodes`.
+def standard_errors(
+    network: Any, function: Callable[[Any], Any], nodes: Iterable[Hashable]
+) -> tuple[Any, Any]:
+    """Give the errors of `function(network)` from sampling, and from lines that the fit guessed.
 
-    The function must be smooth in the parameters, so a simulation must reuse its random numbers.
+    The function must depend only on `nodes`, and be smooth in their parameters.
     """
-    found = {v: parameters_of(network, v) for v in (network.nodes if nodes is None else nodes)}
-    centre, total = np.asarray(function(network)), 0.0
-    for direction in _directions(network.fit.nodes, {v: found[v][1] for v in found}):
+    found, fits = {v: parameters_of(network, v) for v in nodes}, network.fit.nodes
+    error = partial(_error, network, function, function(network), found)
+    return error(_directions(fits, {v: found[v][1] for v in found})), error(_guesses(fits, found))
+
+
+def _error(
+    network: Any, function: Callable, centre: Any, found: Mapping, directions: Iterable[dict]
+) -> Any:
+    total = 0.0
+    for direction in directions:
         moved = dict(network.locals)
         for node, step in direction.items():
             family, values = found[node]
             values = values + STEP * step.reshape(values.shape)
             moved[node] = family.local(values.clip(0) if family.is_table else values)
-        total += ((np.asarray(function(type(network)(moved))) - centre) / STEP) ** 2
-    return np.sqrt(total) if np.ndim(total) else math.sqrt(total)
+        total += ((function(type(network)(moved)) - centre) / STEP) ** 2
+    return np.sqrt(total)
+
+
+def _guesses(fits: Mapping, nodes: Iterable[Hashable]) -> Iterator[dict]:
+    """Yield steps, by node, along what the rows leave undetermined."""
+    roots = {node: fits[node].guessed for node in nodes if fits[node].guessed is not None}
+    places = [(node, *at) for node, root in roots.items() for at in np.argwhere(root.any(axis=1))]
+    if len(places) > GUESSES:
+        rng = np.random.default_rng(0)
+        for _ in range(GUESSES):
+            signs = {v: rng.choice([-1.0, 1.0], root[:, :1].shape) for v, root in roots.items()}
+            yield {v: np.vecdot(roots[v], signs[v]) / math.sqrt(GUESSES) for v in roots}
+        return
+    for node, case, column in places:
+        step = np.zeros(roots[node].shape[:2])
+        step[case] = roots[node][case, :, column]
+        yield {node: step}
 
 
 def _directions(fits: Mapping, values: Mapping[Hashable, np.ndarray]) -> Iterator[dict]:

@@ -160,3 +160,44 @@ def test_an_open_edge_that_does_not_matter_leaves_one_value():
     mixed = Network({"age": DRUG.locals["age"], "x": ConditionalGaussian("age", cases)})
     with pytest.raises(ValueError, match="do not settle"):
         mixed.sample(50, rng=0).gm.fit_bn(PDAG("age - x")).effect("age", "x")
+
+
+@pytest.mark.parametrize("gaps", [0, 20])
+@pytest.mark.parametrize("dose", [False, True])
+def test_an_effect_that_the_rows_cannot_show_is_not_given_as_precise(dose, gaps, tmp_path):
+    rng = np.random.default_rng(0)
+    treated = rng.normal(size=400) if dose else rng.integers(2, size=400)
+    df = pd.DataFrame({"ill": rng.random(400) < 0.5}).assign(x=lambda d: treated * ~d.ill)
+    df["y"] = (10 * df.ill + 2 * df.x + rng.normal(size=400)).mask(df.index < gaps)
+    df.gm.fit_bn("ill -> x; ill -> y; x -> y").save(tmp_path / "net.json")
+    found = pdgm.load(tmp_path / "net.json").effect("x", "y")
+    low, high = found.interval()
+    assert low < 2 < high and "do not cover" in repr(found)
+    df["x"], df["y"] = treated, df.y + 2 * treated * df.ill
+    found = df.gm.fit_bn("ill -> x; ill -> y; x -> y").effect("x", "y")
+    assert abs(found.value - 2) < 3 * found.se < 0.5 and not found.notes
+
+
+def test_the_doubt_about_many_empty_combinations_adds_up():
+    ward = np.arange(480) % 120
+    df = pd.DataFrame({"ward": pd.Categorical(ward), "x": ward % 2 == 0})
+    df["y"] = np.random.default_rng(0).normal(size=480)
+    found = df.gm.fit_bn("ward -> y; x -> y").effect("x", "y")
+    # Each ward lacks one arm, which is worth one row, and has four rows of the other.
+    assert found.se == approx(df.y.std() * math.sqrt((1 + 1 / 4) / 120), rel=0.2)
+
+
+@pytest.mark.parametrize("dag", ["g -> y; x -> y", "z -> g; g -> y; x -> y"])
+def test_an_effect_per_unit_is_the_same_in_any_units_of_the_cause(dag):
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame(rng.normal(size=(300, 3)), columns=list("xyz"))
+    df = df.assign(g=rng.random(300) < 0.5, y=lambda d: d.y + d.x * (1 + d.g))
+    plain = df.gm.fit_bn(dag).effect("x", "y")
+    moved = df.assign(x=1e12 * (df.x + 2000)).gm.fit_bn(dag).effect("x", "y")
+    assert (1e12 * moved.value, 1e12 * moved.se) == approx((plain.value, plain.se), rel=1e-3)
+
+
+def test_the_interval_of_a_change_in_probability_ends_at_one():
+    df = pd.DataFrame({"a": ["u", "v"] * 20, "b": ["no", "yes"] * 20})
+    found = df.gm.fit_bn("a -> b").effect("a", "b")
+    assert found.interval()[1] == 1 and "Exact" not in repr(found)
