@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pdgm.data import dates
 from pdgm.data.expressions import Comparison, Logic, parse
-from pdgm.data.reading import TIMES, days
-from pdgm.data.text import ISO_DATE, tidy
+from pdgm.data.reading import days
+from pdgm.data.text import tidy
 from pdgm.errors import LimitError, PdgmKeyError, PdgmTypeError, PdgmValueError, listing
 
 MAX_BOXES = 256
@@ -73,6 +74,7 @@ class Domain(NamedTuple):
     label: Hashable
     codes: Mapping[Any, int]
     ordered: bool = False
+    zone: str | None = None  # None unless it holds dates
 
     def equal(self, value: Any) -> Any:
         """The set that a level, a number, an Interval, or a list of those describes."""
@@ -101,7 +103,8 @@ class Domain(NamedTuple):
             x = self.number(value)
             cut = x if sign in ("<", ">=") else above(x)
             return Ranges.of([(-math.inf, cut) if "<" in sign else (cut, math.inf)])
-        if all(isinstance(level, Real) for level in self.codes):
+        ranked = self.ordered and isinstance(value, Hashable) and value in self.codes
+        if not ranked and all(isinstance(level, Real) for level in self.codes):
             x = self.number(value)
             return frozenset(k for level, k in self.codes.items() if _ORDER[sign](level, x))
         if self.ordered:
@@ -125,14 +128,23 @@ class Domain(NamedTuple):
 
     def number(self, value: Any) -> float:
         """Give a value as a number. Times count in days, as they do in a column."""
-        if isinstance(value, TIMES) or (isinstance(value, str) and ISO_DATE.fullmatch(value)):
-            with suppress(ValueError):
-                value = days([value])[0]
+        if self.zone is not None:
+            value = self._day(value, self.zone)
+        elif isinstance(value, dates.DURATIONS):
+            value = days([value])[0]
         if not isinstance(value, Real | np.bool_):
             raise PdgmTypeError(f"{self.label!r} is numeric, so it cannot be {value!r}.")
         if math.isnan(value):
             raise PdgmValueError(f"The value of {self.label!r} is missing. Leave it out.")
         return float(value)
+
+    def _day(self, value: Any, zone: str) -> float:
+        with suppress(ValueError):
+            if dates.is_date(value):
+                return dates.to_day(value, zone)
+        raise PdgmTypeError(
+            f"{self.label!r} holds dates, so it cannot be {value!r}. Write one as '2020-01-31'."
+        )
 
 
 class Event(NamedTuple):
@@ -176,7 +188,12 @@ def describe(event: Event, domain: Domain) -> str:
         return "= " + " or ".join(str(level) for level, k in domain.codes.items() if k in values)
     words = []
     for low, high in values:
-        a, b = (f"{round(end, 300):.6g}" for end in (low, high))
+        a, b = (
+            f"{round(end, 300):.6g}"
+            if domain.zone is None or math.isinf(end)
+            else dates.spell(end, domain.zone)
+            for end in (low, high)
+        )
         unbounded = f"< {b}" if low == -math.inf else f"> {a}" if high == math.inf else ""
         words.append(f"= {a}" if high == above(low) else unbounded or f"{a} to {b}")
     return " or ".join(words)

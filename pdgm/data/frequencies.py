@@ -10,6 +10,7 @@ import pandas as pd
 
 from pdgm.data.cells import Request
 from pdgm.data.chunk import Chunk
+from pdgm.data.dates import zone_of
 from pdgm.data.estimate import Estimate
 from pdgm.data.events import Box, Domain, Event, labels_in, probability_of, read_event
 from pdgm.data.schema import Kind
@@ -97,7 +98,7 @@ def _domain(source: Source, label: Hashable) -> Domain:
     variable = source.variable(j := source.index(label))
     levels = () if variable.kind is Kind.NUMERIC else variable.levels
     codes = {level: code for code, level in enumerate(levels)}
-    return Domain(j, label, codes, variable.kind is Kind.ORDINAL)
+    return Domain(j, label, codes, variable.kind is Kind.ORDINAL, zone_of(source, j))
 
 
 def _count(event: Event, given: Event, chunk: Chunk) -> tuple[float, float, float]:

@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from pdgm.data.dates import is_zone
 from pdgm.errors import LimitError, PdgmTypeError, PdgmValueError, listing, unknown
 from pdgm.labels import as_labels
 
@@ -258,6 +259,42 @@ class Logit:
 
 
 Local = Gaussian | Fixed | ConditionalGaussian | Table | Logit
+
+
+def check_locals(locals: Any) -> None:
+    """Refuse anything but a local distribution for each node and for each parent."""
+    if not isinstance(locals, Mapping) or not locals:
+        raise PdgmTypeError("A network needs a dictionary such as {'x': Gaussian(0, sd=1)}.")
+    for label, local in locals.items():
+        if not isinstance(local, Local):
+            raise PdgmTypeError(
+                f"Node {label!r} needs a Gaussian, LogNormal, ConditionalGaussian, Table or "
+                f"Logit, not {local!r}."
+            )
+        for parent in local.parents:
+            if parent not in locals:
+                raise unknown(f"node, as parent of {label!r}, called", parent, locals)
+
+
+def check_dates(dates: Any, locals: Mapping[Any, Local]) -> Frozen:
+    """Give the zone of each node that holds dates. They may also be listed, without zones."""
+    zones = dates if isinstance(dates, Mapping) else dict.fromkeys(as_labels(dates, locals), "")
+    for label, zone in zones.items():
+        if label not in locals or isinstance(locals[label], Table | Logit):
+            numeric = (v for v, local in locals.items() if not isinstance(local, Table | Logit))
+            raise unknown("numeric node, for dates=, called", label, numeric)
+        if not is_zone(zone):
+            raise PdgmValueError(
+                f"{label!r} needs a zone such as 'Asia/Tokyo' or '', not {zone!r}."
+            )
+    return Frozen(zones)
+
+
+def constant_sd(local: Any) -> float:
+    """Give the sd that all of a numeric node's regressions share, or else NaN."""
+    cases = local.regressions if isinstance(local, ConditionalGaussian) else [local]
+    first = cases[0].sd
+    return float("nan") if callable(first) or any(case.sd != first for case in cases) else first
 
 
 def check_cells(shape: Iterable[int], what: str) -> None:

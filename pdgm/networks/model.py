@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdgm.data.dates import to_dates
 from pdgm.errors import PdgmError, PdgmTypeError, PdgmValueError, unknown
 from pdgm.networks.local import (
     ConditionalGaussian,
@@ -160,7 +161,7 @@ def labelled(labels: Iterable[Hashable], name: Hashable = None, dtype: Any = Non
 class Model:
     """The local distributions of an acyclic network, checked against each other, as arrays."""
 
-    def __init__(self, locals: Mapping[Hashable, Local]) -> None:
+    def __init__(self, locals: Mapping[Hashable, Local], dates: Mapping[Hashable, str]) -> None:
         order = TopologicalSorter({label: local.parents for label, local in locals.items()})
         self.labels = tuple(order.static_order())
         self.position = {label: v for v, label in enumerate(self.labels)}
@@ -169,6 +170,7 @@ class Model:
         self.sizes = [len(levels) for levels in self.levels]  # 0 for a numeric node
         self.ordered = [getattr(locals[label], "ordered", False) for label in self.labels]
         self.logged = [_is_logged(locals[label]) for label in self.labels]
+        self.zones = {self.position[label]: zone for label, zone in dates.items()}
         self.nodes: list[Any] = []
         self._level_indexes: dict[int, pd.Index] = {}
         for label in self.labels:
@@ -208,6 +210,10 @@ class Model:
             levels = self.level_index(v).rename(None)
             return pd.Categorical.from_codes(values, levels, self.ordered[v], validate=False)
         return np.exp(values) if self.logged[v] else values
+
+    def dated(self, v: int, column: Any) -> Any:
+        """Turn a column into dates, if its node holds them."""
+        return to_dates(column, self.zones[v]) if v in self.zones else column
 
     def ancestors(self, nodes: Iterable[int]) -> list[int]:
         """List the nodes and their ancestors, parents first. No other node bears on them."""

@@ -1,7 +1,7 @@
 """The Network: local distributions on a DAG, and the face of every question asked of it."""
 
 from collections.abc import Hashable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from graphlib import CycleError
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
@@ -10,11 +10,11 @@ import pandas as pd
 
 from pdgm.data.estimate import Estimate
 from pdgm.display.text import Displayed, Report
-from pdgm.errors import PdgmTypeError, PdgmValueError, unknown
+from pdgm.errors import PdgmValueError
 from pdgm.graphs import DAG
 from pdgm.networks.inference import effects, queries
 from pdgm.networks.inference.posterior import Posterior
-from pdgm.networks.local import ConditionalGaussian, Frozen, Local, Table
+from pdgm.networks.local import Frozen, Local, Table, check_dates, check_locals, constant_sd
 from pdgm.networks.model import Model, labelled
 from pdgm.networks.record import Fit
 from pdgm.networks.reports import summary
@@ -36,7 +36,8 @@ class Network(Displayed):
     string as `DataFrame.query` spells it (`"V == 80 and 60 < E < 70"`).
 
     `nodes` lists the nodes, `locals` maps them to their distributions, `levels` maps the
-    categorical ones to their levels, and `log` lists the log-normal ones.
+    categorical ones to their levels, and `log` lists the log-normal ones. `dates` maps the
+    numeric nodes that count days since 1970 to their time zone, or to "" for none.
 
     >>> from pdgm import Gaussian, Network
     >>> net = Network({"x": Gaussian(0, sd=1), "y": Gaussian(1, {"x": 2}, sd=1)})
@@ -48,24 +49,17 @@ class Network(Displayed):
     locals: Mapping[Any, Any]
     levels: Mapping[Any, tuple]
     log: tuple[Hashable, ...]
+    dates: Mapping[Any, str]
     fit: Any
     _model: Model
     _open: tuple  # the edges whose direction the fit's graph left open
 
-    def __init__(self, locals: Mapping[Any, Local], *, fit: Fit | None = None) -> None:
-        if not isinstance(locals, Mapping) or not locals:
-            raise PdgmTypeError("A network needs a dictionary such as {'x': Gaussian(0, sd=1)}.")
-        for label, local in locals.items():
-            if not isinstance(local, Local):
-                raise PdgmTypeError(
-                    f"Node {label!r} needs a Gaussian, LogNormal, ConditionalGaussian, Table or "
-                    f"Logit, not {local!r}."
-                )
-            for parent in local.parents:
-                if parent not in locals:
-                    raise unknown(f"node, as parent of {label!r}, called", parent, locals)
+    def __init__(
+        self, locals: Mapping[Any, Local], *, dates: Any = None, fit: Fit | None = None
+    ) -> None:
+        check_locals(locals)
         try:
-            model = Model(locals)
+            model = Model(locals, dates := check_dates(dates, locals))
         except CycleError:
             _dag_of(locals)  # raises the error that prints the cycle
             raise
@@ -78,6 +72,7 @@ class Network(Displayed):
             locals=Frozen(arranged),
             levels=levels,
             log=tuple(model.labels[v] for v in model.listed if model.logged[v]),
+            dates=dates,
             fit=fit,
             _model=model,
             _open=fit.pdag.undirected_edges if fit and fit.pdag is not None else (),
@@ -87,13 +82,17 @@ class Network(Displayed):
         raise AttributeError("A network does not change. Build another: Network({**net.locals}).")
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Network) and self.locals == other.locals
+        return isinstance(other, Network) and (self.locals, self.dates) == (
+            other.locals,
+            other.dates,
+        )
 
     def __hash__(self) -> int:
         return hash(frozenset(self.nodes))
 
     def __reduce__(self) -> tuple:
-        return type(self), (dict(self.locals),), {"fit": self.fit, "_open": self._open}
+        build = partial(type(self), dates=self.dates, fit=self.fit)
+        return build, (dict(self.locals),), {"_open": self._open}
 
     # What the network is
 
@@ -126,7 +125,9 @@ class Network(Displayed):
         5.0
         """
         numeric = [v for v in self.nodes if v not in self.levels]
-        return pd.Series([_sd(self.locals[v]) for v in numeric], labelled(numeric), float, "sd")
+        return pd.Series(
+            [constant_sd(self.locals[v]) for v in numeric], labelled(numeric), float, "sd"
+        )
 
     @property
     def loglik(self) -> float:
@@ -382,9 +383,3 @@ class NotFittedError(PdgmValueError, AttributeError):
 
 def _dag_of(locals: Mapping[Any, Local]) -> DAG:
     return DAG([(p, v) for v, local in locals.items() for p in local.parents], nodes=locals)
-
-
-def _sd(local: Any) -> float:
-    cases = local.regressions if isinstance(local, ConditionalGaussian) else [local]
-    first = cases[0].sd
-    return float("nan") if callable(first) or any(case.sd != first for case in cases) else first

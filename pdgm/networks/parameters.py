@@ -17,6 +17,7 @@ from pdgm.networks.local import (
     LogNormal,
     Table,
     by_combination,
+    constant_sd,
 )
 from pdgm.networks.spread import Form, Spread
 
@@ -137,7 +138,7 @@ def parameters_of(network: Any, node: Hashable) -> tuple[Family, np.ndarray]:
     fitted = all(isinstance(case.sd, Spread) for case in cases)
     rows = [
         [case.intercept, *(case.coefficients.get(parent, 0.0) for parent in inputs)]
-        + ([case.sd.scale, *case.sd.exponents] if fitted else [_constant(case.sd)])
+        + ([case.sd.scale, *case.sd.exponents] if fitted else [constant_sd(case)])
         for case in cases
     ]
     return Family(*head, node in network.log, cases[0].sd.forms if fitted else ()), np.array(rows)
@@ -162,10 +163,6 @@ def _tabulated(local: Logit, levels: Mapping) -> np.ndarray:
     for parent in local.parents:
         odds = odds[..., None, :] + _offsets(local, parent, levels)
     return softmax(np.insert(odds.reshape(-1, odds.shape[-1]), 0, 0.0, axis=1), axis=1)
-
-
-def _constant(sd: Any) -> float:
-    return math.nan if callable(sd) else sd
 
 
 def _form_name(parent: Hashable, form: Form) -> str:

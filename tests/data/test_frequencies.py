@@ -65,3 +65,9 @@ def test_a_covariance_matrix_names_the_way_out():
     for ask in (source.joint, lambda: source.prob("a > 0")):
         with pytest.raises(ValueError, match="fit_gbn"):
             ask()
+
+
+def test_ordered_numbers_compare_in_their_own_order():
+    df = pd.DataFrame({"rank": pd.Categorical([1, 2, 2, 3, 3, 3, 3], [3, 2, 1], ordered=True)})
+    assert df.gm.prob("rank > 2").value == approx((df["rank"] > 2).mean())
+    assert df.gm.fit_bn("[rank]", prior=0).prob("rank > 2").value == approx(1 / 7)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pdgm.data.cells import Cells
+from pdgm.data.dates import zone_of
 from pdgm.data.scales import settle_ordinal
 from pdgm.data.schema import Kind
 from pdgm.data.source import Source
@@ -124,7 +125,8 @@ def _estimate(
     loglik -= sum(logs.values())  # the density of x is that of ln x, over x
     size = sum(e.parameters for e in estimators)
     fit = Fit(method, round(n), float(loglik), size, records, tuple(notes), pdag)
-    return Network(locals_, fit=fit)
+    zones = {v: zone_of(source, j) for v, j in reader.columns.items() if v in reader.numeric}
+    return Network(locals_, dates={v: x for v, x in zones.items() if x is not None}, fit=fit)
 
 
 def _gap_notes(empty: float, lacking: float, allowed_for: bool) -> list[str]:

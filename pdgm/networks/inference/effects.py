@@ -28,14 +28,14 @@ def intervened(network: Any, settings: Any) -> Any:
     held = _held(network._model, settings)
     if edges := _open_edges(network, list(held)):
         raise PdgmValueError(f"{_unsettled(edges)} effect() gives the range over the directions.")
-    changed = type(network)({**network.locals, **held})
+    changed = type(network)({**network.locals, **held}, dates=network.dates)
     vars(changed)["_open"] = tuple(edge for edge in network._open if edge[0] not in held)
     return changed
 
 
 def _held(model: Model, settings: Any) -> dict[Hashable, Any]:
     event, held = evidence.read(model, settings), dict[Hashable, Any]()
-    for v, (_, label, codes, ordered) in event.domains.items():
+    for v, (_, label, codes, ordered, _) in event.domains.items():
         values: Any = event.boxes[0].get(v, ()) if len(event.boxes) == 1 else ()
         if len(values) != 1 or not (codes or values[0][1] == above(values[0][0])):
             raise PdgmValueError(
@@ -92,7 +92,8 @@ class _Question:
         if between is not None and not (isinstance(between, tuple | list) and len(between) == 2):
             raise PdgmTypeError(f"between={between!r} must be a pair of values of {cause!r}.")
         self.between = between
-        change = "per unit" if between is None else "from {} to {}".format(*between)
+        unit = "day" if model.index(cause) in model.zones else "unit"
+        change = f"per {unit}" if between is None else "from {} to {}".format(*between)
         self.what = f"Effect of {cause} on {named}, {change}"
 
     def answer(self, network: Any) -> Estimate:
@@ -152,10 +153,12 @@ class _Question:
         """Subtract the outcomes of two interventions, and divide by `span`."""
         build, outcomes = type(network), [network._model.index(label) for label in self.outcomes]
         nodes = [network._model.labels[v] for v in network._model.ancestors(outcomes)]
+        dates = {v: zone for v, zone in network.dates.items() if v in nodes}
         nodes.remove(self.cause)
 
         def arms(of: Any) -> Iterator[Any]:
-            return (build({v: of.locals[v] for v in nodes} | {self.cause: own}) for own in held)
+            kept = {v: of.locals[v] for v in nodes}
+            return (build(kept | {self.cause: own}, dates=dates) for own in held)
 
         def difference(of: Any) -> float:
             low, high = (self._outcome(arm).value for arm in arms(of))
@@ -296,7 +299,7 @@ def _equivalents(network: Any, cause: Hashable, edges: list[tuple]) -> Iterator[
             kind = LogNormal if v in network.log else Gaussian
             sd = math.sqrt(max(cov[i, i] - slopes @ cov[at, i], 1e-16 * cov[i, i]))
             locals[v] = kind(mean[i] - slopes @ mean[at], dict(zip(parents, slopes)), sd=sd)
-        yield type(network)(locals)
+        yield type(network)(locals, dates=network.dates)
 
 
 def _table_on(network: Any, v: Hashable, parents: list) -> Table:

@@ -30,7 +30,8 @@ class Facts(NamedTuple):
 
 def domain(model: Model, label: Hashable) -> Domain:
     """Describe the values of a node."""
-    return Domain(v := model.index(label), label, model.codes[v], model.ordered[v])
+    v = model.index(label)
+    return Domain(v, label, model.codes[v], model.ordered[v], model.zones.get(v))
 
 
 def read(model: Model, event: Any) -> Event:

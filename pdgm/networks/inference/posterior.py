@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from pdgm.data.dates import spell
 from pdgm.data.events import Event, describe
 from pdgm.display.text import Displayed, Report
 from pdgm.errors import LimitError, PdgmTypeError, check_share, listing, unknown
 from pdgm.networks.model import Model, labelled, log
 
 MAX_JOINT = 2**20  # cells in `probabilities`
+_TAILS = (0.025, 0.975)
 
 
 def pool(log_weights: Sequence[np.ndarray], values: Sequence[np.ndarray]) -> tuple[Any, Any]:
@@ -243,15 +245,22 @@ class Posterior(Displayed):
                 low -= high - low
         return back(brentq(excess, low, high, xtol=1e-10 * sd))
 
+    def _dates(self, i: int) -> str:
+        v, days = self._numeric[i], (self._moments[0][i], *(self._quantile(i, q) for q in _TAILS))
+        mean, low, high = (spell(day, self._model.zones[v]) for day in days)
+        return f"{self._model.labels[v]} counts days since 1970: mean {mean}, 95% {low} to {high}"
+
     def _report(self) -> Report:
         exact = self.method == "Exact"
         numeric = categorical = None
+        dated = []
         if self.numeric:
             numeric = pd.concat([self.mean, self.sd], axis=1)
             if len(numeric) <= 30:
                 numeric[["2.5%", "97.5%"]] = self.interval().to_numpy()
             if not exact:
                 numeric["se of mean"] = self._moments[1]
+            dated = [self._dates(i) for i, v in enumerate(self._numeric) if v in self._model.zones]
         if nodes := tuple(v for v in self._targets if self._model.sizes[v]):
             small = math.prod(self._model.sizes[v] for v in nodes) <= 30
             categorical = (self.probabilities if small else self.marginals).to_frame()
@@ -259,4 +268,4 @@ class Posterior(Displayed):
                 scopes = [nodes] if small else [(v,) for v in nodes]
                 categorical["se"] = np.concatenate([self._joint(s)[1].ravel() for s in scopes])
         title = f"Distribution given {self._given}" if self._given.domains else "Distribution"
-        return Report(title, numeric, categorical, self.method, rows=60)
+        return Report(title, numeric, *dated, categorical, self.method, rows=60)

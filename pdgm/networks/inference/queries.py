@@ -161,7 +161,7 @@ def sample(model: Model, n: Any, given: Any, rng: Any) -> pd.DataFrame:
                 numbers.setdefault(v, np.empty(n))[rows] = value  # exp(ln x) may miss x by a bit
     values = sampling.forward(model, n, rng, known)
     columns = [numbers[v] if v in numbers else model.column(v, values[v]) for v in model.listed]
-    frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
+    frame = pd.DataFrame(dict(enumerate(map(model.dated, model.listed, columns))), copy=False)
     frame.columns = labelled([model.labels[v] for v in model.listed])
     return frame
 

@@ -1,19 +1,17 @@
 """Questions about each row of a DataFrame: prediction, imputation and the log density."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from pdgm.data import reading, text
+from pdgm.data.dates import to_durations
 from pdgm.data.frame import FrameSource
-from pdgm.data.schema import Kind, Variable
 from pdgm.errors import PdgmTypeError, PdgmValueError, check_share, listing
-from pdgm.networks.inference import evidence
-from pdgm.networks.model import Model, gaps_in, labelled
+from pdgm.networks.model import Model, gaps_in
+from pdgm.networks.rows import columns
 from pdgm.networks.rows.completion import Completion
 from pdgm.networks.rows.pruning import completions, has_zeros
 from pdgm.threads import in_parallel
@@ -49,50 +47,11 @@ class NodeColumns:
         self.columns.pop(hidden, None)  # type: ignore[arg-type]
         arrays = {v: source.column(j) for v, j in self.columns.items()}
         if self.n > LONG and sum("str" in str(array.dtype) for array in arrays.values()) > 1:
-            read = in_parallel(lambda v: self._read(v, arrays[v]), arrays, "Reading")
+            read = in_parallel(lambda v: columns.read(model, v, arrays[v]), arrays, "Reading")
         else:
-            read = list(map(self._read, arrays, arrays.values()))
+            read = [columns.read(model, v, array) for v, array in arrays.items()]
         self.values = dict(zip(arrays, read))
         self.error, self.simulated = 0.0, False
-
-    def _read(self, v: int, array: Any) -> np.ndarray:
-        label, levels = self.model.labels[v], self.model.levels[v]
-        try:
-            if levels:
-                return self._codes(v, reading.distinct(array))
-            values = _numbers(array)
-        except (TypeError, ValueError):
-            kind = f"the levels {listing(levels)}" if levels else "numbers"
-            odd = text.oddest(array[pd.notna(array)].tolist())
-            raise PdgmValueError(
-                f"Column {label!r} must hold {kind}, not {listing(odd[:3])}. "
-                "Convert those cells, dates with pd.to_datetime, or make them gaps."
-            ) from None
-        logged = self.model.logged[v]
-        if (wrong := np.isinf(values) | (values <= 0) if logged else np.isinf(values)).any():
-            need = (
-                "a log-normal node is positive and finite" if logged else "numbers must be finite"
-            )
-            raise PdgmValueError(
-                f"Column {label!r} holds {values[wrong][0]:g}, and {need}. "
-                "Correct those cells, or make them gaps."
-            )
-        return np.log(values) if logged else values
-
-    def _codes(self, v: int, found: reading.Distinct) -> np.ndarray:
-        levels = self.model.levels[v]
-        if tuple(found.values) == levels:
-            return found.codes
-        domain = evidence.domain(self.model, self.model.labels[v])
-        spelled = {_spelling(level): code for level, code in domain.codes.items()}
-        codes = []
-        for value in found.values:
-            if value not in domain.codes and len(spelled) == len(levels):
-                value = levels[k] if (k := spelled.get(_spelling(value))) is not None else value
-            codes.append(
-                domain.code(value) if value in domain.codes or text.tidy(value) is not None else -1
-            )
-        return np.array([*codes, -1], np.min_scalar_type(-len(levels) - 1)).take(found.codes)
 
     def complete(
         self, targets: Sequence[int] | None, fine: int = 1
@@ -159,10 +118,14 @@ def predict(
         raise PdgmTypeError(f"{target!r} is numeric: it has no levels. Use interval=0.95.")
     table = NodeColumns(df, model, hidden=v)
     found = table.summaries([v], level)[v]
-    if probabilities or level:
-        columns = model.level_index(v).copy() if probabilities else ["mean", "sd", "low", "high"]
-        return table.marked(pd.DataFrame(found.T, df.index, columns))
-    best = model.column(v, found.argmax(axis=0)) if model.sizes[v] else found[0]
+    if probabilities:
+        return table.marked(pd.DataFrame(found.T, df.index, model.level_index(v).copy()))
+    if level:
+        mean, low, high = (model.dated(v, line) for line in found[[0, 2, 3]])
+        sd = to_durations(found[1]) if v in model.zones else found[1]
+        parts = {"mean": mean, "sd": sd, "low": low, "high": high}
+        return table.marked(pd.DataFrame(parts, df.index))
+    best = model.column(v, found.argmax(axis=0)) if model.sizes[v] else model.dated(v, found[0])
     return table.marked(pd.Series(best, df.index, name=target))
 
 
@@ -187,7 +150,7 @@ def impute(
             filling = codes[v] if v in codes else found[v][line] if v in found else np.empty(0, int)
             filling = filling[gaps[v][lacking]] if v in found else filling
             column = df.iloc[:, table.columns[v]]
-            frame.isetitem(table.columns[v], _filled(column, model, v, gaps[v], filling))
+            frame.isetitem(table.columns[v], columns.filled(column, model, v, gaps[v], filling))
     return some.marked(pd.concat(parts, axis=1) if level else parts["estimate"])
 
 
@@ -199,32 +162,6 @@ def logpdf(df: pd.DataFrame, model: Model, partition: bool = False) -> pd.Series
         if model.logged[v] and v not in model.fixed:
             found -= np.nan_to_num(logarithms)
     return table.marked(pd.Series(found, df.index, name="logpdf"))
-
-
-def _numbers(array: Any) -> np.ndarray:
-    """Read numbers or times, however they are stored."""
-    variable = Variable(None, Kind.NUMERIC, date_format=_date_format(array) or "ISO8601")
-    return np.asarray(reading.encode(array, variable), float)
-
-
-def _date_format(array: Any) -> str | None:
-    """Give the format of a column of dates that are written as text."""
-    if array.dtype.kind in "fiumM":
-        return None
-    words = text.tidy_levels(reading.distinct(array).values)
-    if not words or not isinstance(words[0], str):
-        return None
-    if text.ISO_DATE.fullmatch(words[0]):
-        return "ISO8601"
-    return text.date_format(words) if text.OTHER_DATE.fullmatch(words[0]) else None
-
-
-def _spelling(value: Any) -> Any:
-    """Reduce a label to what a text file keeps: readers turn "6" into 6.0, and True into "True"."""
-    word = str(text.tidy(value))
-    if word.lower() in ("true", "false"):
-        return word.lower()
-    return Decimal(word) if text.PLAIN.fullmatch(word) else word
 
 
 def _absent(model: Model, v: int, n: int) -> np.ndarray:
@@ -263,46 +200,3 @@ def _reconcile(table: NodeColumns, codes: dict[int, np.ndarray]) -> None:
         trial = NodeColumns(table.df.iloc[rows], model)
         for v in codes:
             codes[v][rows] = trial.values[v] = trial.summaries([v], None)[v].argmax(axis=0)
-
-
-def _filled(column: pd.Series, model: Model, v: int, gaps: np.ndarray, filling: np.ndarray) -> Any:
-    """Put codes or numbers into a column's gaps, and keep its type where that can hold them."""
-    dtype, index = column.dtype, column.index
-    if isinstance(dtype, np.dtype) and dtype.kind in "iub":
-        return column  # it cannot have gaps
-    if not model.sizes[v]:
-        if (written := _date_format(column.array)) or dtype.kind in "mM":
-            filling = pd.to_timedelta(filling * 86_400, unit="s").round("s")
-        if dtype.kind == "M":
-            filling = (pd.Timestamp(0, tz="UTC") + filling).tz_convert(column.dt.tz)
-        elif written:
-            filling = (pd.Timestamp(0) + filling).strftime(written.replace("ISO8601", "%Y-%m-%d"))
-            column = column.astype(object) if isinstance(dtype, pd.CategoricalDtype) else column
-        elif dtype.kind not in "fm":
-            column = pd.Series(_numbers(column.array))
-    else:
-        levels = np.fromiter(model.levels[v], object)
-        if isinstance(dtype, pd.CategoricalDtype):
-            if new := [x for x in levels if x not in dtype.categories]:
-                column = column.cat.set_categories(_extended(dtype.categories, new))
-        elif not _holds(dtype, levels):
-            column = column.astype(object)
-        filling = levels[filling]
-    filled = column.array.copy()
-    filled[gaps] = pd.array(filling, dtype=column.dtype)
-    return pd.Series(filled, index, column.dtype)
-
-
-def _extended(categories: pd.Index, new: list) -> pd.Index:
-    """Add categories in the same type if it holds them, so that partitions still join."""
-    levels = np.fromiter([*categories, *new], object)
-    return labelled(levels, dtype=categories.dtype if _holds(categories.dtype, levels) else None)
-
-
-def _holds(dtype: Any, levels: np.ndarray) -> bool:
-    try:
-        return all(
-            kept in (level, str(level)) for kept, level in zip(pd.array(levels, dtype), levels)
-        )
-    except (TypeError, ValueError):
-        return False
