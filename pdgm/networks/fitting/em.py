@@ -19,6 +19,7 @@ from pdgm.threads import progress
 
 TOLERANCE = 1e-5  # the last step, in standard errors
 MAX_ROUNDS = 150  # of three passes each
+FLAT = 0.02  # a range of the log-likelihood that no test could tell from 0
 PATIENCE = 10  # rounds, before Newton's method helps a linear Gaussian network
 STEP = 1e-3  # of a standard error, for derivatives
 MAX_TIED = 3_000  # parameters that get a joint covariance in a linear Gaussian network
@@ -42,10 +43,16 @@ class EM:
         self.linear = not any(f.levels or f.forms for f in (e.family for e in estimators))
         self.ends = np.cumsum([e.values.size for e in tied])[:-1]
         self.loglik, self.drawn = np.nan, 0
+        self.heights: list[float] = []  # the log-likelihood in each round
 
     @property
     def point(self) -> np.ndarray:
         return np.concatenate([e.values.ravel() for e in self.tied])
+
+    @property
+    def on_ridge(self) -> bool:
+        """Whether the last third of the rounds all had the same likelihood."""
+        return bool(np.ptp(self.heights[-MAX_ROUNDS // 3 :]) < FLAT)
 
     def _parts(self, point: np.ndarray) -> list[tuple[Estimator, np.ndarray]]:
         parts = np.split(point, self.ends)
@@ -85,6 +92,7 @@ class EM:
         point, reach = self.point, 1.0
         for rounds in progress(iter(range(MAX_ROUNDS)), "Rounds of EM"):
             once = self.step(point)
+            self.heights.append(self.loglik)
             se = np.concatenate([e.record.se(e.values).ravel() for e in self.tied])
             se[se == 0] = np.inf
             if np.abs((first := once - point) / se).max() < TOLERANCE:

@@ -33,6 +33,10 @@ from pdgm.networks.record import Fit
 MAX_REGRESSIONS = 2**16  # combinations of one numeric node's categorical parents
 MAX_PASSES = 200  # for a logit or a variance model
 SEARCHED = "The graph was learned from data: p-values and intervals do not allow for the search."
+RIDGE = (
+    "The gaps leave some parameters all but undetermined: other values fit as well, and their "
+    "standard errors are large."
+)
 
 
 def fit_gbn(source: Source, dag: Any, *, log: Any = (), variance: Any = ()) -> Network:
@@ -110,6 +114,9 @@ def _estimate(
         records |= (joint := em.records(max(n - whole, 1)))
         method, loglik = method + " (EM)" * bool(n > whole), em.loglik
         notes += _gap_notes(source.n - n, n - whole, bool(joint))
+        if unsettled and joint and em.on_ridge:
+            unsettled = []
+            notes.append(RIDGE)
     if unsettled:
         notes.append(f"The fit of {listing(unsettled)} did not converge. Try fewer parents.")
         warn(notes[-1])
