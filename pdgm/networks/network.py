@@ -160,7 +160,7 @@ class Network(Displayed):
         """
         return summary.Summary(self)
 
-    def table(self, node: Hashable, level: float = 0.95) -> pd.DataFrame:
+    def table(self, node: Hashable, *, level: float = 0.95) -> pd.DataFrame:
         """Give a probability table, with each cell's count, standard error and interval.
 
         >>> import pdgm
@@ -170,7 +170,7 @@ class Network(Displayed):
         """
         return summary.table(self, node, level)
 
-    def diagnose(self, df: pd.DataFrame, alpha: float = 0.05) -> "Diagnostics":
+    def diagnose(self, df: pd.DataFrame, *, alpha: float = 0.05) -> "Diagnostics":
         """Check each node for curvature, unequal variance and heavy tails, and name the remedy.
 
         >>> import pdgm

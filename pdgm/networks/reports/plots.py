@@ -22,6 +22,7 @@ from pdgm.networks.reports.summary import coefficients
 
 MAX_POINTS = 5_000  # in one scatter plot; a seeded sample stands for more rows
 MAX_SMOOTHED = 20_000  # values behind one density
+LETTERS = 56  # that fit side by side under a scatter plot
 
 
 class Plots:
@@ -109,7 +110,8 @@ class Plots:
         rows = self._points(df, [x, y, *(v for v in (color, size) if v is not None)])
         if size is not None and size in self._network.levels:
             raise PdgmValueError(f"size= needs a numeric node. Pass {size!r} as color=.")
-        (ax,) = panels(1, ax, size=(6.4, 4.4))
+        width, height = (_height(self._network, [v], 0.17) for v in (x, y))
+        (ax,) = panels(1, ax, size=(max(6.4, width), max(4.4, height)))
         area = None if size is None else plots.areas(ax, rows[size], size)
         dots = self._dots(ax, rows, x, y, color, area)
         self._colour_key(dots, color, ax)
@@ -132,7 +134,10 @@ class Plots:
         some_numeric = len(self._network.levels) < len(self._network.nodes)
         p = len(nodes := self._nodes(nodes, numeric=nodes is None and some_numeric))
         rows = self._points(df, nodes + [color] * (color is not None), complete=False)
-        axes = panels(p * p, ax, p, (max(1.9, 7.5 / p), max(1.7, 6.3 / p))).reshape(p, p)
+        room = _height(self._network, nodes, 0.14)
+        axes = panels(p * p, ax, p, (max(1.9, 7.5 / p, room), max(1.7, 6.3 / p, room))).reshape(
+            p, p
+        )
         dots = None
         for (i, j), one in np.ndenumerate(axes):
             if i == j:
@@ -142,7 +147,7 @@ class Plots:
             else:
                 dots = self._dots(one, rows, nodes[j], nodes[i], color, 5)
             one.tick_params(labelsize=8, labelleft=j == 0, labelbottom=i == p - 1, which="both")
-            one.tick_params(axis="x", labelrotation=45)
+            one.tick_params(axis="x", labelrotation=90 if nodes[j] in self._network.levels else 45)
             one.xaxis.label.set_visible(i == p - 1)
             one.yaxis.label.set_visible(j == 0)
         for j in range(p if p > 1 else 0):
@@ -247,7 +252,10 @@ class Plots:
         return {v: x[kept] for v, x in rows.items()}
 
     def _axis(self, ax: Any, which: str, node: Hashable) -> None:
-        plots.axis(ax, which, node, self._network.levels.get(node, ()), node in self._network.log)
+        levels = self._network.levels.get(node, ())
+        plots.axis(ax, which, node, levels, node in self._network.log)
+        if which == "x" and len(levels) * max(map(len, map(str, levels)), default=0) > LETTERS:
+            ax.tick_params(axis="x", labelrotation=90)
 
     def _dots(self, ax: Any, rows: dict, x: Hashable, y: Hashable, color: Any, area: Any) -> Any:
         levels, rng = self._network.levels, np.random.default_rng(0)
@@ -272,8 +280,7 @@ class Plots:
         """Draw a panel for each node. A side is (name, colour, rows or a query's answer)."""
         check_share("level", level)
         width, tall = (3.2, 2.3) if len(nodes) > 1 else (5.6, 3.2)
-        bars = max(len(self._network.levels.get(node, ())) for node in nodes)
-        axes = panels(len(nodes), ax, size=(width, min(max(tall, 0.8 + 0.17 * bars), 10)))
+        axes = panels(len(nodes), ax, size=(width, max(tall, _height(self._network, nodes, 0.17))))
         for node, one in zip(nodes, axes):
             levels, height = self._network.levels.get(node), 0.8 / len(sides)
             for k, (_, colour, side) in enumerate(sides):
@@ -294,6 +301,11 @@ class Plots:
         numeric = any(node not in self._network.levels for node in nodes)
         plots.legend(axes, entries, f"median, central {100 * level:g}%" * numeric, own=ax is None)
         return axes
+
+
+def _height(network: Any, nodes: list, line: float) -> float:
+    """Give the inches that a panel needs to list the levels of any of these nodes."""
+    return min(0.8 + line * max(len(network.levels.get(node, ())) for node in nodes), 10)
 
 
 def _sds(network: Any) -> dict[str, float]:

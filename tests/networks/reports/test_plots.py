@@ -1,4 +1,5 @@
 import sys
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -124,3 +125,16 @@ def test_without_matplotlib_the_error_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match="pip install matplotlib"):
         CROP.plot()
+
+
+def test_the_labels_of_many_levels_do_not_overlap():
+    from matplotlib import pyplot
+
+    many = Table([f"School year {k}" for k in range(16)], np.full(16, 1 / 16))
+    plot = Network({"x": Gaussian(0, sd=1), "school": many}).plot
+    scatter, corner = plot.scatter("school", "x"), plot.pairs(nodes=["x", "school"])[1]
+    for axis in (scatter.xaxis, corner[0].yaxis, corner[1].xaxis):
+        axis.figure.draw_without_rendering()
+        boxes = [label.get_window_extent() for label in axis.get_ticklabels()]
+        assert len(boxes) == 16 and not any(a.overlaps(b) for a, b in pairwise(boxes))
+    pyplot.close("all")
