@@ -21,6 +21,8 @@ from pdgm.labels import as_labels
 MAX_CELLS = 2**24  # in one node's table, or combinations of one node's categorical parents
 ROUNDING = 1e-3  # published tables are rounded, so a row may miss 1 by this much
 
+_SCALARS = np.number, np.bool_
+
 Levels = tuple[Hashable, ...]
 
 
@@ -190,12 +192,15 @@ class Table:
                 f"and a last one for the {len(self.levels)} levels {listing(self.levels)}."
             )
         totals = rows.sum(axis=-1, keepdims=True)
-        if not (good := (abs(totals[..., 0] - 1) <= ROUNDING) & (rows >= 0).all(axis=-1)).all():
+        worst = (miss := abs(totals - 1)).max(initial=0)
+        if not (worst <= ROUNDING and rows.min(initial=0) >= 0):
+            good = (miss[..., 0] <= ROUNDING) & (rows >= 0).all(axis=-1)
             raise PdgmValueError(
                 f"The probabilities {rows[~good][0].tolist()} of {listing(self.levels)} must not "
                 "be negative and must add up to 1."
             )
-        rows /= np.where(abs(totals - 1) > 1e-12, totals, 1)  # a saved table keeps its last bit
+        if worst > 1e-12:  # a saved table keeps its last bit
+            rows /= np.where(miss > 1e-12, totals, 1)
         rows.flags.writeable = False
         return rows
 
@@ -348,9 +353,7 @@ def _distinct(labels: list, what: str) -> tuple:
 def _levels(given: Any) -> Levels:
     if isinstance(given, str | Mapping) or not (labels := as_labels(given)):
         raise PdgmTypeError(f"The levels must be a list such as ['no', 'yes'], not {given!r}.")
-    return _distinct(
-        [v.item() if isinstance(v, np.number | np.bool_) else v for v in labels], "levels"
-    )
+    return _distinct([v.item() if isinstance(v, _SCALARS) else v for v in labels], "levels")
 
 
 def _key(key: Any, by: tuple) -> tuple:

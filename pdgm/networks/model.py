@@ -27,6 +27,7 @@ from pdgm.networks.local import (
 )
 
 LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
+ROOT_HALF = 0.5**0.5
 
 Parents = tuple[tuple, tuple, tuple]  # a node's `by`, `shape` and `inputs`
 
@@ -80,7 +81,7 @@ class Regression(Node):
         case = self.case(values)
         sd = self.scale(values, case)
         z = own - self.mean(values, case)
-        z /= sd * np.sqrt(2)
+        z *= ROOT_HALF / sd
         z *= z
         return np.subtract(-LOG_ROOT_2PI - np.log(sd), z, out=z)
 
@@ -146,6 +147,11 @@ def log_sum(x: np.ndarray, axis: int = 0) -> Any:
 def gaps_in(column: np.ndarray) -> np.ndarray:
     """Tell which rows lack a value: NaN among numbers, -1 among codes."""
     return np.isnan(column) if column.dtype.kind == "f" else column < 0
+
+
+def has_gaps(column: np.ndarray) -> bool:
+    """Tell whether any row lacks its value. `argmin` finds a NaN or a -1 without a new array."""
+    return len(column) > 0 and bool(gaps_in(column[column.argmin()]))
 
 
 def triangle(x: np.ndarray) -> Any:

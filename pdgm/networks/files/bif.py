@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -49,20 +49,22 @@ def _blocks(text: str, declared: Declared) -> Iterator[tuple[str, str, Statement
     def after_space(place: int) -> int:
         return _SPACE.match(text, place).end()  # type: ignore[union-attr]
 
-    def expect(pattern: re.Pattern, place: int, what: str) -> re.Match:
-        if found := pattern.match(text, place):
-            return found
+    def expected(place: int, what: str) -> NoReturn:
         seen = text[place : place + 40].partition("\n")[0]
         raise declared.error(place, f"expected {what}, not {repr(seen) if seen else 'the end'}.")
 
     place = after_space(0)
     while place < len(text):
-        block = expect(_BLOCK, place, "a network, variable or probability block")
+        block = _BLOCK.match(text, place) or expected(
+            place, "a network, variable or probability block"
+        )
         statements, place = [], after_space(block.end())
         while not text.startswith("}", place):
-            statement = expect(_STATEMENT, place, "'}' or a statement that ends in ';'")
-            if statement[1] and not statement[1].startswith("property"):
-                statements.append((statement[1].strip(), place))
+            statement = _STATEMENT.match(text, place) or expected(
+                place, "'}' or a statement that ends in ';'"
+            )
+            if (words := statement[1]) and not words.startswith("property"):
+                statements.append((words.strip(), place))
             place = statement.end()
         yield block[1], block[2].strip(), statements, block.start()
         place = after_space(place + 1)
@@ -72,7 +74,7 @@ def _names(text: str, count: int | None = None) -> list[str]:
     """Split at commas; without any, at spaces, unless one name is expected."""
     if '"' in text:
         return [name.strip('"') for name in re.findall(rf'{_QUOTED}|[^\s,"]+', text)]
-    return [name.strip() for name in text.split("," if "," in text or count == 1 else None)]
+    return list(map(str.strip, text.split("," if "," in text or count == 1 else None)))
 
 
 def _variable(declared: Declared, header: str, statements: Statements, place: int) -> None:

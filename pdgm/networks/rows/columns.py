@@ -29,7 +29,7 @@ def read(model: Model, v: int, array: Any) -> np.ndarray:
             "Convert those cells, dates with pd.to_datetime, or make them gaps."
         ) from None
     logged = model.logged[v]
-    if (wrong := np.isinf(values) | (values <= 0) if logged else np.isinf(values)).any():
+    if np.count_nonzero(wrong := np.isinf(values) | (values <= 0) if logged else np.isinf(values)):
         need = "a log-normal node is positive and finite" if logged else "numbers must be finite"
         raise PdgmValueError(
             f"Column {label!r} holds {values[wrong][0]:g}, and {need}. "
@@ -56,6 +56,8 @@ def _codes(model: Model, v: int, found: reading.Distinct) -> np.ndarray:
 
 def _numbers(array: Any) -> np.ndarray:
     """Read numbers or times, however they are stored."""
+    if (numbers := reading.as_numbers(array)) is not None:
+        return np.asarray(numbers, float)
     variable = Variable(None, Kind.NUMERIC, date_format=_date_format(array) or "ISO8601")
     return np.asarray(reading.encode(array, variable), float)
 

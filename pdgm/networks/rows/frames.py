@@ -10,9 +10,9 @@ from scipy.special import ndtr, ndtri
 from pdgm.data.dates import to_durations
 from pdgm.data.frame import FrameSource
 from pdgm.errors import PdgmTypeError, PdgmValueError, check_share, listing
-from pdgm.networks.model import Model, gaps_in
+from pdgm.networks.model import Model, gaps_in, has_gaps
 from pdgm.networks.rows import columns
-from pdgm.networks.rows.completion import Completion
+from pdgm.networks.rows.completion import BLOCK, Completion
 from pdgm.networks.rows.pruning import completions, has_zeros
 from pdgm.threads import in_parallel
 
@@ -86,6 +86,17 @@ class NodeColumns:
 
     def loglik(self) -> np.ndarray:
         """Give the log density of each row's observed cells, on the linear scale."""
+        model, values = self.model, self.values
+        if len(values) == len(model.nodes) and not (
+            model.fixed or any(map(has_gaps, values.values()))
+        ):
+            found = np.zeros(self.n)
+            for start in range(0, self.n, BLOCK):
+                part = {v: column[start : start + BLOCK] for v, column in values.items()}
+                total = found[start : start + BLOCK]
+                for v, node in enumerate(model.nodes):
+                    total += node.log_density(part, part[v])
+            return found
         found = np.empty(self.n)
         for rows, done in self.complete(None):
             found[rows] = done.loglik
