@@ -48,7 +48,7 @@ def read(content: bytes) -> Network:
             f"its version is {version!r}, and this pdgm reads version {VERSION}. "
             + ("Upgrade pdgm." if newer else "Save the network again.")
         )
-    locals, dates = {}, {}
+    locals, dates = {}, dict[Any, str]()
     with _part("the list of nodes"):
         for k, node in enumerate(_list(plain["nodes"]), 1):
             with _part(f"node {k}"):

@@ -60,7 +60,7 @@ def least_squares(moments: Moments, centre: Any = 0.0) -> Squares:
     values, vectors = np.linalg.eigh(scatter[:, :-1, :-1] / size[:, :, None] / size[:, None, :])
     kept = values > SINGULAR
     root = vectors / size[:, :, None] / np.sqrt(np.where(kept, values, np.inf))[:, None, :]
-    scores = np.vecdot(root, scatter[:, :-1, -1:], axis=1)
+    scores = np.vecdot(root.mT, scatter[:, None, :-1, -1])
     rss = squares[:, -1] - np.vecdot(scores, scores)
     rss[flat[:, -1] | (rss <= SINGULAR * squares[:, -1])] = 0
     slopes = np.vecdot(root, scores[:, None])

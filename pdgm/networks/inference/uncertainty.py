@@ -58,14 +58,14 @@ def _error(
 def _guesses(fits: Mapping, nodes: Iterable[Hashable]) -> Iterator[dict]:
     """Yield steps, by node, along what the rows leave undetermined."""
     roots = {node: fits[node].guessed for node in nodes if fits[node].guessed is not None}
-    places = [(node, *at) for node, root in roots.items() for at in np.argwhere(root.any(axis=1))]
+    places = [(node, at) for node, root in roots.items() for at in np.argwhere(root.any(axis=1))]
     if len(places) > GUESSES:
         rng = np.random.default_rng(0)
         for _ in range(GUESSES):
             signs = {v: rng.choice([-1.0, 1.0], root[:, :1].shape) for v, root in roots.items()}
             yield {v: np.vecdot(roots[v], signs[v]) / math.sqrt(GUESSES) for v in roots}
         return
-    for node, case, column in places:
+    for node, (case, column) in places:
         step = np.zeros(roots[node].shape[:2])
         step[case] = roots[node][case, :, column]
         yield {node: step}
