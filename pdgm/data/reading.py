@@ -166,14 +166,13 @@ def decide(
         return Variable(label, kind, tuple(levels), False, "ordered labels")
     if str not in types and all(issubclass(t, TIMES) for t in types):
         return Variable(label, Kind.NUMERIC, (), True, "time, in days")
-    if _are_numbers(types):
-        if ordered is None or any(level % 1 for level in levels):
-            return _from_numbers(label, levels, rows)
-        return Variable(label, Kind.CATEGORICAL, tuple(levels), True, "stored as categories")
     many = len(levels) > FEW or rows < 2 * len(levels)
     written = text.written_as(levels, many) if str in types else None
-    if written == "numbers":
-        return _from_numbers(label, sorted(set(map(float, levels))), rows)
+    if written == "numbers" or _are_numbers(types):
+        numbers = sorted(set(map(float, levels))) if written else levels
+        if ordered is None or any(number % 1 for number in numbers):
+            return _from_numbers(label, numbers, rows)
+        written = "digits"  # whole numbers that are stored as categories
     if written and written[0] in "I%":
         reason = "dates as text: time, in days"
         return Variable(label, Kind.NUMERIC, (), True, reason, date_format=written)

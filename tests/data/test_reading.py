@@ -71,6 +71,8 @@ def test_measurements_in_any_storage(dtype):
         (["20_MG_L", "30_MG_L"] * 20, "categorical"),
         (["01", "02", "10"] * 20, "categorical"),
         (pd.Categorical(["lo", "mid", "hi"] * 20, ["lo", "mid", "hi"], ordered=True), "ordinal"),
+        (pd.Categorical([*range(20)] * 3), "categorical"),
+        (pd.Categorical([*map(str, range(20))] * 3), "categorical"),
         (pd.cut(NOISE[0], 4), "ordinal"),
         (pd.date_range("2020-01-01", periods=30, tz="Asia/Tokyo"), "numeric"),
         (pd.period_range("2020-01", periods=30, freq="M"), "numeric"),
