@@ -8,6 +8,8 @@ import numpy as np
 from pdgm.data.schema import Variable
 from pdgm.errors import PdgmValueError
 
+LARGEST = 1e140
+
 
 class Chunk:
     """Encoded columns by position. `weights` are whole counts, or None where each row is one."""
@@ -48,12 +50,15 @@ class Chunk:
         matrix = np.empty((len(columns), self.size))
         for row, j in zip(matrix, columns):
             row[:] = self.values(j)
-        if np.isinf(matrix).any():
-            label = self.variables[columns[int(np.isinf(matrix).any(axis=1).argmax())]].label
-            raise PdgmValueError(
-                f"Column {label!r} holds infinite values. Correct them, or make them gaps "
-                "with df.replace([np.inf, -np.inf], np.nan)."
+        if (vast := np.abs(matrix) > LARGEST).any():
+            k = int(vast.any(axis=1).argmax())
+            fault = (
+                "infinite values. Correct them, or make them gaps with "
+                "df.replace([np.inf, -np.inf], np.nan)"
+                if np.isinf(matrix[k]).any()
+                else f"values beyond {LARGEST:g}, whose squares overflow. Rescale it"
             )
+            raise PdgmValueError(f"Column {self.variables[columns[k]].label!r} holds {fault}.")
         return matrix.T
 
     def gaps(self, j: int) -> np.ndarray:

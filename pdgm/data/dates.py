@@ -26,7 +26,7 @@ def is_date(value: Any) -> bool:
 def zone_of(source: Source, j: int) -> str | None:
     """Give the zone of a column of dates, and None for any other column."""
     variable = source.variable(j)
-    time = "time" in variable.reason
+    time = variable.time
     if variable.levels or not (time or variable.declared) or not isinstance(source, TableSource):
         return None
     first = source.head(HEAD, [j]).iloc[:, 0].dropna()

@@ -89,7 +89,7 @@ def measurement(
     ):
         return None
     reason = "set by types=" if declared else "time, in days" if time else "numbers"
-    return Variable(label, Kind.NUMERIC, (), True, reason, declared=declared is not None)
+    return Variable(label, Kind.NUMERIC, (), True, reason, declared=bool(declared), time=time)
 
 
 def mark_identifier(variable: Variable, encoded: np.ndarray) -> Variable:
@@ -131,7 +131,7 @@ def distinct(array: Any) -> Distinct:
 
 def as_list(values: Any) -> list[Any]:
     """Give an index or an array as a list. pandas iterates slowly over Arrow's text."""
-    array = getattr(values, "array", values)
+    array = None if isinstance(values, pd.MultiIndex) else getattr(values, "array", values)
     if isinstance(array, pd.arrays.ArrowStringArray):
         return array.__arrow_array__().to_pylist()
     return values.tolist()
@@ -165,7 +165,7 @@ def decide(
         kind = Kind.ORDINAL if len(levels) > 2 else Kind.CATEGORICAL  # any two are in order
         return Variable(label, kind, tuple(levels), False, "ordered labels")
     if str not in types and all(issubclass(t, TIMES) for t in types):
-        return Variable(label, Kind.NUMERIC, (), True, "time, in days")
+        return Variable(label, Kind.NUMERIC, (), True, "time, in days", time=True)
     many = len(levels) > FEW or rows < 2 * len(levels)
     written = text.written_as(levels, many) if str in types else None
     if written == "numbers" or _are_numbers(types):
@@ -175,7 +175,7 @@ def decide(
         written = "digits"  # whole numbers that are stored as categories
     if written and written[0] in "I%":
         reason = "dates as text: time, in days"
-        return Variable(label, Kind.NUMERIC, (), True, reason, date_format=written)
+        return Variable(label, Kind.NUMERIC, (), True, reason, time=True, date_format=written)
     if written not in (None, "digits"):
         problem = f"Column {label!r} {written}, or pass types={{{label!r}: 'categorical'}}."
         return Variable(label, Kind.CATEGORICAL, tuple(levels), reason="text", problem=problem)

@@ -23,6 +23,7 @@ class Variable(NamedTuple):
     skip: str = ""  # why whole-table methods leave it out
     problem: str = ""  # why no method can use it as it is
     declared: bool = False  # the user chose its kind
+    time: bool = False  # it holds dates or durations, which count in days
     date_format: str = "ISO8601"  # of dates stored as text
 
     @property

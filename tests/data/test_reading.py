@@ -209,6 +209,18 @@ def test_any_hashable_label_works():
     assert list(df.gm.independence_graph().nodes) == labels
 
 
+def test_columns_of_several_levels_are_named_by_tuples():
+    df = pd.DataFrame(NOISE.T, columns=pd.MultiIndex.from_product(["ab", "xy"]))
+    test = df.gm.ci_test(("a", "x"), ("b", "y"), method="pearson")
+    assert test.effect == pytest.approx(np.corrcoef(NOISE)[0, 3])
+    assert list(df.gm.learn_dag().nodes) == list(df.gm.audit().index) == list(df)
+
+
+def test_numbers_whose_squares_overflow_are_refused():
+    with pytest.raises(ValueError, match=r"'y' holds values beyond.*Rescale"):
+        pd.DataFrame({"x": NOISE[0], "y": NOISE[1] * 1e200}).gm.ci_test("x", "y")
+
+
 def test_a_repeated_label_is_an_error_and_a_mistyped_one_gets_a_suggestion():
     df = pd.DataFrame(NOISE.T, columns=["Dept", "x", "y", "y"])
     for call in (lambda: df.gm.ci_test("x", "y"), df.gm.independence_graph):
