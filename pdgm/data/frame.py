@@ -54,7 +54,7 @@ class FrameSource(TableSource):
 
     def _read(self, columns: list[int]) -> list[Variable]:
         """Long columns of text, whose hashing is most of the work, are read in threads."""
-        if self.size < CHUNK or sum("str" in str(self.column(j).dtype) for j in columns) < 2:
+        if self.size < CHUNK // 4 or sum("str" in str(self.column(j).dtype) for j in columns) < 2:
             return list(map(self._read_column, columns))
         with ThreadPoolExecutor(cores()) as pool:
             return list(pool.map(self._read_column, columns))

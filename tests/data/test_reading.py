@@ -210,7 +210,7 @@ def test_any_hashable_label_works():
 
 
 def test_columns_of_several_levels_are_named_by_tuples():
-    df = pd.DataFrame(NOISE.T, columns=pd.MultiIndex.from_product(["ab", "xy"]))
+    df = pd.DataFrame(NOISE.T, columns=pd.MultiIndex.from_product([["a", "b"], ["x", "y"]]))
     test = df.gm.ci_test(("a", "x"), ("b", "y"), method="pearson")
     assert test.effect == pytest.approx(np.corrcoef(NOISE)[0, 3])
     assert list(df.gm.learn_dag().nodes) == list(df.gm.audit().index) == list(df)
