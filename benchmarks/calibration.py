@@ -101,6 +101,27 @@ def slopes(rng, n, pull):
     return frame(z * (2 * g - 1) + e, z * (2 * g - 1) + f + pull * e, named(g), z)
 
 
+def many_slopes(groups, given):
+    """x and y share a slope on the first number that each group draws for itself."""
+
+    def draw(rng, n, pull):
+        g, (e, f, *z) = rng.integers(groups, size=n), rng.normal(size=(given + 2, n))
+        line = rng.normal(size=groups)[g] * z[0]
+        return frame(line + e, line + f + pull * e, pd.Categorical(g), *z)
+
+    return draw
+
+
+def hidden(curve, given):
+    """x and y share a curve in the first given number, and each leans on another."""
+
+    def draw(rng, n, pull):
+        e, f, *z = rng.normal(size=(given + 2, n))
+        return frame(curve(z[0]) + z[1] + e, curve(z[0]) + z[2] + f + pull * e, *z)
+
+    return draw
+
+
 def classes(rng, n, pull):
     z = rng.normal(size=n)
     x = np.digitize(z + rng.normal(size=n), [-1, 0, 1.5])
@@ -165,6 +186,11 @@ SETTINGS = {
         (60, 1000),
     ),
     "2 flags, each true in 1%": (flags(0.01), (300, 1500)),
+    "a U in one of 12 given": (hidden(np.square, 12), (100, 1000)),
+    "slopes by 40 groups": (many_slopes(40, 1), (200, 2000)),
+    "slopes by 5 groups, 4 given numbers": (many_slopes(5, 4), (100, 1000)),
+    "a U in one of 3 given": (hidden(np.square, 3), (100, 1000)),
+    "a wave in one of 3 given": (hidden(lambda z: np.sin(2 * z), 3), (100, 1000)),
 }
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdgm.data.cells import Request
+from pdgm.data.cells import Cells, Request
 from pdgm.data.scales import settle_ordinals
 from pdgm.data.schema import Kind
 from pdgm.data.source import Source
@@ -21,6 +21,7 @@ from pdgm.independence.permutation import permutation_test
 from pdgm.independence.ranks import nonlinear_test, spearman_test
 from pdgm.independence.regression import textbook_job
 from pdgm.independence.robust import robust_job
+from pdgm.independence.shared import checked_together
 
 ON_TABLES = ("g2", "chi2", "cmh", "trend")
 METHODS = ("auto", *ON_TABLES, "pearson", "spearman", "f", "permutation", "nonlinear")
@@ -135,7 +136,7 @@ def _tables_and_regressions(
     if tables:
         done.update(zip(tables, contingency_tests(source, list(tables.values()), method)))
     if len(numeric) > 2:
-        done.update(_from_one_covariance(source, numeric, method != "auto" or not source.has_rows))
+        done.update(_from_one_covariance(source, numeric, method))
     job = robust_job if method == "auto" else textbook_job
     if rest := [i for i in range(len(pairs)) if i not in done]:
         done.update(zip(rest, run_jobs(source, [job(source, *pairs[i]) for i in rest], columns)))
@@ -143,15 +144,24 @@ def _tables_and_regressions(
 
 
 def _from_one_covariance(
-    source: Source, numeric: dict[int, Hypothesis], textbook: bool
-) -> Iterator[tuple[int, Outcome]]:
-    """Have one matrix serve many tests of numbers, and give the textbook tests that it settles."""
+    source: Source, numeric: dict[int, Hypothesis], method: str
+) -> dict[int, Outcome]:
+    """Have one matrix serve many tests of numbers, and give the tests that need no job."""
     columns = sorted({j for hypothesis in numeric.values() for j in hypothesis.columns})
     if len(columns) ** 2 > 20 * sum(len(h.columns) ** 2 for h in numeric.values()):
-        return
+        return {}
     (cells,) = source.remember([Request((), tuple(columns))])
-    if not textbook or not 0 < cells.n == source.n:
-        return
+    if not 0 < cells.n == source.n:
+        return {}
+    textbook = dict(_correlations(columns, cells, numeric))
+    if method != "auto" or not source.has_rows:
+        return textbook
+    return dict(checked_together(source, columns, cells, numeric, textbook))
+
+
+def _correlations(
+    columns: list[int], cells: Cells, numeric: dict[int, Hypothesis]
+) -> Iterator[tuple[int, Outcome]]:
     batches = defaultdict(list)
     for i, (x, y, given) in numeric.items():
         if len(x) == len(y) == 1 and len(given) <= MAX_STACKED:

@@ -12,7 +12,7 @@ import numpy as np
 
 from pdgm.data.chunk import Chunk
 from pdgm.data.source import Source
-from pdgm.independence.design import Block, Design, Pooled, feature_rows, features_of
+from pdgm.independence.design import Block, Design, Pooled, make_design
 from pdgm.independence.outcome import Hypothesis, Job, Outcome, undefined
 from pdgm.independence.regression import regress
 from pdgm.independence.tails import chi2_logsf
@@ -30,23 +30,23 @@ def deletion_job(
     gappy = [j for j, rows in zip(hypothesis.given, lost) if rows]
     if not gappy:
         return outcome
-    given = features_of(source, [j for j in hypothesis.given if j not in gappy], nominal)[
-        :MAX_GIVEN
-    ]
-    x, y = (features_of(source, side, nominal) for side in hypothesis[:2])
-    design = Design((), (), (*given, *x, *y), len(given), len(x), hypothesis.x + hypothesis.y)
-    mean = None
-    if len(x) * len(y) <= MAX_PRODUCTS:
-        tested = design._replace(features=(*x, *y))
-        mean = (yield partial(_pool, tested, gappy, None)).mean[0, :-1]
+    seen = hypothesis._replace(given=tuple(j for j in hypothesis.given if j not in gappy))
+    design = make_design(source, seen, nominal, crossed=False)
+    given, tested = design.features[: min(design.k, MAX_GIVEN)], design.features[design.k :]
+    p, mean = design.p, None
+    if p * (len(tested) - p) <= MAX_PRODUCTS:
+        alone = Design((), (), tested, 0, p, hypothesis.x + hypothesis.y)
+        mean = (yield partial(alone.total, partial(Pooled.of, 1))).mean[0]
+    design = design._replace(features=(*given, *tested), k=len(given))
     sums = yield partial(_pool, design, gappy, mean)
-    places = np.arange(len(sums.scatter))
-    known, of_x, of_y, products = np.split(places[:-1], np.cumsum([len(given), len(x), len(y)]))
+    places = np.arange(len(sums.scatter) - 1)
+    known, of_x, of_y, products = np.split(places, len(given) + np.array([0, p, len(tested)]))
     on_x = _dependence(sums, np.r_[known, of_y], of_x, LEVEL)
     on_y = _dependence(sums, np.r_[known, of_x], of_y, LEVEL)
     on_both = _dependence(sums, np.r_[known, of_x, of_y], products, LEVEL**2)
     # The correlation that deletion creates, and the test's own result, in standard errors.
-    created = (on_x * on_y + on_both) * math.sqrt(outcome.n) / max(1 - sums.mean[0, -1], 0.1)
+    kept = 1 - sums.count.dot(sums.mean[:, -1]) / sums.count.sum()
+    created = (on_x * on_y + on_both) * math.sqrt(outcome.n) / max(kept, 0.1)
     found = math.sqrt(-2 * outcome.log_pvalue)
     if created < 0.5 or found > 3 * created + 4:
         return outcome
@@ -68,15 +68,22 @@ def _count_gaps(hypothesis: Hypothesis, chunk: Chunk) -> np.ndarray:
 
 def _pool(design: Design, gappy: Sequence[int], mean: np.ndarray | None, chunk: Chunk) -> Pooled:
     """Pool the features, the products of x's and y's if their means are known, and the gaps."""
-    columns = {*gappy, *(j for j, _ in design.features)}
-    chunk = chunk.only(columns).complete(design.columns)
-    values = feature_rows(chunk, design.features)
-    parts = [values]
-    if mean is not None:
-        x, y = np.split(values[design.k :] - mean[:, None], [design.p])
-        parts += [row * y for row in x]
-    parts.append(np.any([chunk.gaps(j) for j in gappy], axis=0)[None])
-    return Pooled.of(1, Block(np.concatenate(parts), None, chunk.weights))
+    flag = gappy[0]  # its place holds the gaps, so that they follow their rows into the strata
+    lost = np.any([chunk.gaps(j) for j in gappy], axis=0)
+    variables = {**chunk.variables, flag: chunk.variables[flag]._replace(levels=())}
+    chunk = Chunk(variables, {**chunk.arrays, flag: lost * 1.0}, len(chunk), chunk.weights)
+    design = design._replace(
+        features=(*design.features, (flag, -1)), columns=(*design.columns, flag)
+    )
+
+    def pool(block: Block) -> Pooled:
+        if mean is not None:
+            own, gaps = block.values[:-1], block.values[-1:]
+            x, y = np.split(own[design.k :] - mean[:, None], [design.p])
+            block = block._replace(values=np.concatenate([own, *(row * y for row in x), gaps]))
+        return Pooled.of(math.prod(design.shape), block)
+
+    return design.total(pool, chunk)
 
 
 def _dependence(sums: Pooled, given: np.ndarray, tested: np.ndarray, level: float) -> float:

@@ -34,9 +34,12 @@ class Design(NamedTuple):
     columns: tuple[int, ...]
     mean: np.ndarray | None = None  # (strata, features), to take off the blocks
     gaps: bool = True  # False once the columns are known to have none
-    bulk: np.ndarray | None = (
-        None  # (2, features, 1): a centre and a scale for arctan, to pull tails in
-    )
+    bulk: np.ndarray | None = None  # (2, features, 1): arctan's centre and scale, to pull tails in
+
+    @property
+    def numbers(self) -> list[int]:
+        """The places of the given features that are numbers."""
+        return [i for i, (_, level) in enumerate(self.features[: self.k]) if level < 0]
 
     def blocks(self, chunk: Chunk, added: int = 0) -> Iterator["Block"]:
         """Give the complete rows, a few thousand at a time; fewer if features will be `added`."""
@@ -44,15 +47,19 @@ class Design(NamedTuple):
         chunk = chunk.complete(self.columns) if self.gaps else chunk
         rows = max(BLOCK // (len(self.features) + 2 * added), 1024, 2 * math.prod(self.shape))
         step = 2 ** rows.bit_length()
-        for start in range(0, max(len(chunk), 1), step):
-            part = chunk if len(chunk) <= step else chunk.take(slice(start, start + step))
-            if not self.strata:
-                origin = None if self.mean is None else self.mean[0, :, None]
+        starts = range(0, max(len(chunk), 1), step)
+        if not self.strata:
+            origin = None if self.mean is None else self.mean[0, :, None]
+            for start in starts:
+                part = chunk if len(chunk) <= step else chunk.take(slice(start, start + step))
                 yield Block(self._values(part, origin), None, part.weights)
-                continue
-            place = combine([part.codes(j) for j in self.strata], self.shape, len(part))
-            order = place.argsort(kind="stable")
-            part, stratum = part.take(order), place.take(order).astype(np.intp)
+            return
+        place = combine([chunk.codes(j) for j in self.strata], self.shape, len(chunk))
+        order = place.argsort(kind="stable")
+        chunk, place = chunk.only({j for j, _ in self.features}).take(order), place.take(order)
+        for start in starts:
+            part = chunk if len(chunk) <= step else chunk.take(slice(start, start + step))
+            stratum = place[start : start + step].astype(np.intp)
             origins = None if self.mean is None else self.mean.T.take(stratum, axis=1)
             yield Block(self._values(part, origins), stratum, part.weights)
 
@@ -81,6 +88,17 @@ class Block(NamedTuple):
         weighted = values if weights is None else values * weights
         sums[:, seen] = np.add.reduceat(weighted, (sizes.cumsum() - sizes)[seen], axis=1)
         return (sizes if weights is None else np.bincount(stratum, weights, strata)) * 1.0, sums
+
+    def cross(self, others: np.ndarray, strata: int) -> np.ndarray:
+        """Sum the values times other rows within each stratum, as (strata, features, others)."""
+        values = self.values if self.weights is None else self.values * self.weights
+        if self.stratum is None:
+            return (values @ others.T)[None]
+        sizes, sums = np.bincount(self.stratum), np.zeros((strata, len(values), len(others)))
+        seen, start = sizes.nonzero()[0], 0
+        for s, end in zip(seen.tolist(), sizes.cumsum()[seen].tolist()):
+            sums[s], start = values[:, start:end] @ others[:, start:end].T, end
+        return sums
 
     def scatter(self) -> np.ndarray:
         """Sum the products of the values as they stand."""
@@ -162,8 +180,8 @@ class Pooled:
     def of_small(cls, strata: int, block: Block) -> "Pooled":
         """Summarise values whose means are no larger than their spread, with no need to centre."""
         count, sums = block.sums(strata)
-        mean = sums / np.maximum(count, 1)
-        return cls(count, mean.T, block.scatter() - sums.dot(mean.T))
+        mean, seen = sums / np.maximum(count, 1), count.nonzero()[0]
+        return cls(count, mean.T, block.scatter() - sums.take(seen, 1).dot(mean.take(seen, 1).T))
 
     @classmethod
     def from_cells(cls, cells: Cells) -> "Pooled":
@@ -172,7 +190,8 @@ class Pooled:
     def __add__(self, other: "Pooled") -> "Pooled":
         count, apart = self.count + other.count, other.mean - self.mean
         moved = apart * (other.count / np.maximum(count, 1))[:, None]
-        between = (self.count[:, None] * apart).T @ moved
+        both = (self.count * other.count).nonzero()[0]
+        between = (self.count[both, None] * apart[both]).T @ moved[both]
         return Pooled(count, self.mean + moved, self.scatter + other.scatter + between)
 
     def spread(self) -> np.ndarray:

@@ -68,15 +68,14 @@ def gram(source: Source, columns: Sequence[int], nominal: Collection[int]) -> Gr
             cells.dense()[1:] / cells.n if j in nominal else cells.mean[0]
             for j, cells in zip(columns, margins)
         ]
-        cov, pairs = source.sum(
-            partial(_products, columns, features, np.concatenate(means)), columns
-        )
+        cov, pairs = source.sum(partial(_sums, columns, features, np.concatenate(means)), columns)
     return Gram(*whiten_blocks(cov, starts), pairs)
 
 
-def _products(
+def _sums(
     columns: Sequence[int], features: list[Feature], mean: np.ndarray, chunk: Chunk
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Sum the features' products, with gaps at the mean, and count each pair's rows."""
     cov, pairs = np.zeros((len(features), len(features))), np.zeros((len(columns), len(columns)))
     owner = [columns.index(j) for j, _ in features]
     for start in range(0, len(chunk), 4096):

@@ -11,7 +11,7 @@ from pdgm.data.source import Source
 from pdgm.independence.design import Block, Pooled, make_design
 from pdgm.independence.outcome import Hypothesis, Outcome
 from pdgm.independence.regression import f_test, regress, textbook
-from pdgm.independence.robust import Products, rescale, residual_products
+from pdgm.independence.spread import Products, Spread, rescale, residual_products
 
 WAVES = 3  # cosines of each tested number
 MAX_SMOOTH = 200  # features of the given numbers
@@ -86,7 +86,8 @@ def nonlinear_test(
 
     if not fit.cross.size or fit.dof <= sum(fit.cross.shape):
         return outcome._replace(method="nonlinear", log_pvalue=0.0, informative=False)
-    outcome = rescale(f_test(fit), design, fit, extended.total(products, chunk, size))
+    spread = Spread.of(design, fit, extended.total(products, chunk, size))
+    outcome = rescale(f_test(fit), fit, spread)
     strongest = min(float(np.linalg.norm(fit.cross, 2)), 1)
     return outcome._replace(method="nonlinear", effect=strongest)
 

@@ -29,9 +29,11 @@ class Regression(NamedTuple):
 
     def residuals(self, block: Block) -> np.ndarray:
         """Give x's residuals, then y's: on each side uncorrelated, with a sum of squares of 1."""
-        means = self.weights.dot(self.sums.mean.T)
-        means = means if block.stratum is None else means.take(block.stratum, axis=1)
-        return self.weights.dot(block.values) - means
+        if block.stratum is None:
+            return self.weights.dot(block.values) - self.weights.dot(self.sums.mean.T)
+        first, last = block.stratum[[0, -1]] if len(block.stratum) else (0, 0)
+        means = self.weights.dot(self.sums.mean[first : last + 1].T)
+        return self.weights.dot(block.values) - means.take(block.stratum - first, axis=1)
 
 
 def whitener(scatter: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -53,9 +55,9 @@ def whitener(scatter: np.ndarray, spread: np.ndarray) -> np.ndarray:
     return vectors[:, left] * scale[:, None] / np.sqrt(values[left])
 
 
-def regress(sums: Pooled, k: int, p: int) -> Regression:
-    """Take the first k features out of the next p and of the rest."""
-    scatter, spread = sums.scatter, sums.spread()
+def regress(sums: Pooled, k: int, p: int, explained: np.ndarray | None = None) -> Regression:
+    """Take the first k features out of the next p and of the rest, less `explained` scatter."""
+    scatter, spread = sums.scatter if explained is None else sums.scatter - explained, sums.spread()
     given = whitener(scatter[:k, :k], spread[:k])
     shared = given.T.dot(scatter[:k, k:])
     residual, slopes = scatter[k:, k:] - shared.T.dot(shared), given.dot(shared)

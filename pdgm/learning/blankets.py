@@ -7,7 +7,7 @@ import numpy as np
 
 from pdgm.data.source import Source
 from pdgm.independence.batch import run
-from pdgm.independence.gram import Gram, pillai
+from pdgm.independence.gram import RIDGE, Gram, pillai
 from pdgm.independence.outcome import Hypothesis, Outcome
 
 LEVEL = 0.002  # at which a column enters and stays, up to 20 candidates; with more, in proportion
@@ -101,7 +101,7 @@ def _outside(gram: Gram, target: int, members: list[int]) -> np.ndarray:
     A column's features count as uncorrelated still, which is close enough to choose by.
     """
     given, own = gram.features(members), gram.features([target])
-    inner = gram.corr[np.ix_(given, given)] + 1e-10 * np.eye(len(given))
+    inner = gram.corr[np.ix_(given, given)] + RIDGE * np.eye(len(given))
     shared = np.linalg.solve(np.linalg.cholesky(inner), gram.corr[given])
     left = 1 - (shared**2).sum(axis=0)
     scale = np.where(left > 1e-8, left, np.inf) ** -0.5

@@ -20,6 +20,8 @@ from tests.independence.tables import figures, mixed, normal
         ("variance by group", 200),
         ("XOR of two given", 200),
         ("slopes by group", 200),
+        ("slopes by 40 groups", 300),
+        ("a U in one of 12 given", 200),
         ("noise proportional to z", 200),
         ("log-normal columns", 500),
     ],
@@ -89,6 +91,8 @@ def test_a_u_is_a_dependence(pair):
 def awkward(n):
     df = mixed(n)
     df = df.assign(giant=np.exp(3 * df.w), bowl=df.z**2 + df.w - df.z / 2)
+    df["site"] = pd.Categorical(df.index % 15)
+    df["tilted"] = df.z * (df.index % 15 - 7) + df.u
     return df.assign(u=df.u * df.z + df.z**2, v=df.v + np.exp(df.z), w=df.w.mask(df.index % 9 == 0))
 
 
@@ -100,6 +104,7 @@ HYPOTHESES = [
     ("grade", "u", ["flag"]),
     ("giant", "v", ["z", "flag"]),
     ("bowl", "z", ["flag"]),
+    ("tilted", "group", ["z", "w", "site"]),
 ]
 
 
