@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -54,11 +54,17 @@ def pillai(
     return f, f_logsf(f, p * q, residual_dof)
 
 
-def gram(source: Source, columns: Sequence[int], nominal: Collection[int]) -> Gram:
-    """Summarise columns that vary. Gaps are filled by EM among numbers, and else by the mean."""
-    features = features_of(source, columns, nominal)
-    starts = np.r_[0, np.cumsum([len(features_of(source, [j], nominal)) for j in columns])]
-    if not any(j in nominal for j in columns):
+def gram(
+    source: Source, columns: Sequence[int], nominal: Collection[int], wide: bool = False
+) -> Gram:
+    """Summarise columns that vary. Gaps are filled by EM among numbers, and else by the mean.
+
+    A `wide` summary is never inverted whole, so it has no EM, and the caller limits its size.
+    """
+    own = [features_of(source, [j], nominal) for j in columns]
+    features = [*chain(*own)] if wide else features_of(source, columns, nominal)
+    starts = np.r_[0, np.cumsum([*map(len, own)])]
+    if not wide and not any(j in nominal for j in columns):
         _, _, cov, pairs = source.moments(columns)
     else:
         margins = source.cells(

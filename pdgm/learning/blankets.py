@@ -76,11 +76,14 @@ def blanket(gram: Gram, target: int) -> tuple[list[int], np.ndarray]:
     while len(members) < MAX_SIZE:
         used = sizes[members].sum()
         relation = _outside(gram, target, members)
-        _, log_pvalue = pillai(relation, sizes[target], sizes, n - 1 - used)
-        log_pvalue[(used + sizes) * ROWS_PER_FEATURE > np.maximum(n, 9)] = 0
-        if log_pvalue.min() > threshold:
+        # P-values are dear, and none passes whose deviance is below minus the log of the level.
+        share = np.minimum(relation**2 / np.minimum(sizes[target], sizes), 1 - 1e-15)
+        close = -n * np.log1p(-share) * np.minimum(sizes[target], sizes) > -threshold
+        able = np.flatnonzero(close & ((used + sizes) * ROWS_PER_FEATURE <= np.maximum(n, 9)))
+        _, log_pvalue = pillai(relation[able], sizes[target], sizes[able], n[able] - 1 - used)
+        if log_pvalue.min(initial=0) > threshold:
             break
-        members.append(int(log_pvalue.argmin()))
+        members.append(int(able[log_pvalue.argmin()]))
     inside = np.empty(0)
     while members:
         inside = gram.partial([target, *members])[0, 1:]
@@ -102,9 +105,9 @@ def _outside(gram: Gram, target: int, members: list[int]) -> np.ndarray:
     """
     given, own = gram.features(members), gram.features([target])
     inner = gram.corr[np.ix_(given, given)] + RIDGE * np.eye(len(given))
-    shared = np.linalg.solve(np.linalg.cholesky(inner), gram.corr[given])
-    left = 1 - (shared**2).sum(axis=0)
-    scale = np.where(left > 1e-8, left, np.inf) ** -0.5
+    shared = np.linalg.inv(np.linalg.cholesky(inner)) @ gram.corr[given]
+    left = 1 - np.einsum("gf,gf->f", shared, shared)
+    scale = 1 / np.sqrt(np.where(left > 1e-8, left, np.inf))
     cross = (gram.corr[own] - shared[:, own].T @ shared) * scale[own, None] * scale
     trace = np.add.reduceat((cross**2).sum(axis=0), gram.starts[:-1])
     trace[target] = 0
