@@ -2,7 +2,8 @@
 
 The formulas are those of `pdgm.learning.dag.scores`. A set of categorical columns is first
 summarised on just the numeric columns at hand. Once that has cost as much as summarising all of
-them would, this is done and stored, and the set never needs the rows again.
+them would, this is done and stored, and the set never needs the rows again. One factor for
+each of its cells then prices all of a numeric child's moves among the numeric columns.
 """
 
 import math
@@ -41,6 +42,8 @@ class Mixed(NamedTuple):
     measures: np.ndarray  # [slot, 3]: their `counts`, `pooled` and `separate`
     members: np.ndarray  # [3, column]: a family, and the categorical and numeric part of a set
     matrix: np.ndarray  # room for one Cholesky factor
+    residual: np.ndarray  # [i, move]: covariances with member i, given those before; last, variances
+    moved: np.ndarray  # [2, move]: a family's pooled and separate deviance after the move
     price_of_term: float
     most_terms: float
     most_cells: float
@@ -67,7 +70,8 @@ class Mixed(NamedTuple):
             weights, tails, np.empty(rows, np.int32), np.full(cells, -1, np.int32), np.empty(room),
             tokens(p), np.zeros((min(slots, 2**16) + 1, 4), np.int64), np.zeros(3, np.int64),
             np.zeros(slots, np.int64), np.zeros((slots, 3)), np.empty((3, p + 1), np.int64),
-            np.empty((q, q)), float(price_of_term), float(most_terms), float(most_cells),
+            np.empty((q, q)), np.empty((q + 1, 2 * q + 2)), np.empty((2, 2 * q + 2)),
+            float(price_of_term), float(most_terms), float(most_cells),
         )  # fmt: skip
 
 
@@ -174,6 +178,10 @@ def _find(data: Mixed, key: int, categorical: np.ndarray, numeric: np.ndarray) -
         if not rents:
             data.used[TAKEN] += (stored[slot, CELLS] + 1) * side * width
             stored[-1, CELLS] = 0  # those squares lay in the space just taken
+            for square in range(stored[slot, START], data.used[TAKEN], side * width):
+                for a in range(1, side):  # whole rows, for `_price_numbers` to read in one run
+                    for b in range(1, a):
+                        data.store[square + a * width + b] = data.store[square + b * width + a]
     return stored[slot, START], stored[slot, CELLS], side, width
 
 
@@ -231,11 +239,64 @@ def _measure(
     return counts, pooled, separate
 
 
+@step(fastmath={"contract", "reassoc"})
+def _price_numbers(data: Mixed, child: int, parents: np.ndarray) -> bool:
+    """Fill `moved` for a numeric child, and say whether its categorical parents' set was stored.
+
+    Move 1 + j adds numeric column j, and move 1 + q + i drops the i-th numeric parent. The drops
+    are columns of the identity beside the covariances, where elimination leaves the inverse.
+    """
+    c, side, numeric = len(data.levels), len(data.position), data.members[2]
+    key, k = 1, 0
+    for parent in parents:
+        if parent < c:
+            key ^= data.token[parent]
+        else:
+            numeric[k], k = parent - c + 1, k + 1
+    numeric[k], slot = child - c + 1, key & (len(data.stored) - 2)
+    cells, width = data.stored[slot, CELLS], len(data.values) // len(data.place)
+    if data.stored[slot, KEY] != key or not cells:
+        return False
+    squares = data.store[data.stored[slot, START] :]
+    total, variance = squares[cells * side * width :], data.residual[-1, : side + k]
+    for move in range(side + k):
+        data.moved[0, move] = data.moved[1, move] = 0.0
+    apart = key != 1 and cells * (k + 1) <= data.most_terms
+    for cell in range(0 if apart else cells, cells + 1):
+        square = squares[cell * side * width :]
+        n, deviance = square[0], data.moved[int(cell < cells)]
+        own, shared = 1 / (n + 1), 1 / (n + 1) / total[0]
+        for j in range(side + k):
+            at = j * (width + 1)
+            variance[j] = square[at] * own + total[at] * shared + FLOOR if j < side else 0.0
+        for i in range(k + 1):
+            row, v = data.residual[i, : side + k], numeric[i]
+            ours, theirs = square[v * width :], total[v * width :]
+            for j in range(side):
+                row[j] = ours[j] * own + theirs[j] * shared
+            for j in range(k):
+                row[side + j] = i == j
+            for m in range(i):
+                above = data.residual[m]
+                slope = above[v] / data.matrix[m, m]
+                for j in range(len(row)):
+                    row[j] -= slope * above[j]
+            left = data.matrix[i, i] = max(variance[v], FLOOR)
+            for j in range(len(row) if i < k else 0):
+                variance[j] -= row[j] ** 2 / left
+        row, left = data.residual[k], data.matrix[k, k]
+        for j in range(1, side + k):
+            spread = max(variance[j], FLOOR) if j < side else variance[j]
+            deviance[j] += n * math.log(max(left - row[j] ** 2 / spread, FLOOR))
+    return True
+
+
 @step(inline="always")
-def _cost(data: Mixed, members: np.ndarray, skip: int, limit: float) -> float:
+def _cost(data: Mixed, members: np.ndarray, skip: int, limit: float, move: int) -> float:
     """Give the cost of a family whose child is its first member, without the parent `skip`.
 
-    It is inf for a family that is too large, or whose parameters alone cost `limit`.
+    It is inf for a family that is too large, or whose parameters alone cost `limit`. Its
+    deviances are taken from `moved` unless `move` is 0.
     """
     child, c, cells, k, parents = members[0], len(data.levels), 1.0, 0, members[1:]
     for parent in parents:
@@ -248,13 +309,16 @@ def _cost(data: Mixed, members: np.ndarray, skip: int, limit: float) -> float:
     if child < c and data.price_of_term * terms >= limit:
         return np.inf
     apart = child >= c and cells > 1 and cells * (k + 2) <= data.most_terms
-    counts, pooled, separate = _measure(data, members, skip, apart)
-    counts_, pooled_, separate_ = _measure(data, parents, skip, apart)
-    deviance = counts - counts_ + pooled - pooled_
+    if move:
+        deviance, separately = data.moved[0, move], data.moved[1, move]
+    else:
+        counts, pooled, separate = _measure(data, members, skip, apart)
+        counts_, pooled_, separate_ = _measure(data, parents, skip, apart)
+        deviance, separately = counts - counts_ + pooled - pooled_, separate - separate_
     cost = (max(deviance, 0.0) if child < c else deviance) + data.price_of_term * terms
     if apart:
         more = (cells - 1) * (k + 1) * data.tails[child]
-        cost = min(cost, separate - separate_ + data.price_of_term * (terms + more))
+        cost = min(cost, separately + data.price_of_term * (terms + more))
     return cost
 
 
@@ -271,6 +335,8 @@ def price(
     members[0], shrinks = child, False
     for i in range(k):
         members[i + 1] = parents[i]
+    c, dropped = len(score.levels), len(score.position)
+    at_once = child >= c and _price_numbers(score, child, parents)
     for turn in range(-k - 1, len(toll)):
         adds = turn >= 0
         node = turn if adds else parents[turn + k] if turn >= -k else -1
@@ -282,7 +348,10 @@ def price(
                 continue
         members[k + 1] = node
         limit = cost - toll[node] if adds else np.inf
-        other = _cost(score, members[: k + 1 + adds], -1 if adds else node, limit)
+        move = 0
+        if at_once and node >= c:
+            move, dropped = (node - c + 1, dropped) if adds else (dropped, dropped + 1)
+        other = _cost(score, members[: k + 1 + adds], -1 if adds else node, limit, move)
         if node < 0:
             cost = other
         elif other < cost or not adds:
