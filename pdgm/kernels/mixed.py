@@ -42,7 +42,9 @@ class Mixed(NamedTuple):
     measures: np.ndarray  # [slot, 3]: their `counts`, `pooled` and `separate`
     members: np.ndarray  # [3, column]: a family, and the categorical and numeric part of a set
     matrix: np.ndarray  # room for one Cholesky factor
-    residual: np.ndarray  # [i, move]: covariances with member i, given those before; last, variances
+    residual: (
+        np.ndarray
+    )  # [i, move]: covariances with member i, given those before; last, variances
     moved: np.ndarray  # [2, move]: a family's pooled and separate deviance after the move
     price_of_term: float
     most_terms: float
@@ -107,11 +109,13 @@ def _pick(data: Mixed, numeric: np.ndarray) -> None:
         position[column] = 0
     width, stride = len(numeric) // LANES * LANES + LANES, len(data.values) // rows
     data.used[PICKED], data.used[WIDTH], data.stored[-1, KEY] = len(numeric) + 1, width, 0
-    for i in range(len(numeric) + 1):
-        column = numeric[i - 1] if i else 0
-        position[column] = i
-        for row in range(rows):
-            data.picked[np.uint64(row * width + i)] = data.values[np.uint64(row * stride + column)]
+    for i in range(len(numeric)):
+        position[numeric[i]] = i + 1
+    for row in range(rows):
+        to, start = row * width, row * stride
+        data.picked[np.uint64(to)] = 1.0
+        for i in range(len(numeric)):
+            data.picked[np.uint64(to + i + 1)] = data.values[np.uint64(start + numeric[i])]
 
 
 @step

@@ -1,5 +1,6 @@
 """The strength of each arrow of a DAG, with a sign where its ends have a direction."""
 
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -46,11 +47,12 @@ def falling(sample: Sample, parents: Parents, flagged: Collection[int]) -> list[
     return arrows
 
 
-def effects_of(score: Score, parents: Parents) -> dict[Arc, float]:
+def effects_of(score: Score, parents: Parents, flagged: Collection[int]) -> dict[Arc, float]:
     """Give each arrow's partial correlation given the child's other parents.
 
     Where an end is categorical it is sqrt(1 - exp(-deviance / n)), which for two numeric nodes
-    would be the size of the partial correlation.
+    would be the size of the partial correlation. It counts the slopes and variances that differ
+    between cells if the score does, unless the parent is a flag, whose sign is that of a shift.
     """
     sample, c = score.sample, len(score.sample.levels)
     effects: dict[Arc, float] = {}
@@ -61,8 +63,12 @@ def effects_of(score: Score, parents: Parents) -> dict[Arc, float]:
             alike[len(numeric)].append((numeric, sample.corr[numeric][:, numeric]))  # type: ignore[index]
         elif own:
             deviance, scatter = _deviances(sample, categorical, numeric)
+            separate = child >= c and categorical and score.separates(child, own)
             for v in own:
-                lost = deviance(v) + deviance(child) - deviance() - deviance(v, child)
+                of = deviance
+                if separate and sample.columns[v] not in flagged:
+                    of = functools.partial(deviance, separate=True)
+                lost = of(v) + of(child) - of() - of(v, child)
                 effects[v, child] = math.sqrt(-math.expm1(-max(lost, 0) / sample.n))
             if child >= c:
                 alike[len(numeric)].append((numeric, scatter / sample.n))
@@ -89,10 +95,11 @@ def _deviances(sample: Sample, categorical: list[int], numeric: list[int]) -> tu
         return of_table, None
     cells = sample.cells(categorical, numeric)
 
-    def of_cells(*without: int) -> float:
+    def of_cells(*without: int, separate: bool = False) -> float:
         margin = cells.margin([k for k, v in enumerate(categorical) if v not in without])
         kept = [k for k, v in enumerate(numeric) if v not in without]
         margin.mean, margin.scatter = margin.mean[:, kept], margin.scatter[:, kept][:, :, kept]
-        return float(sum(measure(margin)[:2]))
+        found = measure(margin)
+        return float(found.counts + (found.separate if separate else found.pooled))
 
     return of_cells, cells.scatter.sum(axis=0)

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from pdgm.data.selection import Selection
-from pdgm.data.source import Source
 from pdgm.graphs import PDAG, Evidence
 from pdgm.graphs.orientation import Arc
 from pdgm.learning.dag.effects import flags
+from pdgm.learning.dag.knowledge import Knowledge
 
 CAUSAL = "Arrows are causal only if no common cause is missing from the columns."
 
@@ -34,9 +34,14 @@ class Found:
 
 
 def report(
-    source: Source, selection: Selection, method: str, found: Found, resamples: Sequence[Found]
+    knowledge: Knowledge,
+    selection: Selection,
+    method: str,
+    found: Found,
+    resamples: Sequence[Found],
 ) -> PDAG:
     """Put the labels back, and attach the evidence."""
+    source = knowledge.source
     nodes = [source.labels[j] for j in selection.columns]
     names = [source.labels[j] for j in found.columns]
     position = {label: k for k, label in enumerate(nodes)}
@@ -74,7 +79,7 @@ def report(
         method,
         found.description + (f"; {len(resamples):,} bootstrap samples" if resamples else ""),
         source.n,
-        notes=(*selection.notes, *found.notes, CAUSAL),
+        notes=(*selection.notes, *found.notes, *knowledge.notes(), CAUSAL),
         table=partial(_table, nodes, directed, undirected, effects, tested, shares),
         effects=signed,
         strengths={pair: abs(effect) for pair, effect in effects.items() if pair not in signed},
@@ -82,6 +87,7 @@ def report(
         direction={arrow: direction.get(arrow, 0.0) for arrow in directed if resamples},
         conflicts=tuple(sorted(found.conflicts)),
         order=names,
+        tiers={source.labels[j]: tier for j, tier in knowledge.tier.items()},
         details=found.details,
     )
     return PDAG(directed, undirected, nodes, evidence=evidence)

@@ -35,7 +35,8 @@ def gap_toll(score: Score, parents: Parents) -> np.ndarray:
         shared, block = sample.pairs[v, others], np.ix_(others, others)
         rows[block] = np.minimum(rows[block], np.minimum.outer(shared, shared))
     terms = np.append(sample.levels - 1, np.ones(len(sample) - len(sample.levels)))
-    toll = (sample.n / rows.clip(1) - 1) * score.price_of_term * np.outer(terms, terms)
+    price = score.price_of_term * np.outer(terms, terms) + score.prior
+    toll = (sample.n / rows.clip(1) - 1) * price
     return np.where(rows > 3, toll, np.inf)
 
 
@@ -45,7 +46,7 @@ class Filler:
     def __init__(self, sample: Sample, rng: np.random.Generator) -> None:
         self.sample, self.rng = _one_by_one(relabelled(sample)), rng
         self.nodes = [*self.sample.codes, *self.sample.values.T]  # views: the draws go in here
-        self.gaps = {}
+        self.gates, self.gaps = _gates(sample), {}
         for v, column in enumerate(self.nodes):
             categorical = v < len(sample.levels)
             missing = column < 0 if categorical else np.isnan(column)
@@ -101,6 +102,26 @@ class Filler:
         new, old = log_density([model for model in blanket if model.child < c], both).T
         taken = old - new < self.rng.exponential(size=len(rows))
         self.nodes[v][rows[taken]] = drawn[taken]
+
+
+def _gates(sample: Sample) -> list[int]:
+    """Find the categorical nodes with a level at which some column is mostly skipped.
+
+    The first draws are noise, and so make that column seem to act differently at that level. An
+    arrow at the gate would keep it so in all later draws; it has to wait until they have settled.
+    """
+    gaps = [np.flatnonzero(gap) for gap in (*(sample.codes < 0), *np.isnan(sample.values.T))]
+    gates = []
+    for v, codes in enumerate(sample.codes + 1):
+        checkpoint()
+        count = np.bincount(codes, sample.weights)[1:].round()
+        for rows in filter(len, gaps):
+            held = count - np.bincount(codes[rows], sample.weights[rows], len(count) + 1)[1:]
+            expected = count * held.sum() / count.sum()
+            if (expected - held > np.maximum(expected / 2, 4 * np.sqrt(expected))).any():
+                gates.append(v)
+                break
+    return gates
 
 
 def _one_by_one(sample: Sample) -> Sample:

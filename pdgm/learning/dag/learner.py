@@ -56,15 +56,13 @@ def learn_dag(
         plan = Plan.of(sample, method, penalty, restarts, generator)
         method, found = plan.method, learn_by_score(sample, knowledge, plan)
 
-    found.notes = [*found.notes, *knowledge.notes()]
-
     def again(resample: Source) -> Found:
         if method == "pc":
             return replace(learn_by_tests(resample, selection, knowledge, alpha), pvalues=None)
         return learn_by_score(read_sample(resample, selection), knowledge, plan, explain=False)
 
     resamples = resampling.bootstrap(source, again, bootstrap, generator) if bootstrap else []
-    return report(source, selection, method, found, resamples)
+    return report(knowledge, selection, method, found, resamples)
 
 
 def best_parents(

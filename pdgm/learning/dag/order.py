@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from graphlib import TopologicalSorter
 from itertools import count
 from typing import Any
@@ -21,26 +22,45 @@ PAUSE_SECONDS = 0.05  # the kernel returns this often, so that Ctrl-C is heard
 
 
 def search_orders(
-    score: Score, rules: Rules, restarts: int, rng: np.random.Generator, start: Any = ()
+    score: Score,
+    rules: Rules,
+    restarts: int,
+    rng: np.random.Generator,
+    start: Any = (),
+    budget: float = math.inf,
 ) -> list[list[int]]:
     """Climb to a local optimum; then again from the best order so far, after ln p random swaps.
 
-    `start` may hold each node's parents in a DAG to begin from.
+    `start` may hold each node's parents in a DAG to begin from. No restart begins once the
+    families priced, times the categorical values that each may read, have passed `budget`.
     """
     search, p = _Search(score, rules, restarts), len(score.sample)
-    order = _first_order(score)
-    if any(start):
-        order = np.array([*TopologicalSorter(dict(enumerate(start))).static_order()])
-    least = search.climb(order)
+    least = search.climb(_order_of(start) if any(start) else _first_order(score))
     search.keep()
     for _ in progress(range(restarts), "Restarts"):
+        if search.priced * len(score.sample.levels) * score.sample.n > budget:
+            break
         order = search.restore()
         for i, j in rng.integers(p, size=(max(round(math.log(p)), 1), 2)).tolist():
             order[i], order[j] = order[j], order[i]
         if (cost := search.climb(order)) < least + score.tie:
             least = min(least, cost)
             search.keep()
-    return [sorted(search.memo.parents(family)) for family in search.families[1].tolist()]
+    search.restore()
+    return search.parents()
+
+
+def revise(score: Score, rules: Rules, start: Any) -> list[list[int]]:
+    """Choose the parents afresh in a DAG's order, and slide only the ends of arrows that differ."""
+    search = _Search(score, rules, 0)
+
+    def disputed() -> np.ndarray:
+        changes = [set(old) ^ set(new) for old, new in zip(start, search.parents())]
+        ends = {end for v, others in enumerate(changes) if others for end in (v, *others)}
+        return search.orders[0][np.isin(search.orders[0], list(ends))]
+
+    search.climb(_order_of(start), disputed)
+    return search.parents()
 
 
 class _Search:
@@ -69,7 +89,10 @@ class _Search:
         if len(sample.levels):
             arrows, width = TABLE_BARRIER, max(float(np.median(terms)) ** 2, TABLE_TERMS)
         self.barrier = arrows * (score.price_of_term * width + score.prior)
-        self.allowance = 4
+        self.allowance, self.priced = 4, 0
+
+    def parents(self) -> list[list[int]]:
+        return [sorted(self.memo.parents(family)) for family in self.families[0].tolist()]
 
     def keep(self) -> None:
         self.orders[1], self.families[1] = self.orders[0], self.families[0]
@@ -78,12 +101,12 @@ class _Search:
         self.families[0] = self.families[1]
         return self.orders[1].copy()
 
-    def climb(self, order: np.ndarray) -> float:
-        """Slide every node to its best place until that gains nothing, and give the cost."""
+    def climb(self, order: np.ndarray, chosen: Callable[[], np.ndarray] | None = None) -> float:
+        """Slide every node, or those chosen, until that gains nothing; and give the cost."""
         self.orders[0] = _lawful(order, self.memo)
         before, cost = np.inf, self._sweep(order[:0])
         while cost < before - self.memo.tie:
-            before, cost = cost, self._sweep(self.orders[0].copy())
+            before, cost = cost, self._sweep(chosen() if chosen else self.orders[0].copy())
         return cost
 
     def _sweep(self, nodes: np.ndarray) -> float:
@@ -94,6 +117,7 @@ class _Search:
         for _ in progress(count(), "Steps of the search"):
             memo.used[ALLOWANCE], started = self.allowance, time.perf_counter()
             turn = sweep(memo, self.kernel, order, place, family, nodes, self.barrier, trial, turn)
+            self.priced += self.allowance - int(memo.used[ALLOWANCE])
             if turn < 0:
                 break
             if not memo.used[ALLOWANCE]:
@@ -102,6 +126,10 @@ class _Search:
             else:
                 self.families[:] = memo.clear(self.families.ravel()).reshape(2, -1)
         return float(memo.cost[family].sum())
+
+
+def _order_of(parents: Any) -> np.ndarray:
+    return np.array([*TopologicalSorter(dict(enumerate(parents))).static_order()])
 
 
 def _first_order(score: Score) -> np.ndarray:

@@ -115,6 +115,12 @@ class Score:
         """Give one family's cost."""
         return float(self.cost(child, self.measure([*parents, child]), self.measure(parents)))
 
+    def separates(self, child: int, parents: Sequence[int]) -> bool:
+        """Say whether a numeric child takes a regression of its own in each cell."""
+        family, given = self.measure([*parents, child]), self.measure(parents)
+        pooled = self.cost(child, family._replace(separate=np.inf), given)
+        return bool(self.cost(child, family, given) < pooled)
+
     def apart(self, one: Sequence[Sequence[int]], other: Sequence[Sequence[int]]) -> float:
         """Give how much more one DAG costs than another; each is its nodes' parents."""
         changed = [(v, a, b) for v, (a, b) in enumerate(zip(one, other)) if a != b]

@@ -15,12 +15,13 @@ from pdgm.learning.dag.found import Found
 from pdgm.learning.dag.gaps import Filler, Parents, gap_toll
 from pdgm.learning.dag.knowledge import Knowledge, Rules
 from pdgm.learning.dag.logits import overstated
-from pdgm.learning.dag.order import search_orders
+from pdgm.learning.dag.order import revise, search_orders
 from pdgm.learning.dag.sample import Sample
 from pdgm.learning.dag.scores import MAX_MOMENTS, Score
 
 CLEAR = 6.0  # a difference in BIC that counts as strong evidence (Kass and Raftery 1995)
 FILLING_ROUNDS = 4
+BUDGET = 1e9  # values that the default restarts may read on a mixed table: several seconds' worth
 
 
 class Plan(NamedTuple):
@@ -31,6 +32,7 @@ class Plan(NamedTuple):
     prior: float  # what an arrow costs besides its parameters
     restarts: int
     seed: int
+    budget: float = math.inf
 
     @classmethod
     def of(
@@ -53,16 +55,17 @@ class Plan(NamedTuple):
         if penalty is None:
             penalty = max(1 / 3 if c == p else 1 / 2, 2 / math.log(max(sample.n, 8))) if c else 1
             prior = (3 if c else 2) * math.log(p)
+        budget = BUDGET if restarts is None and 0 < c < p else math.inf
         if restarts is None:
             restarts = min(50, (2000 if 0 < c < p else 10_000) // p)
         seed = int(np.random.default_rng(rng).integers(2**62))
-        return cls(method, float(penalty), prior, int(restarts), seed)
+        return cls(method, float(penalty), prior, int(restarts), seed, budget)
 
     def score(self, sample: Sample) -> Score:
         return Score(sample, self.penalty, self.prior)
 
     def briefer(self, times: int) -> "Plan":
-        return self._replace(restarts=self.restarts // times)
+        return self._replace(restarts=self.restarts // times, budget=self.budget / times)
 
     def run(self, score: Score, rules: Rules, start: Parents) -> Parents:
         if len(score.sample) < 2:
@@ -70,10 +73,13 @@ class Plan(NamedTuple):
         rules = rules._replace(toll=rules.toll + score.prior)
         if self.method == "exact":
             return exact.search_exactly(score, rules)
-        rng, restarts = np.random.default_rng(self.seed), self.restarts
-        if restarts and score.short:
-            start, restarts = search_orders(score.short, rules, restarts, rng, start), 0
-        return search_orders(score, rules, restarts, rng, start)
+        rng, short = np.random.default_rng(self.seed), score.short if self.restarts else None
+        parents = search_orders(short or score, rules, self.restarts, rng, start, self.budget)
+        if not short:
+            return parents
+        if score.sample.values.size:  # sums of numbers take far longer than counts do
+            return revise(score, rules, parents)
+        return search_orders(score, rules, 0, rng, parents)
 
 
 def best_dag(sample: Sample, knowledge: Knowledge, plan: Plan) -> tuple[Score, Any, Parents]:
@@ -84,12 +90,15 @@ def best_dag(sample: Sample, knowledge: Knowledge, plan: Plan) -> tuple[Score, A
         _check_required(score, rules, knowledge)
         return score, 0.0, _search(knowledge.source, plan, score, rules, parents)
     filler = Filler(sample, np.random.default_rng(plan.seed)) if len(sample.levels) else None
-    for last in [False] * (FILLING_ROUNDS if filler else 1) + [True]:
+    rounds = FILLING_ROUNDS if filler else 1
+    for done in range(rounds + 1):
         score = plan.score(filler.fill(parents)) if filler else score
         _check_required(score, rules, knowledge)
         toll = gap_toll(score, parents)
+        if filler and done < rounds // 2:
+            toll[filler.gates] = toll[:, filler.gates] = np.inf
         tolled = rules._replace(toll=rules.toll + np.where(rules.toll < 0, 0, toll))
-        if last:
+        if done == rounds:
             parents = _search(knowledge.source, plan, score, tolled, parents)
         else:
             parents = plan.briefer(20).run(score, tolled, parents)
@@ -124,15 +133,16 @@ def learn_by_score(sample: Sample, knowledge: Knowledge, plan: Plan, explain: bo
     description = "Exact search"
     if plan.method == "order":
         details["restarts"] = plan.restarts
-        description = f"Order search with {plan.restarts:,} restarts"
+        limit = "up to " * (plan.budget < math.inf)
+        description = f"Order search with {limit}{plan.restarts:,} restarts"
         if plan.restarts and score.short:
             description += f" on a stand-in of {score.short.sample.n:,.0f} rows, finished on all"
     description += f", BIC with penalty {plan.penalty:.2g}"
     description += " and a prior for few edges" * (plan.prior > 0)
     found = Found(sample.columns, pattern.directed(), pattern.undirected(), description, details)
     if explain:
-        effects, notes = effects_of(score, parents), []
         flagged = flags(knowledge.source, sample.columns[: len(sample.levels)])
+        effects, notes = effects_of(score, parents, flagged), _too_large(score, knowledge.source)
         negative = falling(sample, parents, flagged) if flagged else []
         found.effects = effects | {arrow: -effects[arrow] for arrow in negative}
         if knowledge:
@@ -174,6 +184,23 @@ def _check_required(score: Score, rules: Rules, knowledge: Knowledge) -> None:
                 f"{name(columns[v] for v in needed)}, need more parameters than "
                 f"{score.sample.n:,.0f} rows can fit. Require fewer, or merge rare levels."
             )
+
+
+def _too_large(score: Score, source: Source) -> list[str]:
+    """Name the categorical pairs that no graph can join, lest they be read as independent."""
+    free, columns = score.sample.levels - 1, score.sample.columns
+    pairs = np.argwhere(
+        np.triu(np.outer(free, free) + np.minimum.outer(free, free) > score.most_terms, 1)
+    )
+    if not len(pairs):
+        return []
+    named = sorted(sorted((columns[a], columns[b])) for a, b in pairs.tolist())
+    shown = "; ".join(map(source.listing, named[:3]))
+    more = f"; and {len(named) - 3:,} more pairs" * (len(named) > 3)
+    return [
+        f"Too many levels for the rows to weigh an edge between {shown}{more}. "
+        "Merge rare levels, or use ci_test."
+    ]
 
 
 def _clashes(score: Score, knowledge: Knowledge, bound: Parents, unbound: Parents) -> list[str]:

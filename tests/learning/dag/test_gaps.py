@@ -60,3 +60,16 @@ def test_columns_that_are_never_seen_together_get_no_edge():
     df = normal(600, "ab").eval("c = a + b")
     df = df.assign(a=df.a.where(df.index < 300), c=df.c.where(df.index >= 300))
     assert not df.gm.learn_dag().adjacent("a", "c")
+
+
+@pytest.mark.parametrize("kind", ["numeric", "categorical"])
+def test_a_question_that_one_group_skips_gives_the_group_no_edge(kind):
+    df = normal(2000, "xwg").eval("w = x + w")
+    df = recode(df, kind).assign(g=np.where(df.g > 0, "asked", "skipped"))
+    assert df.assign(w=df.w.where(df.g == "asked")).gm.learn_dag() == pdgm.PDAG("x - w; g")
+
+
+def test_mostly_empty_columns_get_no_arrows_by_chance():
+    for seed in range(5):
+        df = normal(300, "abcdefgh", seed)
+        assert not df.mask(np.random.default_rng(seed).random(df.shape) < 0.7).gm.learn_dag().edges

@@ -121,3 +121,13 @@ def test_required_parents_that_cannot_be_fitted_are_refused():
     df = pd.DataFrame(np.random.default_rng(0).choice([*"pqrst"], (60, 4)), columns=[*"abcd"])
     with pytest.raises(pdgm.PdgmError, match="required parents of 'd'"):
         df.gm.learn_dag(require="a, b, c -> d")
+
+
+@every_method
+@pytest.mark.parametrize("tiers", ["ad", "da"])
+def test_the_member_of_a_class_leads_no_chain_back(method, tiers):
+    df, (early, late) = normal(2000, "abcd").cumsum(axis=1), tiers
+    graph = df.gm.learn_dag(method=method, tiers=[early, late])
+    assert len(graph.undirected_edges) == 3
+    for dag in graph.to_dag(), graph.to_dag([late]), df.gm.fit_gbn(graph).dag:
+        assert early not in dag.descendants(late)

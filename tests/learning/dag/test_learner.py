@@ -207,3 +207,19 @@ def test_the_result_explains_itself_and_holds_no_rows():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(pdgm.PdgmError, match=message):
         normal(20, "ab").gm.learn_dag(**options)
+
+
+def test_a_category_that_changes_only_a_slope_is_strong():
+    rng = np.random.default_rng(0)
+    g, (x, noise) = rng.integers(3, size=3000), rng.normal(size=(2, 3000))
+    df = pd.DataFrame({"g": np.array([*"abc"])[g], "x": x, "y": 2 * (g - 1) * x + noise})
+    full, null = (smf.ols(f"y ~ {terms}", df).fit().ssr for terms in ("g * x", "x"))
+    graph = df.gm.learn_dag(require="g -> y <- x")
+    assert graph.evidence.effect("g", "y") == pytest.approx((1 - full / null) ** 0.5, abs=0.01)
+
+
+def test_a_pair_with_too_many_levels_to_weigh_is_named():
+    city = np.random.default_rng(0).integers(100, size=1000)
+    df = pd.DataFrame({"city": [f"c{k}" for k in city], "state": [f"s{k // 4}" for k in city]})
+    assert "edge between 'city' and 'state'." in df.gm.learn_dag().evidence.notes[0]
+    assert pd.concat([df] * 5).gm.learn_dag().adjacent("city", "state")
