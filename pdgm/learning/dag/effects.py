@@ -12,8 +12,7 @@ from pdgm.data.cells import combine
 from pdgm.data.source import Source
 from pdgm.graphs.orientation import Arc
 from pdgm.independence.regression import has_direction
-from pdgm.learning.dag.gaps import Parents
-from pdgm.learning.dag.sample import Sample
+from pdgm.learning.dag.sample import Parents, Sample
 from pdgm.learning.dag.scores import FLOOR, Score, entropy, measure
 
 

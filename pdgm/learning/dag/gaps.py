@@ -12,11 +12,9 @@ import numpy as np
 
 from pdgm.errors import LimitError
 from pdgm.learning.dag.local import Local
-from pdgm.learning.dag.sample import MAX_GATHERED, Sample, relabelled
+from pdgm.learning.dag.sample import MAX_GATHERED, Parents, Sample, relabelled
 from pdgm.learning.dag.scores import Score
 from pdgm.threads import checkpoint
-
-Parents = Sequence[Sequence[int]]
 
 
 def gap_toll(score: Score, parents: Parents) -> np.ndarray:
@@ -34,8 +32,7 @@ def gap_toll(score: Score, parents: Parents) -> np.ndarray:
     for v, others in enumerate(map(list, around)):
         shared, block = sample.pairs[v, others], np.ix_(others, others)
         rows[block] = np.minimum(rows[block], np.minimum.outer(shared, shared))
-    terms = np.append(sample.levels - 1, np.ones(len(sample) - len(sample.levels)))
-    price = score.price_of_term * np.outer(terms, terms) + score.prior
+    price = score.price_of_term * np.outer(sample.terms, sample.terms) + score.prior
     toll = (sample.n / rows.clip(1) - 1) * price
     return np.where(rows > 3, toll, np.inf)
 

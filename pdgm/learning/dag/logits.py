@@ -5,7 +5,6 @@ are normal. Where they form clusters instead, as penguins' measurements do by sp
 low, and would turn the cause of the clusters into their effect.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -15,13 +14,13 @@ from pdgm.data.cells import Request
 from pdgm.data.chunk import Chunk
 from pdgm.data.source import Source
 from pdgm.learning.dag.local import Local
-from pdgm.learning.dag.sample import Sample
+from pdgm.learning.dag.sample import Parents, Sample
 from pdgm.learning.dag.scores import measure
 
 Model = tuple[Local, np.ndarray, np.ndarray]  # with the centre and scale of its numeric parents
 
 
-def overstated(source: Source, sample: Sample, parents: Sequence[Sequence[int]]) -> np.ndarray:
+def overstated(source: Source, sample: Sample, parents: Parents) -> np.ndarray:
     """Give, for each categorical node, its deviance on the rows less that in the score.
 
     It takes two passes, or none if no such node has a numeric parent.

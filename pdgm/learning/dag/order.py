@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pdgm.learning.dag.knowledge import Rules
+from pdgm.learning.dag.sample import Parents
 from pdgm.learning.dag.scores import FLOOR, Score
 from pdgm.threads import checkpoint, progress
 
@@ -26,7 +27,7 @@ def search_orders(
     rules: Rules,
     restarts: int,
     rng: np.random.Generator,
-    start: Any = (),
+    start: Parents = (),
     budget: float = math.inf,
 ) -> list[list[int]]:
     """Climb to a local optimum; then again from the best order so far, after ln p random swaps.
@@ -50,7 +51,7 @@ def search_orders(
     return search.parents()
 
 
-def revise(score: Score, rules: Rules, start: Any) -> list[list[int]]:
+def revise(score: Score, rules: Rules, start: Parents) -> list[list[int]]:
     """Choose the parents afresh in a DAG's order, and slide only the ends of arrows that differ."""
     search = _Search(score, rules, 0)
 
@@ -84,10 +85,9 @@ class _Search:
         tier = np.full(p, np.nan) if rules.tier is None else rules.tier
         self.memo = orders.Memo.empty(rules.toll, tier, most, score.tie, 2 ** size.bit_length())
         self.orders, self.families = np.zeros((2, 2, p), np.int64)
-        terms = np.append(sample.levels - 1, np.ones(p - len(sample.levels)))
         arrows, width = BARRIER, 1.0
         if len(sample.levels):
-            arrows, width = TABLE_BARRIER, max(float(np.median(terms)) ** 2, TABLE_TERMS)
+            arrows, width = TABLE_BARRIER, max(float(np.median(sample.terms)) ** 2, TABLE_TERMS)
         self.barrier = arrows * (score.price_of_term * width + score.prior)
         self.allowance, self.priced = 4, 0
 
@@ -128,7 +128,7 @@ class _Search:
         return float(memo.cost[family].sum())
 
 
-def _order_of(parents: Any) -> np.ndarray:
+def _order_of(parents: Parents) -> np.ndarray:
     return np.array([*TopologicalSorter(dict(enumerate(parents))).static_order()])
 
 

@@ -17,6 +17,7 @@ from pdgm.errors import LimitError
 MAX_GATHERED = 2**27  # values in the summary of a table that is not in memory
 
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # codes, values and weights, as in a Sample
+Parents = Sequence[Sequence[int]]  # a DAG, as each node's parents
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,11 @@ class Sample:
     def counts(self) -> np.ndarray | None:
         """The weights, or None where each is 1."""
         return None if (self.weights == 1).all() else self.weights
+
+    @property
+    def terms(self) -> np.ndarray:
+        """Each node's columns in a regression: its levels less one, or 1 for a number."""
+        return np.append(self.levels - 1, np.ones(len(self) - len(self.levels)))
 
     def split(self, nodes: Sequence[int]) -> tuple[list[int], list[int]]:
         """Give the categorical nodes among some, and the numeric ones."""

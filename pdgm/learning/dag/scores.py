@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pdgm.data.cells import Cells
-from pdgm.learning.dag.sample import Sample
+from pdgm.learning.dag.sample import Parents, Sample
 from pdgm.learning.dag.thinning import thinned
 
 FLOOR = 1e-10  # a share of variance below this is rounding
@@ -106,8 +106,8 @@ class Score:
         cost = deviance + self.price_of_term * terms
         if child >= len(levels) > 0:
             more = (cells - 1) * (k + 1) * self.sample.tails[child]
-            apart = family.separate - parents.separate + self.price_of_term * (terms + more)
-            cost = np.where(cells * (k + 2) <= self.most_terms, np.minimum(cost, apart), cost)
+            separate = family.separate - parents.separate + self.price_of_term * (terms + more)
+            cost = np.where(cells * (k + 2) <= self.most_terms, np.minimum(cost, separate), cost)
         fits = (terms <= self.most_terms) & (family.cells <= self.most_cells)
         return np.where(fits | (cells + k == 1), cost, np.inf)
 
@@ -121,7 +121,7 @@ class Score:
         pooled = self.cost(child, family._replace(separate=np.inf), given)
         return bool(self.cost(child, family, given) < pooled)
 
-    def apart(self, one: Sequence[Sequence[int]], other: Sequence[Sequence[int]]) -> float:
+    def difference(self, one: Parents, other: Parents) -> float:
         """Give how much more one DAG costs than another; each is its nodes' parents."""
         changed = [(v, a, b) for v, (a, b) in enumerate(zip(one, other)) if a != b]
         arrows = sum(len(a) - len(b) for _, a, b in changed)

@@ -12,11 +12,11 @@ from pdgm.graphs.separation import reach
 from pdgm.learning.dag import exact
 from pdgm.learning.dag.effects import effects_of, falling, flags
 from pdgm.learning.dag.found import Found
-from pdgm.learning.dag.gaps import Filler, Parents, gap_toll
+from pdgm.learning.dag.gaps import Filler, gap_toll
 from pdgm.learning.dag.knowledge import Knowledge, Rules
 from pdgm.learning.dag.logits import overstated
 from pdgm.learning.dag.order import revise, search_orders
-from pdgm.learning.dag.sample import Sample
+from pdgm.learning.dag.sample import Parents, Sample
 from pdgm.learning.dag.scores import MAX_MOMENTS, Score
 
 CLEAR = 6.0  # a difference in BIC that counts as strong evidence (Kass and Raftery 1995)
@@ -117,7 +117,7 @@ def _search(source: Source, plan: Plan, score: Score, rules: Rules, start: Paren
         met.append((parents, excess.sum()))
         barred = [v for v in np.flatnonzero(excess > CLEAR) if np.isfinite(toll[v, c:]).any()]
         if not barred:
-            return min(met, key=lambda one: round(score.apart(one[0], parents) + one[1], 3))[0]
+            return min(met, key=lambda one: round(score.difference(one[0], parents) + one[1], 3))[0]
         toll[barred, c:] = np.where(toll[barred, c:] < 0, -np.inf, np.inf)
         rules = rules._replace(toll=toll)
         parents = plan.briefer(5).run(score, rules, parents)
@@ -205,7 +205,7 @@ def _too_large(score: Score, source: Source) -> list[str]:
 
 def _clashes(score: Score, knowledge: Knowledge, bound: Parents, unbound: Parents) -> list[str]:
     """List where the best graph without the knowledge, if clearly better, goes against it."""
-    if score.apart(bound, unbound) < CLEAR:
+    if score.difference(bound, unbound) < CLEAR:
         return []
     pattern, columns = class_of(unbound), score.sample.columns
     clashes = knowledge.clashes(pattern, columns)
@@ -227,6 +227,6 @@ def _near_ties(score: Score, rules: Rules, parents: Parents, arrows: list[Arc]) 
         if rules.directs(tail, head) or tail in reach(other, [head]):
             continue
         other[tail].append(head)
-        if len(other[tail]) <= rules.most and score.apart(other, parents) < CLEAR:
+        if len(other[tail]) <= rules.most and score.difference(other, parents) < CLEAR:
             close.append((columns[tail], columns[head]))
     return close

@@ -1,3 +1,5 @@
+from itertools import islice
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -73,3 +75,11 @@ def test_mostly_empty_columns_get_no_arrows_by_chance():
     for seed in range(5):
         df = normal(300, "abcdefgh", seed)
         assert not df.mask(np.random.default_rng(seed).random(df.shape) < 0.7).gm.learn_dag().edges
+
+
+@every_kind
+def test_one_gap_does_not_lose_a_weak_edge(kind):
+    base = normal(1000, "ab")
+    tables = (recode(base.assign(b=base.b + slope * base.a), kind) for slope in np.arange(40) / 100)
+    *_, df = islice((df for df in tables if df.gm.learn_dag().edges), 2)  # just past the threshold
+    assert df.assign(a=df.a.mask(df.index == 0)).gm.learn_dag().edges

@@ -131,3 +131,9 @@ def test_the_member_of_a_class_leads_no_chain_back(method, tiers):
     assert len(graph.undirected_edges) == 3
     for dag in graph.to_dag(), graph.to_dag([late]), df.gm.fit_gbn(graph).dag:
         assert early not in dag.descendants(late)
+
+
+def test_pc_conditions_on_as_many_nodes_as_max_parents():
+    graph = normal(1000, "abc").cumsum(axis=1).gm.learn_dag(method="pc", max_parents=1)
+    assert graph == pdgm.PDAG("a - b - c")
+    assert not graph.conflicts

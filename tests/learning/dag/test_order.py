@@ -34,7 +34,7 @@ def test_reaches_the_optimum_on_small_tables(draw):
     for seed in range(20):
         score = score_of(draw(7, 3, 500, seed)[0])
         best = search_exactly(score, Rules(np.zeros((7, 7)), 6))
-        missed.append(score.apart(search(score, 50), best))
+        missed.append(score.difference(search(score, 50), best))
     assert min(missed) > -1e-5
     assert np.sum(np.array(missed) > 1e-5) <= 2
 
@@ -96,8 +96,8 @@ def test_revising_finds_the_arrows_that_a_dag_lacks():
     rules = Rules(np.zeros((8, 8)), 7)
     best = search_exactly(score, rules)
     lacking = [own[1:] for own in best]
-    assert score.apart(lacking, best) > 100
-    assert score.apart(order.revise(score, rules, lacking), best) == pytest.approx(0, abs=1e-5)
+    assert score.difference(lacking, best) > 100
+    assert score.difference(order.revise(score, rules, lacking), best) == pytest.approx(0, abs=1e-5)
 
 
 def test_only_the_default_restarts_keep_to_a_budget(monkeypatch):
