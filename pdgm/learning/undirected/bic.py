@@ -15,17 +15,17 @@ from pdgm.learning.dag import best_parents
 from pdgm.learning.undirected.categories import better_graph
 from pdgm.learning.undirected.numeric import Regressions
 from pdgm.learning.undirected.structure import (
+    Effects,
     Judge,
     Links,
-    Pair,
+    by_sign,
     copied,
     edges_of,
+    labelled,
     moral,
 )
 
 MAX_COLUMNS, MAX_MIXED = 10_000, 2_000  # numeric columns: alone, and beside categorical ones
-
-Effects = dict[Pair, float]
 
 
 def bic_graph(source: Source, selection: Selection, *, penalty: float | None) -> Graph:
@@ -37,14 +37,9 @@ def bic_graph(source: Source, selection: Selection, *, penalty: float | None) ->
     undirected, effects, strengths = False, Effects(), Effects()
     if selection.categorical and any(parents.values()):
         undirected, graph = better_graph(judge, parents, (penalty or 1) * math.log(source.n))
-        for edge, test in judge.effects(graph).items():
-            (effects if test.signed else strengths)[edge] = test.effect
+        effects, strengths = by_sign(judge.effects(graph))
     elif any(parents.values()):
         undirected, effects = _gaussian(judge, selection.numeric, parents, penalty)
-    labelled = [
-        {(source.labels[a], source.labels[b]): float(value) for (a, b), value in part.items()}
-        for part in (effects, strengths)
-    ]
     model = "an undirected model" if undirected else "the moral graph of a DAG"
     priced = f" with penalty {penalty:g}" if penalty else ""
     evidence = Evidence(
@@ -52,19 +47,20 @@ def bic_graph(source: Source, selection: Selection, *, penalty: float | None) ->
         f"Search for Markov blankets by BIC{priced}, which chose {model}",
         source.n,
         (*selection.notes, *judge.notes, *_dropped(source, searched, parents, effects | strengths)),
-        effects=labelled[0],
-        strengths=labelled[1],
+        effects=labelled(source, effects),
+        strengths=labelled(source, strengths),
         details={"model": "undirected" if undirected else "directed"},
     )
     nodes = [source.labels[j] for j in selection.columns]
-    return Graph([*labelled[0], *labelled[1]], nodes, evidence=evidence)
+    return Graph([*evidence.effects, *evidence.strengths], nodes, evidence=evidence)
 
 
 def _check_size(selection: Selection) -> None:
     if len(selection.numeric) > (MAX_MIXED if selection.categorical else MAX_COLUMNS):
         raise LimitError(
             f"The search takes {MAX_COLUMNS:,} numeric columns, or {MAX_MIXED:,} beside "
-            f"categorical ones, and this has {len(selection.numeric):,}. Pick fewer with columns=."
+            f"categorical ones, and this has {len(selection.numeric):,}. Pick fewer with columns=, "
+            "or use method='blankets'."
         )
 
 

@@ -21,8 +21,9 @@ from pdgm.learning.undirected.bic import bic_graph
 from pdgm.learning.undirected.explained import explained
 from pdgm.learning.undirected.glasso import CORRELATIONS, glasso_graph
 from pdgm.learning.undirected.structure import is_long
+from pdgm.learning.undirected.wide import blanket_graph, is_wide
 
-METHODS = ("auto", "tests", "bic", "glasso")
+METHODS = ("auto", "tests", "bic", "blankets", "glasso")
 TINY, SMALL = 5, 12  # columns, up to which "auto" keeps the tests always, and where it can
 TRACE = 1e-12  # stands for an effect that is 0 or unknown, as 0 stands for no edge
 MAX_REPLICATES = 200_000_000  # resamples times pairs
@@ -89,7 +90,7 @@ def choose(
         if given
     ]
     if method == "auto" and not asked and not _is_small(source, selection):
-        return _search_or_test
+        return blanket_graph if is_wide(source, selection) else _search_or_test
     if method == "auto":
         method = asked[0][1][0] if asked else "tests"
     for option, methods in asked:
@@ -100,6 +101,8 @@ def choose(
             )
     if method == "glasso":
         return partial(glasso_graph, penalty=penalty, correlation=correlation, gamma=gamma)
+    if method == "blankets":
+        return blanket_graph
     if method == "bic":
         return partial(bic_graph, penalty=penalty)
     return partial(pairwise_graph, alpha=alpha or 0.05, correction=correction)

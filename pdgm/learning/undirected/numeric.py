@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pdgm.data.correlations import partial_correlations, standardise
+from pdgm.graphs.separation import reach
 from pdgm.learning.undirected.structure import (
     DIRECTION,
     Claim,
@@ -113,7 +114,7 @@ class Regressions:
                     continue
                 loss = self.gains(child, own)[hub] - self.gains(hub, parents[hub])[child]
                 odds = ((len(parents[hub]) + 1) / len(own)) ** 2
-                if loss < 2 * math.log(odds) and not _descends(parents, own - {hub}, hub):
+                if loss < 2 * math.log(odds) and hub not in reach(parents, own - {hub}):
                     own.remove(hub)
                     parents[hub].add(child)
         return parents
@@ -161,19 +162,10 @@ class Regressions:
             if now > before + 1e-9:  # links that were added since have made it worth less
                 heapq.heappush(waiting, (now, head, tail))
                 continue
-            if directed and _descends(links, {tail}, head):
+            if directed and head in reach(links, [tail]):
                 continue
             trial.append((tail, head, set(links[head])))
             for end, other in [(head, tail)] + [(tail, head)] * (not directed):
                 links[end].add(other)
                 gains[end] = self.gains(end, links[end])
         return trial
-
-
-def _descends(parents: Links, nodes: set[int], ancestor: int) -> bool:
-    """Say whether any of the nodes descends from the ancestor."""
-    seen, front = set(), nodes
-    while front and ancestor not in front:
-        seen |= front
-        front = set().union(*(parents[j] for j in front)) - seen
-    return bool(front)

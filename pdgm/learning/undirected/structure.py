@@ -1,13 +1,14 @@
 """Graphs on column positions, and the default tests of their edges."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Set
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
 
 import numpy as np
 
 from pdgm.data.selection import Selection
 from pdgm.data.source import Source
+from pdgm.graphs import separation
 from pdgm.independence.batch import Tests, run
 from pdgm.independence.contingency import contingency_tests
 from pdgm.independence.gram import Gram, gram, pillai
@@ -19,20 +20,18 @@ FALSE_DISCOVERIES = 0.05
 DIRECTION = 2 * math.log(2)  # a DAG pays a bit for each arc's direction, as it was free to pick
 LONG = 20_000  # rows
 RETESTED = 10  # arcs of a long table
+BUDGET = 3e8  # of the default tests' rows times their squared columns; a few seconds' worth
 ROWS_PER_TERM = 10
 ALMOST_ALL = 0.95  # of a long table's rows hold each pair, and one matrix gives all the effects
 
 Links = dict[int, set[int]]  # each column's parents, or its neighbours
 Pair = tuple[int, int]
+Effects = dict[Pair, float]
 Claim = tuple[int, int, Set[int]]  # that two columns are independent given others
 
 
 def moral(parents: Links) -> Links:
-    graph: Links = {j: set() for j in parents}
-    for child, own in parents.items():
-        for j in (child, *own):
-            graph[j] |= {child, *own} - {j}
-    return graph
+    return separation.moral(parents, parents)
 
 
 def edges_of(graph: Links) -> list[Pair]:
@@ -41,6 +40,16 @@ def edges_of(graph: Links) -> list[Pair]:
 
 def copied(links: Mapping[int, Iterable[int]]) -> Links:
     return {j: set(own) for j, own in links.items()}
+
+
+def by_sign(tests: Mapping[Pair, Outcome]) -> tuple[Effects, Effects]:
+    """Give the effects that have a sign, and those that have none."""
+    signed = {edge: test.effect for edge, test in tests.items() if test.signed}
+    return signed, {edge: test.effect for edge, test in tests.items() if not test.signed}
+
+
+def labelled(source: Source, effects: Effects) -> dict[tuple[Hashable, Hashable], float]:
+    return {(source.labels[a], source.labels[b]): float(r) for (a, b), r in effects.items()}
 
 
 def discoveries(pvalues: np.ndarray, level: float, hypotheses: float, firm: int = 0) -> np.ndarray:
@@ -74,6 +83,11 @@ class Judge:
     def gram(self) -> Gram:
         return gram(self.source, list(self.place), self.nominal)
 
+    @cached_property
+    def unsigned(self) -> set[int]:
+        """The categorical columns that are no flags, so that their effects have no sign."""
+        return {j for j, k in self.levels.items() if k != 2 or not has_direction(self.source, j, 1)}
+
     def width(self, j: int) -> int:
         return self.levels.get(j, 2) - 1
 
@@ -88,23 +102,35 @@ class Judge:
 
     def test(self, claims: Iterable[Claim]) -> Tests:
         """Run the default tests, which hold their level on skew, sparse tables and gaps."""
+        return Tests.of(self.outcomes(claims))
+
+    def outcomes(self, claims: Iterable[Claim]) -> list[Outcome]:
         checkpoint()
-        return Tests.of(run(self.source, _hypotheses(claims), "auto", nominal=self.nominal))
+        return run(self.source, _hypotheses(claims), "auto", nominal=self.nominal)
 
     def screen(self, a: int, b: int, given: Set[int]) -> float:
         """Give the log p-value of a linear test, which reads no rows."""
         return _linear_test(self.gram, self.place, (a, b, given))[1]
 
+    def affordable(self, claims: Sequence[Claim], most: int) -> np.ndarray:
+        """Pick the claims to give the default test: all if there is time, and else the weakest."""
+        costs = np.array([self.source.n * len({a, b, *own}) ** 2 for a, b, own in claims])
+        if len(claims) <= most and (costs.sum() <= BUDGET or len(claims) <= RETESTED):
+            return np.arange(len(claims))
+        order = np.argsort([-round(self.screen(*claim), 6) for claim in claims], kind="stable")
+        count = np.clip(np.count_nonzero(costs[order].cumsum() <= BUDGET), 1, most)
+        self.notes.append(
+            f"The table is large, so only the weakest {count:,} of {len(claims):,} links had a "
+            "second test, for curves and unequal variances. method='tests' gives every edge one."
+        )
+        return order[:count]
+
     def confirmed(self, parents: Links) -> Links:
         """Drop the arcs that a score found only because its model is wrong, as under outliers."""
         claims = [(a, child, own) for child, own in parents.items() for a in sorted(own)]
         pvalues, tested = np.zeros(len(claims)), np.arange(len(claims))
-        if self.long and len(claims) > RETESTED:
-            tested = np.argsort([-self.screen(*claim) for claim in claims])[:RETESTED]
-            self.notes.append(
-                f"The table is long, so only the {RETESTED} weakest links were retested for curves "
-                "and unequal variances. method='tests' does that for every pair."
-            )
+        if self.long:
+            tested = self.affordable(claims, RETESTED)
         tests = self.test(claims[k] for k in tested)
         pvalues[tested] = np.where(tests.informative, tests.pvalue, 0.0)
         refused = tested[~tests.informative & (tests.n < self.source.n)]
@@ -147,20 +173,21 @@ class Judge:
     def _measure(self, claims: Mapping[Pair, Claim]) -> dict[Pair, Outcome]:
         """Use tables for categories, but a regression for two columns that have a sign."""
         source, batch = self.source, dict(zip(claims, _hypotheses(claims.values())))
-        signed = {j for j, k in self.levels.items() if k == 2 and has_direction(source, j, 1)}
-        tables = {e: h for e, h in batch.items() if self.in_table(h.columns) and {*e} - signed}
+        tables = {
+            e: h for e, h in batch.items() if self.in_table(h.columns) and {*e} & self.unsigned
+        }
         others = {e: h for e, h in batch.items() if e not in tables}
         if self.long and self.gram.n.min() >= ALMOST_ALL * source.n:
-            found = {
-                e: self._from_gram(claims[e], not {*e} & self.nominal - signed) for e in others
-            }
+            found = {e: self.linear(claims[e]) for e in others}
         else:
             jobs = [textbook_job(source, h, self.nominal) for h in others.values()]
             found = dict(zip(others, run_jobs(source, jobs, list(self.place))))
         counted = contingency_tests(source, [*tables.values()], "auto")
         return found | dict(zip(tables, map(_beyond_chance, counted)))
 
-    def _from_gram(self, claim: Claim, signed: bool) -> Outcome:
+    def linear(self, claim: Claim) -> Outcome:
+        """Run the test of `screen`, and give its effect too."""
+        signed = self.unsigned.isdisjoint(claim[:2])
         root, log_pvalue = _linear_test(self.gram, self.place, claim)
         effect = root if signed else abs(root) / math.sqrt(min(map(self.width, claim[:2])))
         return Outcome("f", math.nan, math.nan, log_pvalue, effect, self.source.n, signed=signed)

@@ -122,7 +122,7 @@ def test_a_long_table_retests_its_weakest_links():
         df[name] = df[0] + 0.15 * df[0] ** 2 + rng.normal(size=len(df))
     graph = df.gm.independence_graph()
     assert graph == Graph([*nx.path_graph(12).edges, (0, "x"), (0, "y")])
-    assert "10 weakest" in repr(graph)
+    assert "only the weakest 10 of" in repr(graph)
 
 
 def test_a_long_mixed_table_has_the_effects_of_the_textbook_tests():
@@ -164,3 +164,10 @@ def test_a_high_penalty_leaves_the_strong_edges():
     df = pdgm.datasets.crop().sample(5000, rng=0)
     graph = df.gm.independence_graph(["V", "N", "W"], method="bic", penalty=50)
     assert graph == DAG("V -> W; N").moralize()
+
+
+def test_the_retests_of_a_long_table_keep_to_a_budget(monkeypatch):
+    df = field(nx.path_graph(13), 25_000, np.random.default_rng(8), 0.45)
+    monkeypatch.setattr("pdgm.learning.undirected.structure.BUDGET", 3 * len(df) * 2**2)
+    graph = df.gm.independence_graph()
+    assert graph == Graph(nx.path_graph(13)) and "only the weakest 3 of 12" in repr(graph)

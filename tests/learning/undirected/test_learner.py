@@ -51,7 +51,7 @@ def test_bad_options_are_named(options, message):
         chain(50, 3).gm.independence_graph(**options)
 
 
-@pytest.mark.parametrize("method", ["tests", "bic", "glasso"])
+@pytest.mark.parametrize("method", ["tests", "bic", "blankets", "glasso"])
 def test_every_method_gives_the_same_kind_of_result(method):
     df = chain(400, 4).set_axis(["a", ("b", 1), 0, "d e"], axis=1)
     with pytest.warns(pdgm.PdgmWarning, match="'flat'"):
@@ -81,7 +81,7 @@ def test_stability_tells_real_edges_from_absent_ones_and_repeats():
     assert first.stability.round().tolist() == [1, 0, 1]
 
 
-@pytest.mark.parametrize("method", ["tests", "bic", "glasso"])
+@pytest.mark.parametrize("method", ["tests", "bic", "blankets", "glasso"])
 def test_a_rare_flag_survives_the_bootstrap(method):
     df = chain(100, 3).assign(flag=np.arange(100) == 7)
     assert df.gm.independence_graph(method=method, bootstrap=15).table.stability.max() == 1
