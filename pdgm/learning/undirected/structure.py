@@ -3,11 +3,13 @@
 import math
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from pdgm.data.selection import Selection
 from pdgm.data.source import Source
+from pdgm.errors import listing
 from pdgm.graphs import separation
 from pdgm.independence.batch import Tests, run
 from pdgm.independence.contingency import contingency_tests
@@ -19,7 +21,7 @@ from pdgm.threads import checkpoint
 FALSE_DISCOVERIES = 0.05
 DIRECTION = 2 * math.log(2)  # a DAG pays a bit for each arc's direction, as it was free to pick
 LONG = 20_000  # rows
-RETESTED = 10  # arcs of a long table
+RETESTED = 10  # arcs of a long table, before any of the others
 BUDGET = 3e8  # of the default tests' rows times their squared columns; a few seconds' worth
 ROWS_PER_TERM = 10
 ALMOST_ALL = 0.95  # of a long table's rows hold each pair, and one matrix gives all the effects
@@ -62,6 +64,13 @@ def discoveries(pvalues: np.ndarray, level: float, hypotheses: float, firm: int 
     false = np.clip(FALSE_DISCOVERIES * (rank + firm), level * (rank - 2), level * rank)
     bounds = false / max(hypotheses, 1)
     return pvalues <= bounds[np.sort(pvalues) <= bounds].max(initial=0)
+
+
+def sign_notes(source: Source, columns: Iterable[int]) -> list[str]:
+    """Say which of two labels counts as the higher, where a method gives their effects a sign."""
+    variables = [source.variable(j) for j in columns if not has_direction(source, j, 1)]
+    higher = [f"{v.label} = {v.levels[1]}" for v in variables if len(v.levels) == 2]
+    return [f"Signs take these as the higher of two levels: {listing(higher)}."] * bool(higher)
 
 
 def is_long(source: Source, selection: Selection) -> bool:
@@ -112,38 +121,52 @@ class Judge:
         """Give the log p-value of a linear test, which reads no rows."""
         return _linear_test(self.gram, self.place, (a, b, given))[1]
 
-    def affordable(self, claims: Sequence[Claim], most: int) -> np.ndarray:
-        """Pick the claims to give the default test: all if there is time, and else the weakest."""
-        costs = np.array([self.source.n * len({a, b, *own}) ** 2 for a, b, own in claims])
-        if len(claims) <= most and (costs.sum() <= BUDGET or len(claims) <= RETESTED):
-            return np.arange(len(claims))
-        order = np.argsort([-round(self.screen(*claim), 6) for claim in claims], kind="stable")
-        count = np.clip(np.count_nonzero(costs[order].cumsum() <= BUDGET), 1, most)
-        self.notes.append(
-            f"The table is large, so only the weakest {count:,} of {len(claims):,} links had a "
-            "second test, for curves and unequal variances. method='tests' gives every edge one."
-        )
-        return order[:count]
+    def affordable(self, claims: Sequence[Claim]) -> list[Claim]:
+        """Give the claims that there is time to test: of a large table, weakest first."""
+        costs = {claim[:2]: self.source.n * len({*claim[:2], *claim[2]}) ** 2 for claim in claims}
+        if not self.long and sum(costs.values()) <= BUDGET:
+            return list(claims)
+        claims = sorted(claims, key=lambda claim: -round(self.screen(*claim), 6))
+        spent = np.cumsum([costs[claim[:2]] for claim in claims])
+        return claims[: max(int((spent <= BUDGET).sum()), 1)]
+
+    def note_untested(self, tested: int, links: int) -> None:
+        if tested < links:
+            self.notes.append(
+                f"The table is large, so only the weakest {tested:,} of {links:,} links had a "
+                "second test, for curves and unequal variances. method='tests' gives all one."
+            )
 
     def confirmed(self, parents: Links) -> Links:
-        """Drop the arcs that a score found only because its model is wrong, as under outliers."""
-        claims = [(a, child, own) for child, own in parents.items() for a in sorted(own)]
-        pvalues, tested = np.zeros(len(claims)), np.arange(len(claims))
-        if self.long:
-            tested = self.affordable(claims, RETESTED)
-        tests = self.test(claims[k] for k in tested)
-        pvalues[tested] = np.where(tests.informative, tests.pvalue, 0.0)
-        refused = tested[~tests.informative & (tests.n < self.source.n)]
-        if self.nominal:  # the search drew the gaps, which is less exact than EM
-            for k, pvalue in self._despite_gaps({k: claims[k] for k in refused}).items():
-                pvalues[k] = pvalue
-        found = discoveries(pvalues, FALSE_DISCOVERIES, math.comb(len(parents), 2))
+        """Drop the arcs that a score found only because its model is wrong, as under outliers.
+
+        A long table's weakest arcs go first. If they all hold, the others are taken to.
+        """
+        claims: list[Claim] = [(a, j, own) for j, own in parents.items() for a in sorted(own)]
+        pairs, pvalues = math.comb(len(parents), 2), dict.fromkeys((c[:2] for c in claims), 0.0)
+        chosen, tested = self.affordable(claims) if self.long else claims, 0
+        for batch in (chosen[:RETESTED], chosen[RETESTED:]) if self.long else (chosen,):
+            pvalues |= self._retested(batch)
+            tested += len(batch)
+            found = discoveries(np.array([*pvalues.values()]), FALSE_DISCOVERIES, pairs)
+            if found.all():
+                break
+        self.note_untested(tested, len(claims))
         kept = copied(parents)
-        for k in np.flatnonzero(~found).tolist():
-            kept[claims[k][1]].remove(claims[k][0])
+        for a, child in compress(pvalues, ~found):
+            kept[child].remove(a)
         return kept
 
-    def _despite_gaps(self, claims: Mapping[int, Claim]) -> dict[int, float]:
+    def _retested(self, claims: Sequence[Claim]) -> dict[Pair, float]:
+        """Give each claim's p-value, or 0 where no test can overrule the search."""
+        tests = self.test(claims)
+        pvalues = dict(zip((c[:2] for c in claims), np.where(tests.informative, tests.pvalue, 0.0)))
+        if self.nominal:  # the search drew the gaps, which is less exact than EM
+            refused = compress(claims, ~tests.informative & (tests.n < self.source.n))
+            pvalues |= self._despite_gaps({claim[:2]: claim for claim in refused})
+        return pvalues
+
+    def _despite_gaps(self, claims: Mapping[Pair, Claim]) -> dict[Pair, float]:
         """Test claims on numbers by EM, where leaving out the rows with gaps would mislead."""
         claims = {k: c for k, c in claims.items() if self.nominal.isdisjoint({*c[:2], *c[2]})}
         columns = sorted({j for a, b, given in claims.values() for j in (a, b, *given)})

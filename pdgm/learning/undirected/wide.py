@@ -72,7 +72,8 @@ def _confirmed(judge: Judge) -> dict[Pair, Outcome]:
     """Give the tests of the blankets' links that stand out among all pairs."""
     judge.gram = gram(judge.source, list(judge.place), judge.nominal, wide=True)
     claims = _claims(judge)
-    picked = [claims[k] for k in judge.affordable(claims, len(claims))]
+    picked = judge.affordable(claims)
+    judge.note_untested(len(picked), len(claims))
     done = {claim[:2]: test for claim, test in zip(picked, judge.outcomes(picked))}
     # A regression takes rare flags that meet by chance for a link, so it cannot have the last word.
     alone = [edge for edge, test in done.items() if not test.informative]

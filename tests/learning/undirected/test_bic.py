@@ -122,7 +122,8 @@ def test_a_long_table_retests_its_weakest_links():
         df[name] = df[0] + 0.15 * df[0] ** 2 + rng.normal(size=len(df))
     graph = df.gm.independence_graph()
     assert graph == Graph([*nx.path_graph(12).edges, (0, "x"), (0, "y")])
-    assert "only the weakest 10 of" in repr(graph)
+    assert "'x - y'" in repr(graph)
+    assert "only the weakest 10 of 11" in repr(df.gm.independence_graph(list(range(12))))
 
 
 def test_a_long_mixed_table_has_the_effects_of_the_textbook_tests():
@@ -171,3 +172,10 @@ def test_the_retests_of_a_long_table_keep_to_a_budget(monkeypatch):
     monkeypatch.setattr("pdgm.learning.undirected.structure.BUDGET", 3 * len(df) * 2**2)
     graph = df.gm.independence_graph()
     assert graph == Graph(nx.path_graph(13)) and "only the weakest 3 of 12" in repr(graph)
+
+
+def test_a_long_table_retests_all_its_links_once_a_weak_one_fails():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame(rng.normal(size=(21_000, 12)) * rng.lognormal(0, 0.8, (21_000, 1)))
+    graph = df.gm.independence_graph()  # the shared scale makes chance correlations large
+    assert not graph.edges and "only the weakest" not in repr(graph)
