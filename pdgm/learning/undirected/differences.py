@@ -1,6 +1,7 @@
 """How far groups differ in their partial correlations, on arrays of rows."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,15 +31,28 @@ def differences(groups: Sequence[np.ndarray], starts: np.ndarray) -> Differences
     r, variance = np.array([_partials(rows, ridge) for rows in groups]).swapaxes(0, 1)
     z = np.arctanh(r)
     common = (z / variance).sum(axis=0) / (1 / variance).sum(axis=0)
-    x, y = np.triu_indices(len(starts), 1)
+    statistic = _by_column(((z - common) ** 2 / variance).sum(0), starts)
+    dof = _by_column(np.ones((p, p)), starts) * (len(groups) - 1)
+    surprise = -np.log(np.maximum(chdtrc(dof, statistic), 1e-300))
+    return Differences(pair_effects(r, starts), surprise)
 
-    def by_column(matrix: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(np.add.reduceat(matrix, starts, -1), starts, -2)[..., x, y]
 
-    statistic, terms = by_column(((z - common) ** 2 / variance).sum(0)), by_column(np.ones((p, p)))
-    surprise = -np.log(np.maximum(chdtrc(terms * (len(groups) - 1), statistic), 1e-300))
-    effects = np.where(terms == 1, by_column(r), np.minimum(np.sqrt(by_column(r * r)), 1))
-    return Differences(effects, surprise)
+def pair_effects(r: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Turn the partial correlations of features into an effect for each pair of columns."""
+    single = _by_column(np.ones(r.shape[-2:]), starts) == 1
+    combined = np.minimum(np.sqrt(_by_column(r * r, starts)), 1)
+    return np.where(single, _by_column(r, starts), combined)
+
+
+def _by_column(matrix: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Sum the entries of the features over each pair of columns."""
+    x, y = _pairs(len(starts))
+    return np.add.reduceat(np.add.reduceat(matrix, starts, -1), starts, -2)[..., x, y]
+
+
+@lru_cache(1)
+def _pairs(size: int) -> tuple[np.ndarray, ...]:
+    return np.triu_indices(size, 1)
 
 
 def _partials(rows: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:

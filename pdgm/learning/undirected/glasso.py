@@ -9,6 +9,7 @@ from pdgm.data.source import Source
 from pdgm.errors import LimitError, PdgmValueError
 from pdgm.graphs import Evidence, Graph
 from pdgm.learning.undirected import lasso
+from pdgm.learning.undirected.structure import sign_notes
 
 MAX_COLUMNS = 10_000
 EMPTY = "EBIC finds no edge worth its price. On few rows, a lower gamma= or a penalty= shows more."
@@ -31,7 +32,7 @@ def glasso_graph(
     effects, explained, notes = {}, {}, list(selection.notes)
     if len(columns) > 1:
         found = estimate(source, columns)
-        notes += found.notes
+        notes += [*found.notes, *sign_notes(source, columns)]
         # A correlation from fewer rows is noisier. Rescaling its columns raises its penalty by as
         # much as its standard error, and leaves the partial correlations in the same units.
         cost = found.n / np.maximum(found.present, 1)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pdgm.data.chunk import Chunk
-from pdgm.data.correlations import pearson
+from pdgm.data.correlations import partial_correlations, pearson
 from pdgm.data.frame import FrameSource
 from pdgm.data.gaps import fill
 from pdgm.data.schema import Kind
@@ -19,8 +19,9 @@ from pdgm.display.text import Displayed, Report, counted, format_p
 from pdgm.errors import LimitError, PdgmValueError, listing, unknown
 from pdgm.graphs import Graph, draw_together
 from pdgm.learning.bootstrap import check_count
-from pdgm.learning.undirected.differences import differences
+from pdgm.learning.undirected.differences import differences, pair_effects
 from pdgm.learning.undirected.learner import choose, narrowed, with_explained
+from pdgm.learning.undirected.structure import sign_notes
 from pdgm.threads import in_parallel
 
 OPTIONS = ("method", "alpha", "correction", "penalty", "correlation", "gamma")
@@ -117,8 +118,7 @@ def compare_groups(
     members = _members(source, split)
     selection = _without(source.select(columns), split)
     learn, graphs = choose(source, selection, **options), {}
-    generator = np.random.default_rng(rng)
-    rows, sizes, owners = _features(source, selection, list(members.values()), generator)
+    seen, sizes, owners = _features(source, selection, list(members.values()))
     compared, starts = np.unique(owners, return_index=True)
     compared, starts = compared[np.argsort(starts)].tolist(), np.sort(starts)
     for level, picked in members.items():
@@ -126,8 +126,12 @@ def compare_groups(
         own = narrowed(part, selection)
         graphs[level] = with_explained(part, own, learn(part, own))
 
-    cuts = np.cumsum(sizes)[:-1]
+    cuts, generator = np.cumsum(sizes)[:-1], np.random.default_rng(rng)
+    rows = _imputed(seen, generator)
     effects, surprise = differences(np.split(rows, cuts), starts)
+    if np.isnan(seen).any():  # the drawn values pull each group's effects towards the others'
+        precisions = (np.linalg.inv(_correlations(part)) for part in np.split(seen, cuts))
+        effects = pair_effects(np.array([*map(partial_correlations, precisions)]), starts)
 
     def statistics(shuffled: np.ndarray) -> tuple[np.ndarray, ...]:
         found, scores = differences(np.split(shuffled, cuts), starts)
@@ -198,7 +202,7 @@ def _without(selection: Selection, split: int) -> Selection:
 
 
 def _features(
-    source: Source, selection: Selection, members: Sequence[np.ndarray], rng: np.random.Generator
+    source: Source, selection: Selection, members: Sequence[np.ndarray]
 ) -> tuple[np.ndarray, list[int], list[int]]:
     """Give the rows to permute, group after group; the groups' sizes; and each feature's column.
 
@@ -231,7 +235,7 @@ def _features(
             "Fewer than two columns vary within every group, so there is nothing to compare. "
             "Add columns, or use larger groups."
         )
-    return _imputed(np.column_stack(features), rng), sizes, owners
+    return np.column_stack(features), sizes, owners
 
 
 def _normal_scores(values: np.ndarray) -> np.ndarray:
@@ -255,13 +259,19 @@ def _varies(values: np.ndarray, indicator: bool) -> bool:
     return len(values) >= FEWEST and bool(np.ptp(values) > 0)
 
 
+def _correlations(rows: np.ndarray) -> np.ndarray:
+    """Estimate them by EM, as a matrix that can be inverted."""
+    places = range(rows.shape[1])
+    source = FrameSource(pd.DataFrame(rows), False, dict.fromkeys(places, "numeric"))
+    return pearson(source, places).matrix + 1e-8 * np.eye(len(places))
+
+
 def _imputed(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Draw the gaps from one normal model of all groups, which cannot add a difference."""
-    gaps, places = np.isnan(rows), range(rows.shape[1])
+    gaps = np.isnan(rows)
     if not gaps.any():
         return rows
-    pooled = FrameSource(pd.DataFrame(rows), False, dict.fromkeys(places, "numeric"))
-    corr = pearson(pooled, places).matrix + 1e-8 * np.eye(len(places))
+    corr = _correlations(rows)
     draw = rng.standard_normal(rows.shape) @ np.linalg.cholesky(corr).T
     apart = rows - draw
     fill(apart, np.linalg.inv(corr))
@@ -271,7 +281,7 @@ def _imputed(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _notes(
     source: Source, selection: Selection, compared: Sequence[int], by: Hashable, n: int
 ) -> tuple[str, ...]:
-    notes = list(selection.notes)
+    notes = [*selection.notes, *sign_notes(source, compared)]
     if not all(source.variable(j).levels for j in compared):
         notes.append("Measurements are compared as normal scores of their ranks in each group.")
     if lost := [j for j in selection.columns if j not in (*compared, *selection.constant)]:

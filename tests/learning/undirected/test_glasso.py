@@ -76,3 +76,13 @@ def test_categories_without_an_order_are_refused():
     df = pd.DataFrame({"x": np.arange(30) / 7, "colour": ["red", "green", "blue"] * 10})
     with pytest.raises(ValueError, match="'colour' has 3 categories"):
         glasso(df)
+
+
+def test_the_sign_of_two_labels_comes_with_the_one_that_counts_as_higher():
+    rng = np.random.default_rng(0)
+    treated = rng.random(400) < 0.5
+    arm = np.where(treated, "treated", "untreated")
+    df = pd.DataFrame({"arm": arm, "x": treated + rng.normal(size=400)})
+    graph = df.gm.independence_graph(method="glasso")
+    assert graph.evidence.effect("arm", "x") < 0 and "'arm = untreated'" in repr(graph)
+    assert "Signs" not in repr(df.assign(arm=treated).gm.independence_graph(method="glasso"))

@@ -71,3 +71,11 @@ def test_gaps_and_columns_that_cannot_be_compared_are_reported():
 def test_bad_groups_are_refused(sites, options, message):
     with pytest.raises(pdgm.PdgmError, match=message):
         group(np.random.default_rng(3), 60, sites).gm.compare_groups("site", **options)
+
+
+def test_gaps_do_not_pull_the_groups_effects_together():
+    rng = np.random.default_rng(0)
+    group, (x, noise) = np.arange(4000) % 2, rng.normal(size=(2, 4000))
+    y = np.where(rng.random(4000) < 0.5, np.nan, group * x + noise)
+    table = pd.DataFrame({"g": group, "x": x, "y": y}).gm.compare_groups("g", permutations=19).table
+    assert table.loc[0, ["g = 0", "g = 1"]].tolist() == pytest.approx([0, 0.5**0.5], abs=0.06)
