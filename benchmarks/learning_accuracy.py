@@ -128,7 +128,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
     parser.add_argument("parts", nargs="*", default=[*RANDOM, "gaps", "sachs"])
-    parser.add_argument("--seed", type=int, default=101)
+    parser.add_argument("--seed", type=int, default=73019)
     parser.add_argument("--cache")
     parser.add_argument("--skip", nargs="*", default=(), help="networks to leave out")
     args = parser.parse_args()

@@ -190,6 +190,7 @@ TABLES = [
     ("ggplot2", "diamonds"),
     ("nycflights13", "flights"),
     ("modeldata", "ames"),
+    ("modeldata", "pd_speech"),
 ]
 PARTS = {
     order: [(p, d, r) for p, d in [(50, 4), (50, 16), (100, 8), (200, 4)] for r in (0, 20)]
