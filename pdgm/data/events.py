@@ -5,9 +5,11 @@ A box maps each variable that it restricts to a set: a frozenset of level codes,
 
 import math
 import operator
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
+from itertools import pairwise
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -54,6 +56,17 @@ class Ranges(tuple):
     def __invert__(self) -> "Ranges":
         ends = [-math.inf, *(end for span in self for end in span), math.inf]
         return Ranges(span for span in zip(ends[::2], ends[1::2]) if span[0] < span[1])
+
+    @property
+    def is_point(self) -> bool:
+        return len(self) == 1 and self[0][1] == above(self[0][0])
+
+    def nearest(self, scores: Sequence[float]) -> "Ranges":
+        """Give the numbers for which the nearest of the sorted `scores` lies in the set."""
+        cuts = [-math.inf, *((a + b) / 2 for a, b in pairwise(scores)), math.inf]
+        return Ranges.of(
+            (cuts[bisect_left(scores, low)], cuts[bisect_left(scores, high)]) for low, high in self
+        )
 
     def holds(self, x: Any) -> Any:
         """Tell which of the numbers x lie in the set."""
@@ -153,6 +166,7 @@ class Event(NamedTuple):
     boxes: list[Box]
     domains: dict[int, Domain]
     written: Any
+    notes: tuple[str, ...] = ()  # what an answer must say about the way it was read
 
     def holds(self, columns: Mapping[int, np.ndarray]) -> np.ndarray:
         """Tell which rows lie in the event, from their level codes and numbers."""

@@ -285,14 +285,32 @@ def check_dates(dates: Any, locals: Mapping[Any, Local]) -> Frozen:
     """Give the zone of each node that holds dates. They may also be listed, without zones."""
     zones = dates if isinstance(dates, Mapping) else dict.fromkeys(as_labels(dates, locals), "")
     for label, zone in zones.items():
-        if label not in locals or isinstance(locals[label], Table | Logit):
-            numeric = (v for v, local in locals.items() if not isinstance(local, Table | Logit))
-            raise unknown("numeric node, for dates=, called", label, numeric)
+        _check_numeric(label, locals, "dates")
         if not is_zone(zone):
             raise PdgmValueError(
                 f"{label!r} needs a zone such as 'Asia/Tokyo' or '', not {zone!r}."
             )
     return Frozen(zones)
+
+
+def check_scores(scores: Any, locals: Mapping[Any, Local]) -> Frozen:
+    """Give the sorted values of each numeric node that takes only a few."""
+    if not isinstance(scores, Mapping | None):
+        raise PdgmTypeError("scores= maps nodes to their values, as in {'item': [1, 2, 3, 4]}.")
+    found = {}
+    for label, given in (scores or {}).items():
+        _check_numeric(label, locals, "scores")
+        values = list(given) if isinstance(given, Iterable) else []
+        if not (values and all(isinstance(x, Real) and math.isfinite(x) for x in values)):
+            raise PdgmValueError(f"The scores of {label!r} must be a list of finite numbers.")
+        found[label] = tuple(sorted(set(map(float, values))))
+    return Frozen(found)
+
+
+def _check_numeric(label: Hashable, locals: Mapping[Any, Local], option: str) -> None:
+    if label not in locals or isinstance(locals[label], Table | Logit):
+        numeric = (v for v, local in locals.items() if not isinstance(local, Table | Logit))
+        raise unknown(f"numeric node, for {option}=, called", label, numeric)
 
 
 def constant_sd(local: Any) -> float:

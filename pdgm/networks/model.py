@@ -167,7 +167,7 @@ def labelled(labels: Iterable[Hashable], name: Hashable = None, dtype: Any = Non
 class Model:
     """The local distributions of an acyclic network, checked against each other, as arrays."""
 
-    def __init__(self, locals: Mapping[Hashable, Local], dates: Mapping[Hashable, str]) -> None:
+    def __init__(self, locals: Mapping[Hashable, Local], dates: Mapping, scores: Mapping) -> None:
         order = TopologicalSorter({label: local.parents for label, local in locals.items()})
         self.labels = tuple(order.static_order())
         self.position = {label: v for v, label in enumerate(self.labels)}
@@ -189,6 +189,9 @@ class Model:
         self.codes = [{level: k for k, level in enumerate(levels)} for levels in self.levels]
         held = {self.position[k]: x for k, x in locals.items() if isinstance(x, Fixed)}
         self.fixed = {v: local.value for v, local in held.items()}
+        self.scores = {
+            self.position[k]: x for k, x in scores.items() if self.position[k] not in held
+        }
         # What is known before any evidence: fixed numbers, and the code of an only level.
         self.constants: dict[int, Any] = {v: 0 for v, size in enumerate(self.sizes) if size == 1}
         self.constants |= {v: local.intercept for v, local in held.items()}

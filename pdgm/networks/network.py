@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from functools import cached_property, partial
 from graphlib import CycleError
+from operator import attrgetter
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,7 +15,15 @@ from pdgm.errors import PdgmValueError
 from pdgm.graphs import DAG
 from pdgm.networks.inference import effects, queries
 from pdgm.networks.inference.posterior import Posterior
-from pdgm.networks.local import Frozen, Local, Table, check_dates, check_locals, constant_sd
+from pdgm.networks.local import (
+    Frozen,
+    Local,
+    Table,
+    check_dates,
+    check_locals,
+    check_scores,
+    constant_sd,
+)
 from pdgm.networks.model import Model, labelled
 from pdgm.networks.record import Fit
 from pdgm.networks.reports import summary
@@ -37,7 +46,8 @@ class Network(Displayed):
 
     `nodes` lists the nodes, `locals` maps them to their distributions, `levels` maps the
     categorical ones to their levels, and `log` lists the log-normal ones. `dates` maps the
-    numeric nodes that count days since 1970 to their time zone, or to "" for none.
+    numeric nodes that count days since 1970 to their time zone, or to "" for none. `scores` maps
+    few-valued numeric nodes to their values: on a scale of 1 to 5, `s >= 5` means `s > 4.5`.
 
     >>> from pdgm import Gaussian, Network
     >>> net = Network({"x": Gaussian(0, sd=1), "y": Gaussian(1, {"x": 2}, sd=1)})
@@ -50,16 +60,18 @@ class Network(Displayed):
     levels: Mapping[Any, tuple]
     log: tuple[Hashable, ...]
     dates: Mapping[Any, str]
+    scores: Mapping[Any, tuple[float, ...]]
     fit: Any
     _model: Model
     _open: tuple  # the edges whose direction the fit's graph left open
 
     def __init__(
-        self, locals: Mapping[Any, Local], *, dates: Any = None, fit: Fit | None = None
+        self, locals: Mapping, *, dates: Any = None, scores: Any = None, fit: Fit | None = None
     ) -> None:
         check_locals(locals)
+        dates, scores = check_dates(dates, locals), check_scores(scores, locals)
         try:
-            model = Model(locals, dates := check_dates(dates, locals))
+            model = Model(locals, dates, scores)
         except CycleError:
             _dag_of(locals)  # raises the error that prints the cycle
             raise
@@ -73,6 +85,7 @@ class Network(Displayed):
             levels=levels,
             log=tuple(model.labels[v] for v in model.listed if model.logged[v]),
             dates=dates,
+            scores=scores,
             fit=fit,
             _model=model,
             _open=fit.pdag.undirected_edges if fit and fit.pdag is not None else (),
@@ -82,16 +95,14 @@ class Network(Displayed):
         raise AttributeError("A network does not change. Build another: Network({**net.locals}).")
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Network) and (self.locals, self.dates) == (
-            other.locals,
-            other.dates,
-        )
+        parts = attrgetter("locals", "dates", "scores")
+        return isinstance(other, Network) and parts(self) == parts(other)
 
     def __hash__(self) -> int:
         return hash(frozenset(self.nodes))
 
     def __reduce__(self) -> tuple:
-        build = partial(type(self), dates=self.dates, fit=self.fit)
+        build = partial(type(self), dates=self.dates, scores=self.scores, fit=self.fit)
         return build, (dict(self.locals),), {"_open": self._open}
 
     # What the network is

@@ -24,9 +24,10 @@ def write(network: Network, rename: bool) -> str:
     _check_cases(network.locals)
     nodes = []
     for name, local in network.locals.items():
-        zone = {"zone": network.dates[name]} if name in network.dates else {}
+        extra: dict[str, Any] = {"zone": network.dates[name]} if name in network.dates else {}
+        extra |= {"scores": network.scores[name]} if name in network.scores else {}
         try:
-            nodes.append(json.dumps({"name": encode(name), **_plain(local), **zone}))
+            nodes.append(json.dumps({"name": encode(name), **_plain(local), **extra}))
         except PdgmError as error:
             raise type(error)(f"Node {name!r} cannot be saved. {error}") from None
     fit = None if network.fit is None else _plain_fit(network.fit)
@@ -48,7 +49,7 @@ def read(content: bytes) -> Network:
             f"its version is {version!r}, and this pdgm reads version {VERSION}. "
             + ("Upgrade pdgm." if newer else "Save the network again.")
         )
-    locals, dates = {}, dict[Any, str]()
+    locals, dates, scores = {}, dict[Any, str](), dict[Any, list]()
     with _part("the list of nodes"):
         for k, node in enumerate(_list(plain["nodes"]), 1):
             with _part(f"node {k}"):
@@ -56,11 +57,12 @@ def read(content: bytes) -> Network:
                     raise ValueError(f"{name!r} is listed twice")
                 locals[name] = _local(node)
                 dates |= {name: node["zone"]} if "zone" in node else {}
+                scores |= {name: node["scores"]} if "scores" in node else {}
         _check_cases(locals)
     with _part("the fit"):
         fit = None if plain["fit"] is None else _fit(plain["fit"], locals)
     with _part("the network"):
-        network = Network(locals, dates=dates, fit=fit)
+        network = Network(locals, dates=dates, scores=scores, fit=fit)
         vars(network)["_open"] = tuple((a, b) for a, b in map(_labels, plain["open"]))
         if not all(a in locals and b in locals for a, b in network._open):
             raise ValueError("an open edge joins unknown nodes")

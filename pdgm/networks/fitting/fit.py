@@ -133,7 +133,11 @@ def _estimate(
     size = sum(e.parameters for e in estimators)
     fit = Fit(method, round(n), float(loglik), size, records, tuple(notes), pdag)
     zones = {v: zone_of(source, j) for v, j in reader.columns.items() if v in reader.numeric}
-    return Network(locals_, dates={v: x for v, x in zones.items() if x is not None}, fit=fit)
+    dates = {v: zone for v, zone in zones.items() if zone is not None}
+    # Whole numbers that seldom repeat have levels too, but new rows would hold other values.
+    read = {v: source.variable(reader.columns[v]) for v in zones}
+    scores = {v: x.scores for v, x in read.items() if x.levels and x.kind is not Kind.NUMERIC}
+    return Network(locals_, dates=dates, scores=scores, fit=fit)
 
 
 def _gap_notes(empty: float, lacking: float, allowed_for: bool) -> list[str]:

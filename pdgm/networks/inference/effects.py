@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from pdgm.data.estimate import Estimate
-from pdgm.data.events import above
 from pdgm.errors import PdgmTypeError, PdgmValueError, listing
 from pdgm.networks.inference import evidence, sampling, uncertainty
 from pdgm.networks.local import Fixed, Gaussian, Local, LogNormal, Table
@@ -28,16 +27,23 @@ def intervened(network: Any, settings: Any) -> Any:
     held = _held(network._model, settings)
     if edges := _open_edges(network, list(held)):
         raise PdgmValueError(f"{_unsettled(edges)} effect() gives the range over the directions.")
-    changed = type(network)({**network.locals, **held}, dates=network.dates)
+    changed = _rebuilt(network, {**network.locals, **held})
     vars(changed)["_open"] = tuple(edge for edge in network._open if edge[0] not in held)
     return changed
+
+
+def _rebuilt(network: Any, locals: Mapping[Hashable, Local]) -> Any:
+    """Give a network of other distributions, whose nodes hold the same dates and scores."""
+    dates = {v: zone for v, zone in network.dates.items() if v in locals}
+    scores = {v: values for v, values in network.scores.items() if v in locals}
+    return type(network)(locals, dates=dates, scores=scores)
 
 
 def _held(model: Model, settings: Any) -> dict[Hashable, Any]:
     event, held = evidence.read(model, settings), dict[Hashable, Any]()
     for v, (_, label, codes, ordered, _) in event.domains.items():
         values: Any = event.boxes[0].get(v, ()) if len(event.boxes) == 1 else ()
-        if len(values) != 1 or not (codes or values[0][1] == above(values[0][0])):
+        if len(values) != 1 or not (codes or values.is_point):
             raise PdgmValueError(
                 f"An intervention sets {label!r} to one value, as in do({{'x': 1}}). "
                 "For a range, pass evidence as given=."
@@ -151,14 +157,13 @@ class _Question:
         self, network: Any, between: list[int], held: list[Local], span: float
     ) -> Estimate:
         """Subtract the outcomes of two interventions, and divide by `span`."""
-        build, outcomes = type(network), [network._model.index(label) for label in self.outcomes]
+        outcomes = [network._model.index(label) for label in self.outcomes]
         nodes = [network._model.labels[v] for v in network._model.ancestors(outcomes)]
-        dates = {v: zone for v, zone in network.dates.items() if v in nodes}
         nodes.remove(self.cause)
 
         def arms(of: Any) -> Iterator[Any]:
             kept = {v: of.locals[v] for v in nodes}
-            return (build(kept | {self.cause: own}, dates=dates) for own in held)
+            return (_rebuilt(network, kept | {self.cause: own}) for own in held)
 
         def difference(of: Any) -> float:
             low, high = (self._outcome(arm).value for arm in arms(of))
@@ -181,7 +186,7 @@ class _Question:
             method=method,
             limits=(-math.inf, math.inf) if self.event is None else (-1, 1),
             paths=paths,
-            notes=notes + (_GUESSED,) * bool(guessed > sampled / 2),
+            notes=low.notes + notes + (_GUESSED,) * bool(guessed > sampled / 2),
         )
 
     def _outcome(self, network: Any) -> Estimate:
@@ -202,7 +207,7 @@ class _Question:
             if self.event is None:
                 y = model.column(v := model.index(self.on), values[v])
             else:
-                event = evidence.read(model, self.event)
+                event = evidence.read_outcome(model, self.event)
                 numbers = {
                     v: model.column(v, values[v]) for v in event.domains if not model.sizes[v]
                 }
@@ -299,7 +304,7 @@ def _equivalents(network: Any, cause: Hashable, edges: list[tuple]) -> Iterator[
             kind = LogNormal if v in network.log else Gaussian
             sd = math.sqrt(max(cov[i, i] - slopes @ cov[at, i], 1e-16 * cov[i, i]))
             locals[v] = kind(mean[i] - slopes @ mean[at], dict(zip(parents, slopes)), sd=sd)
-        yield type(network)(locals, dates=network.dates)
+        yield _rebuilt(network, locals)
 
 
 def _table_on(network: Any, v: Hashable, parents: list) -> Table:

@@ -1,7 +1,7 @@
 """Turn an event about a network's nodes into cases that the methods of inference take."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -34,9 +34,37 @@ def domain(model: Model, label: Hashable) -> Domain:
     return Domain(v, label, model.codes[v], model.ordered[v], model.zones.get(v))
 
 
-def read(model: Model, event: Any) -> Event:
-    """Read a mapping or a string about the nodes."""
-    return read_event(event, model.position, partial(domain, model))
+def read(model: Model, given: Any) -> Event:
+    """Read evidence, as a mapping or a string. A single score is a point, as it was in the fit."""
+    event = read_event(given, model.position, partial(domain, model))
+    return _on_scores(model, event, event.boxes) if model.scores else event
+
+
+def read_outcome(model: Model, outcome: Any, given: Sequence[Box] = ()) -> Event:
+    """Read an event whose probability is asked, under the boxes of the evidence."""
+    event = read_event(outcome, model.position, partial(domain, model))
+    return _on_scores(model, event, given) if model.scores else event
+
+
+def _on_scores(model: Model, event: Event, given: Sequence[Box]) -> Event:
+    """Widen scores to the numbers nearest to them, but for nodes that `given` holds at points."""
+    widened = {
+        v: model.scores[v]
+        for v in event.domains
+        if v in model.scores and not (given and all(v in box and box[v].is_point for box in given))
+    }
+    if not widened:
+        return event
+    boxes = [
+        {v: values.nearest(widened[v]) if v in widened else values for v, values in box.items()}
+        for box in event.boxes
+    ]
+    notes = tuple(
+        f"{model.labels[v]!r} is read as one of its values, {scores[0]:g} to {scores[-1]:g}: "
+        "each stands for the numbers nearest to it."
+        for v, scores in widened.items()
+    )
+    return Event([box for box in boxes if all(box.values())], event.domains, event.written, notes)
 
 
 def cases(model: Model, boxes: list[Box]) -> list[Facts]:

@@ -268,4 +268,5 @@ class Posterior(Displayed):
                 scopes = [nodes] if small else [(v,) for v in nodes]
                 categorical["se"] = np.concatenate([self._joint(s)[1].ravel() for s in scopes])
         title = f"Distribution given {self._given}" if self._given.domains else "Distribution"
-        return Report(title, numeric, *dated, categorical, self.method, rows=60)
+        notes = self._given.notes
+        return Report(title, numeric, *dated, categorical, self.method, notes=notes, rows=60)

@@ -40,7 +40,7 @@ class MostProbable(Displayed, Frozen):
         error = f", standard error {format_number(found.se, 2)}" if found.se else ""
         title = f"Most probable explanation (probability {format_number(found.value)}{error})"
         table = pd.DataFrame({"node": labelled(self), "level": list(map(str, self.values()))})
-        return Report(title, table, found.method, rows=60)
+        return Report(title, table, found.method, notes=found.notes, rows=60)
 
 
 def solve(model: Model, facts: evidence.Facts, targets: Sequence[int] = ()) -> Exact | Simulated:
@@ -85,7 +85,8 @@ def query(model: Model, nodes: Any, given: Any) -> Posterior:
 
 def prob(model: Model, event: Any, given: Any) -> Estimate:
     """Give P(event | given) = P(event and given) / P(given), each in logarithms."""
-    wanted, known = evidence.read(model, event), evidence.read(model, given)
+    known = evidence.read(model, given)
+    wanted = evidence.read_outcome(model, event, known.boxes)
     if not wanted.domains:
         raise PdgmValueError("The event names no node. Write one such as 'x > 1' or {'x': 1}.")
     whole = condition(model, known)
@@ -106,7 +107,9 @@ def prob(model: Model, event: Any, given: Any) -> Estimate:
         counted = pool([p.log_probability for p in whole], [p.share(wanted) for p in whole])
         if counted[0] > 0.01 and counted[1] < se:
             value, se = counted
-    notes = ["A numeric node takes any one value with probability 0."] * (len(inside) < len(found))
+    notes = tuple(dict.fromkeys(wanted.notes + known.notes))
+    if found and not inside:
+        notes += ("A numeric node takes any one value with probability 0.",)
     return Estimate(
         min(float(value), 1.0),
         float(se),
@@ -114,7 +117,7 @@ def prob(model: Model, event: Any, given: Any) -> Estimate:
         method=method_of(whole + inside),
         dof=sampling.REPLICATES - 1,
         limits=(0, 1),
-        notes=tuple(notes) if not inside else (),
+        notes=notes,
     )
 
 
