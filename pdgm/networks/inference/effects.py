@@ -17,8 +17,8 @@ PATHS = 10  # shown with an effect
 SCORED = 2**14  # rows behind the sampling error of a simulated effect
 _PRESENT = ("1", "1.0", "true", "yes", "y")
 _GUESSED = (
-    "The answer rests on combinations of parents that the rows do not cover; summary() lists "
-    "them. The standard error allows for that, roughly."
+    "The data cannot settle this effect: it rests on combinations of parents that the rows do not "
+    "cover, which summary() lists. The standard error allows for that, roughly."
 )
 
 
@@ -171,10 +171,10 @@ class _Question:
 
         low, high = map(self._outcome, arms(network))
         se, method = math.hypot(low.se, high.se), max(low.method, high.method)
-        sampled = guessed = 0.0
+        sampled = guessed = blank = 0.0
         if network.fit:
             smooth = self._scores(list(arms(network)), nodes) if se else difference
-            sampled, guessed = uncertainty.standard_errors(network, smooth, nodes)
+            sampled, guessed, blank = uncertainty.standard_errors(network, smooth, nodes)
         model = network._model
         links = {(v, p): math.nan for v in between for p in model.parents[v] if p in between}
         paths, notes = _strongest_paths(model, between, links, 1)
@@ -186,7 +186,7 @@ class _Question:
             method=method,
             limits=(-math.inf, math.inf) if self.event is None else (-1, 1),
             paths=paths,
-            notes=low.notes + notes + (_GUESSED,) * bool(guessed > sampled / 2),
+            notes=low.notes + notes + (_GUESSED,) * bool(max(guessed, blank) > sampled / 2),
         )
 
     def _outcome(self, network: Any) -> Estimate:

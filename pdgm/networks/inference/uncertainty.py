@@ -31,14 +31,18 @@ def variance(network: Any, gradient: Mapping[tuple[Hashable, Hashable], float]) 
 
 def standard_errors(
     network: Any, function: Callable[[Any], Any], nodes: Iterable[Hashable]
-) -> tuple[Any, Any]:
+) -> tuple[Any, Any, Any]:
     """Give the errors of `function(network)` from sampling, and from lines that the fit guessed.
 
+    The third is roughly the part of the first that comes from tables' combinations without rows.
     The function must depend only on `nodes`, and be smooth in their parameters.
     """
     found, fits = {v: parameters_of(network, v) for v in nodes}, network.fit.nodes
     error = partial(_error, network, function, function(network), found)
-    return error(_directions(fits, {v: found[v][1] for v in found})), error(_guesses(fits, found))
+    values = {v: found[v][1] for v in found}
+    tables = {v: values[v] for v in found if found[v][0].is_table}
+    steps = _directions(fits, values), _guesses(fits, found), _blanks(fits, tables)
+    return error(steps[0]), error(steps[1]), error(steps[2])
 
 
 def _error(
@@ -69,6 +73,15 @@ def _guesses(fits: Mapping, nodes: Iterable[Hashable]) -> Iterator[dict]:
         step = np.zeros(roots[node].shape[:2])
         step[case] = roots[node][case, :, column]
         yield {node: step}
+
+
+def _blanks(fits: Mapping, tables: Mapping[Hashable, np.ndarray]) -> Iterator[dict]:
+    """Yield random steps, by node, in the combinations of parents that no row has."""
+    empty = {v: rows for v in tables if (rows := fits[v].counts.sum(axis=1) == 0).any()}
+    rng = np.random.default_rng(0)
+    for _ in range(GUESSES if empty else 0):
+        steps = {v: fits[v].draw(tables[v], rng) * rows[:, None] for v, rows in empty.items()}
+        yield {v: step / math.sqrt(GUESSES) for v, step in steps.items()}
 
 
 def _directions(fits: Mapping, values: Mapping[Hashable, np.ndarray]) -> Iterator[dict]:

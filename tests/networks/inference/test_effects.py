@@ -178,6 +178,16 @@ def test_an_effect_that_the_rows_cannot_show_is_not_given_as_precise(dose, gaps,
     assert abs(found.value - 2) < 3 * found.se < 0.5 and not found.notes
 
 
+@pytest.mark.parametrize("gaps", [0, 20])
+def test_an_effect_through_a_tables_empty_combination_says_so(gaps):
+    draws = np.random.default_rng(0).random((3, 400)) < 0.5
+    df = pd.DataFrame(draws.T, columns=["ill", "x", "y"])
+    df["y"] = df.y.astype(float).mask(df.index < gaps)
+    dag = "ill -> x; ill -> y; x -> y"
+    assert not df.gm.fit_bn(dag).effect("x", "y").notes
+    assert "cannot settle" in repr(df.assign(x=df.x & ~df.ill).gm.fit_bn(dag).effect("x", "y"))
+
+
 def test_the_doubt_about_many_empty_combinations_adds_up():
     ward = np.arange(480) % 120
     df = pd.DataFrame({"ward": pd.Categorical(ward), "x": ward % 2 == 0})

@@ -81,7 +81,9 @@ def test_a_fit_follows_the_rows(bfi, fit):
     assert net.prob("N2 >= 5").value == approx(norm.sf(4.5, bfi.N2.mean(), bfi.N2.std()))
     assert sum(net.prob({"N1": k}).value for k in range(1, 7)) == approx(1)
     for event in ("N1 >= 5", "N1 == 6", "N2 >= 6", "N2 <= 1", "N1 > 3 and N2 > 3"):
-        assert net.prob(event).value == approx(bfi.eval(event).mean(), abs=0.05)  # no item is a bell
+        assert net.prob(event).value == approx(
+            bfi.eval(event).mean(), abs=0.05
+        )  # no item is a bell
 
 
 def test_which_columns_have_scores(bfi):

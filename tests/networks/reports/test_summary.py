@@ -63,7 +63,7 @@ def test_the_delta_method_gives_each_parameter_its_own_error(
 ):
     monkeypatch.setattr(uncertainty, "DIRECTIONS", directions)
     net = ROWS.assign(x=ROWS.x.mask(ROWS.index < 9 * gaps)).gm.fit_bn(MIXED)
-    found, _ = uncertainty.standard_errors(net, lambda x: x.coefficients.estimate.values, net.nodes)
+    found = uncertainty.standard_errors(net, lambda x: x.coefficients.estimate.values, net.nodes)[0]
     assert_allclose(found, net.coefficients.se, tolerance)
 
 
