@@ -27,7 +27,7 @@ MAX_TESTS = 64  # in a group, whose work grows with the square of its columns
 MAX_GROUPS = 32  # that are decided at a time
 WORK = 150  # products of monomials that take as long as one test's own pass
 MAX_MOMENT = 1000  # of a monomial's mean square; beyond it, expanding a power loses digits
-ROWS = 2048  # at a time, to stay in the processor's cache
+ROWS = 2**14  # at a time; with fewer, threads spend their time waiting for the interpreter
 
 
 class Group(NamedTuple):
@@ -126,11 +126,18 @@ def _group_sums(group: Group, values: np.ndarray, weights: np.ndarray | None) ->
         np.multiply(monomials[terms[term[:-1]]], white[term[-1]], monomials[i])
     np.matmul(group.slopes[k:], white, residuals)
     np.subtract(values[group.tested], residuals, residuals)
-    low = (monomials if weights is None else monomials * weights) @ rows.T
+    weighted = monomials if weights is None else monomials * weights
+    low = np.add.reduce(_pieces(weighted) @ _pieces(rows).mT)
     np.square(residuals, residuals)
     if weights is not None:
         residuals *= np.sqrt(weights)
     return low[:, m:], low[:, :m], products(rows[: m + 1])[:, :m]
+
+
+def _pieces(rows: np.ndarray) -> np.ndarray:
+    """Cut rows into a stack of short pieces, on which BLAS is quickest."""
+    pieces, left = divmod(rows.shape[1], 512)
+    return rows[None] if left else rows.reshape(len(rows), pieces, 512).swapaxes(0, 1)
 
 
 def _each_test(

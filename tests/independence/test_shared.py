@@ -2,11 +2,13 @@
 
 from itertools import combinations
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
 
+import pdgm.dask  # noqa: F401
 from pdgm.independence import batch
 from tests.independence.tables import normal
 
@@ -37,6 +39,13 @@ def test_a_batch_equals_single_calls(kind, n):
         alone = gm.ci_test(*hypothesis)
         assert (row.method, row.dof) == (alone.method, alone.dof)
         assert (row.statistic, row.effect) == approx((alone.statistic, alone.effect), rel=1e-8)
+
+
+def test_long_tables_and_partitions_change_nothing():
+    df = table("unequal", 17_000)
+    parts = dd.from_pandas(df, npartitions=3)
+    parts = dd.concat([parts.partitions[0].query("a > 99"), parts])  # an empty one first
+    pd.testing.assert_frame_equal(df.gm.ci_tests(BATCH), parts.gm.ci_tests(BATCH), rtol=1e-9)
 
 
 def test_few_tests_of_plain_data_need_a_pass_of_their_own(monkeypatch):

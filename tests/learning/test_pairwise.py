@@ -115,3 +115,14 @@ def test_a_pair_that_cannot_be_tested_is_said_to_be():
     graph = learn(df)
     assert "0 - 3" in next(line for line in repr(graph).splitlines() if "No test could" in line)
     assert graph.table.set_index(["x", "y"]).pvalue.isna()[0, 3]
+
+
+def test_a_pair_that_the_screen_passes_over_has_the_textbooks_figures():
+    df, _ = chain(100, 17)
+    table = learn(df).table.query("pvalue > 0.2").head(10)
+    for row in table.itertuples():
+        given = np.c_[np.ones(100), df.drop(columns=[row.x, row.y])]
+        a, b = (df[c] - given @ np.linalg.lstsq(given, df[c])[0] for c in (row.x, row.y))
+        r = np.corrcoef(a, b)[0, 1]
+        assert (row.dof, row.statistic) == (83, approx(r * np.sqrt(83 / (1 - r * r))))
+    assert len(table) == 10
