@@ -148,9 +148,12 @@ def scores(terms: Block, residuals: np.ndarray, strata: int) -> np.ndarray:
 
 def power_scores(along: np.ndarray, residuals: np.ndarray, weights: Any) -> np.ndarray:
     """Give the `scores` of each direction's square and cube, which stand as two strata."""
-    squares = along * along
-    powers = squares - 1, along * (squares - 3)  # Hermite's, uncorrelated for a normal direction
-    return np.concatenate([scores(Block(v, None, weights), residuals, 1) for v in powers])
+    power = np.square(along)
+    power -= 1  # Hermite's polynomials, which a normal direction leaves uncorrelated
+    squares = scores(Block(power, None, weights), residuals, 1)
+    power -= 2
+    power *= along
+    return np.concatenate([squares, scores(Block(power, None, weights), residuals, 1)])
 
 
 def clearest(linear: Regression, scores: np.ndarray, fitted: int = 0) -> np.ndarray:

@@ -27,12 +27,13 @@ class Survey(NamedTuple):
 
     def sums(self, block: Block, residuals: np.ndarray) -> dict[str, np.ndarray]:
         """Sum a term for each number times the residuals, and last times itself."""
-        lines, strata, sums = block.values[self.numbers] * self.scale, self.offsets.shape[1], {}
+        lines, strata, sums = block.values[self.numbers], self.offsets.shape[1], {}
+        lines *= self.scale
         if self.slopes:
             sums["slopes"] = scores(block._replace(values=lines), residuals, strata)
         if self.curves:
             if block.stratum is not None:
-                lines = lines + self.offsets.take(block.stratum, axis=1) * self.scale
+                lines += self.offsets.take(block.stratum, axis=1) * self.scale
             sums["curves"] = power_scores(lines, residuals, block.weights)
         return sums
 
