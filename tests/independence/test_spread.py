@@ -13,7 +13,9 @@ from pdgm.independence.spread import Spread, residual_products
 def test_the_inflation_and_dof_match_the_mean_and_variance_under_flips():
     rng, n = np.random.default_rng(0), 14
     values = rng.normal(size=(3, n)) / 50
-    values[:2, :8] += rng.permuted([[1, -1] * 4] * 2, axis=1)  # x is large in the rows where y's first column is
+    values[:2, :8] += rng.permuted(
+        [[1, -1] * 4] * 2, axis=1
+    )  # x is large in the rows where y's first column is
     values[2, 8:] += [1, -1] * 3
     block = Block(values, None, None)
     fit = regress(Pooled.of(1, block), 0, 1)
