@@ -113,6 +113,20 @@ def ising(_):
             row(f"binary {name}", n, draw, shape)
 
 
+def wide(folder):
+    """Independent copies of a network side by side, on fewer rows than columns."""
+    for name, copies in ("ecoli70", 10), ("sangiovese", 20), ("alarm", 10):
+        net = load(folder, name)
+        own = net.dag.moralize().edges
+        edges = [(f"{a} {k}", f"{b} {k}") for a, b in own for k in range(copies)]
+
+        def draw(n, seed, net=net, copies=copies):
+            parts = [net.sample(n, rng=100 * seed + k).add_suffix(f" {k}") for k in range(copies)]
+            return pd.concat(parts, axis=1)
+
+        row(f"{copies} x {name}", 200, draw, pdgm.Graph(edges), name == "ecoli70")
+
+
 def unrelated(_):
     def raw(n, seed):
         rng = np.random.default_rng(seed)
@@ -134,6 +148,6 @@ def unrelated(_):
 if __name__ == "__main__":
     warnings.simplefilter("ignore", pdgm.PdgmWarning)  # a rare level may be absent from a draw
     print(f"| Table | Rows | {' | '.join(METHODS)} |\n|---|---|{'---|' * len(METHODS)}")
-    for part in (gaussian, categorical, gaps, cycles, ising, unrelated):
+    for part in (gaussian, categorical, gaps, cycles, ising, wide, unrelated):
         if part.__name__ in sys.argv[2:] or len(sys.argv) == 2:
             part(sys.argv[1])

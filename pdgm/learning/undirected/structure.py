@@ -140,16 +140,17 @@ class Judge:
     def confirmed(self, parents: Links) -> Links:
         """Drop the arcs that a score found only because its model is wrong, as under outliers.
 
-        A long table's weakest arcs go first. If they all hold, the others are taken to.
+        A long table's arcs go in growing batches, weakest first, until a whole batch holds.
         """
         claims: list[Claim] = [(a, j, own) for j, own in parents.items() for a in sorted(own)]
         pairs, pvalues = math.comb(len(parents), 2), dict.fromkeys((c[:2] for c in claims), 0.0)
         chosen, tested = self.affordable(claims) if self.long else claims, 0
-        for batch in (chosen[:RETESTED], chosen[RETESTED:]) if self.long else (chosen,):
+        found = np.ones(len(claims), bool)
+        while batch := chosen[tested : max(2 * tested, RETESTED) if self.long else None]:
             pvalues |= self._retested(batch)
             tested += len(batch)
             found = discoveries(np.array([*pvalues.values()]), FALSE_DISCOVERIES, pairs)
-            if found.all():
+            if {claim[:2] for claim in batch} <= set(compress(pvalues, found)):
                 break
         self.note_untested(tested, len(claims))
         kept = copied(parents)
