@@ -28,7 +28,7 @@ from pdgm.threads import progress
 
 MAX_FEATURES = 10_000  # numbers, and indicators of levels
 # The columns that "auto" still searches: with at least as many rows, and with fewer.
-SEARCHED, SEARCHED_MIXED = (1000, 300), (200, 50)
+SEARCHED, SEARCHED_MIXED = (1000, 300), (75, 50)
 
 
 def is_wide(source: Source, selection: Selection) -> bool:
@@ -75,10 +75,12 @@ def _confirmed(judge: Judge) -> dict[Pair, Outcome]:
     picked = judge.affordable(claims)
     judge.note_untested(len(picked), len(claims))
     done = {claim[:2]: test for claim, test in zip(picked, judge.outcomes(picked))}
-    # A regression takes rare flags that meet by chance for a link, so it cannot have the last word.
-    alone = [edge for edge, test in done.items() if not test.informative]
-    done.update(zip(alone, judge.outcomes((a, b, set()) for a, b in alone)))
     tests = {claim[:2]: done.get(claim[:2]) or judge.linear(claim) for claim in claims}
+    # A regression takes rare flags that meet by chance for a link, so it cannot have the last word.
+    unsure = [edge for edge, test in tests.items() if not (edge in done and test.informative)]
+    for edge, alone in zip(unsure, judge.outcomes((a, b, set()) for a, b in unsure)):
+        weaker = max(tests[edge].log_pvalue, alone.log_pvalue * alone.informative)
+        tests[edge] = alone if edge in done else tests[edge]._replace(log_pvalue=weaker)
     pvalues = np.exp([test.log_pvalue if test.informative else 0 for test in tests.values()])
     found = discoveries(pvalues, FALSE_DISCOVERIES, math.comb(len(judge.place), 2))
     return dict(compress(tests.items(), found))

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import pdgm
+from pdgm.data.frame import FrameSource
 from pdgm.learning.undirected import structure, wide
 
 
@@ -32,7 +33,9 @@ def test_a_mixed_table_with_more_columns_than_rows(gaps):
 
 
 @pytest.mark.parametrize("law", ["rare flags", "log-normal", "labels"])
-def test_unrelated_columns_stay_apart(law):
+@pytest.mark.parametrize("budget", [0, structure.BUDGET])
+def test_unrelated_columns_stay_apart(law, budget, monkeypatch):
+    monkeypatch.setattr(structure, "BUDGET", budget)
     rng, shape = np.random.default_rng(0), (80, 150)
     draws = {
         "rare flags": rng.binomial(1, 0.08, shape),
@@ -62,3 +65,12 @@ def test_the_limit_counts_numbers_and_levels(monkeypatch):
     with pytest.raises(pdgm.LimitError, match="these columns have 12"):
         df.gm.independence_graph(method="blankets")
     assert not df[[0]].gm.independence_graph(method="blankets").edges
+
+
+@pytest.mark.parametrize(
+    ("n", "p", "label", "expected"),
+    [(100, 74, 1, False), (100, 75, 1, True), (40, 50, 1, True), (40, 300, 0, False)],
+)
+def test_which_tables_are_too_wide_to_search(n, p, label, expected):
+    source = FrameSource(chains(n, p)[0].iloc[:, : p + label], False, None)
+    assert wide.is_wide(source, source.select()) == expected
