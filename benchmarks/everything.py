@@ -50,7 +50,10 @@ def calls(kind, df, dag, folder):
     if kind == "dask":
         df = dd.from_pandas(df, chunksize=250_000).persist()
     cov = df.cov() if kind == "covariance" else None
-    gm = (lambda: df.gm) if cov is None else lambda: pdgm.from_covariance(cov, len(df))
+    gm = {
+        "counts": lambda: df.gm(freq="count"),
+        "covariance": lambda: pdgm.from_covariance(cov, len(df)),
+    }.get(kind, lambda: df.gm)
     text = rows.v0.dtype.kind != "f"
     found = {
         "audit": lambda: gm().audit(),
@@ -87,7 +90,8 @@ def calls(kind, df, dag, folder):
         found["sample"] = lambda: network.sample(len(df))
         found["diagnose"] = lambda: network.diagnose(df)
         found["query"] = lambda: repr(network.query("v2", {"v9": rows.v9[0]}))
-        found["effect"] = lambda: network.effect("v0", "v9")
+        on = {"v9": "low"} if kind == "text" else "v9"
+        found["effect"] = lambda: network.effect("v0", on, ("low", "high") if text else None)
         found["save, load"] = lambda: (network.save(path), pdgm.load(path))
     return found
 

@@ -239,8 +239,9 @@ class Accessor:
         columns
             By default, all but row counters, identifiers, free text and exact identities.
         method
-            "tests" tests each pair, "bic" searches by penalised likelihood, and "glasso" is the
-            graphical lasso. "auto" picks by the table's size and kinds; the result names its pick.
+            "tests" tests each pair, "bic" searches by penalised likelihood, "blankets" runs a
+            stepwise regression for each column of a wide table, and "glasso" is the graphical
+            lasso. "auto" picks by the table's size and kinds; the result names its pick.
         alpha, correction
             The level of the tests (0.05 by default; passing it asks for tests), and their
             correction for multiplicity, as in `ci_tests`.
