@@ -7,6 +7,7 @@ process of its own, so that its peak memory is its own too.
 """
 
 import json
+import os
 import resource
 import shutil
 import subprocess
@@ -42,7 +43,7 @@ def write(folder, rows):
 
 def measure(folder, work):
     WORK[work](dd.read_parquet(Path(folder, "0000.parquet")))  # imports and compiled code
-    seconds = best(lambda: WORK[work](dd.read_parquet(folder)), repeat=3, budget=10)
+    seconds = best(lambda: WORK[work](dd.read_parquet(folder)), repeat=3, budget=30)
     print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10]))
 
 
@@ -52,6 +53,7 @@ def main(parent, *millions):
             sys.exit(f"{parent} has no room for {rows:,} rows.")
         with tempfile.TemporaryDirectory(dir=parent) as folder:
             write(folder, rows)
+            os.sync()  # or the first work would share the disk with the writing
             found = {}
             for work in WORK:
                 command = [sys.executable, "-m", __spec__.name, folder, work]
