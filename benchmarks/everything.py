@@ -97,9 +97,9 @@ def calls(kind, df, dag, folder):
 
 
 def fastest(call, budget=0.5):
-    """A quick call is repeated, so its first run, with any imports, does not count."""
+    """A call is repeated unless it is very slow, so imports and compiling do not count."""
     first = best(call, 1)
-    return first if first > 3 else min(first, best(call, 20, budget))
+    return first if first > 8 else min(first, best(call, 20, budget))
 
 
 def run(kind, methods, alone, folder):

@@ -64,6 +64,8 @@ class FrameSource(TableSource):
         return variable
 
     def _may_count(self, columns: list[int]) -> list[int]:
+        if len(self.labels) > counts.WIDTH:
+            columns = [j for j in columns if counts.named_like_count(self.labels[j])]
         return [j for j in columns if counts.may_count(self.labels[j], self.column(j))]
 
     def _check_last_row(self) -> None:

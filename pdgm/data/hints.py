@@ -15,6 +15,8 @@ IDENTIFIER = re.compile(
     r"|(case|doc|record|row|serial)[ _.]?(no|nr|num|number)|subj(ect)?|patient|participant"
     rf"|respondent|{INDEX.pattern[4:]})|.*[a-z]I[Dd]"
 )
+# Each name that IDENTIFIER matches holds one of these, which are much quicker to rule out.
+STEMS = ("id", "index", "case", "doc", "row", "serial", "subj", "unnamed", "ent", "ant", "record")
 CLOCK = re.compile(r"(?i)(.*[ _.])?(t|time|day|week|month|quarter|year|period|trend|age|step)s?")
 TOTALS = frozenset(["total", "totals", "grand total", "sum"])
 REPEATS = 20_000  # rows in which an identifier is watched for repeats
@@ -41,6 +43,9 @@ def names_time(label: Hashable) -> bool:
 
 def identifiers(labels: Sequence[Hashable]) -> list[int]:
     """Find the columns that are named like an identifier."""
+    names = " ".join(map(str, labels)).lower()
+    if not any(stem in names for stem in STEMS):
+        return []
     return [j for j, label in enumerate(labels) if names_identifier(label)]
 
 

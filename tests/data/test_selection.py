@@ -73,9 +73,12 @@ def test_a_code_for_unknown_is_pointed_out(b, code):
     assert "code" not in b.assign(age=np.arange(40, 100)).gm.audit().note["age"]
 
 
-def test_an_id_that_repeats_is_pointed_out(b):
-    df = b.assign(subject_id=np.arange(60) // 3 + 100)
-    texts = df.gm.audit().note["subject_id"], df.gm.ci_test("x", "y"), df.gm.fit_gbn("x -> y")
+@pytest.mark.parametrize(
+    "name", ["subject_id", "ID", "userId", "Subj", "patient", "participant", "case no", "serial_nr"]
+)
+def test_an_id_that_repeats_is_pointed_out(b, name):
+    df = b.assign(**{name: np.arange(60) // 3 + 100})
+    texts = df.gm.audit().note[name], df.gm.ci_test("x", "y"), df.gm.fit_gbn("x -> y")
     assert all("may not be independent" in str(text) for text in texts)
 
 
