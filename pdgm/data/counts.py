@@ -78,7 +78,7 @@ def find(head: Callable[[int], pd.DataFrame], candidates: Sequence[int]) -> int 
 def _could_be_cells(head: pd.DataFrame, candidates: Sequence[int]) -> bool:
     """Rule out, from the first rows, that all columns but one key distinct cells."""
     arrays = [head._get_column_array(j) for j in range(head.shape[1])]
-    if len(arrays) > WIDTH or len(_measurements(head)) > 1:
+    if len(_measurements(head)) > 1:
         return False
     others = [a[:HEAD] for j, a in enumerate(arrays) if j not in candidates]
     if len(candidates) > 1 or not others:

@@ -15,12 +15,13 @@ from pdgm.data.reading import read
 from pdgm.data.schema import Variable
 from pdgm.data.table import TableSource, Types
 from pdgm.errors import PdgmTypeError, PdgmValueError
-from pdgm.threads import cores
+from pdgm.threads import cores, in_parallel
 
 T = TypeVar("T")
 
 CHUNK = 2**17  # rows
 CHUNK_BYTES = 2**25
+LONG = 2**15  # rows from which threads pay for themselves in hashing text
 
 
 class FrameSource(TableSource):
@@ -52,20 +53,20 @@ class FrameSource(TableSource):
         first = self.frame if self.size <= rows else self.frame.iloc[:rows]
         return first if columns is None else first.iloc[:, list(columns)]
 
+    def map_columns(self, function: Callable[[int], T], columns: Sequence[int]) -> list[T]:
+        """Map over columns; long ones of text, whose hashing is most of the work, in threads."""
+        if self.size < LONG or sum("str" in str(self.column(j).dtype) for j in columns) < 2:
+            return list(map(function, columns))
+        return in_parallel(function, columns, "Reading")
+
     def _read(self, columns: list[int]) -> list[Variable]:
-        """Long columns of text, whose hashing is most of the work, are read in threads."""
-        if self.size < CHUNK // 4 or sum("str" in str(self.column(j).dtype) for j in columns) < 2:
-            return list(map(self._read_column, columns))
-        with ThreadPoolExecutor(cores()) as pool:
-            return list(pool.map(self._read_column, columns))
+        return self.map_columns(self._read_column, columns)
 
     def _read_column(self, j: int) -> Variable:
         variable, self.arrays[j] = read(self.labels[j], self.column(j), self.types.get(j))
         return variable
 
     def _may_count(self, columns: list[int]) -> list[int]:
-        if len(self.labels) > counts.WIDTH:
-            columns = [j for j in columns if counts.named_like_count(self.labels[j])]
         return [j for j in columns if counts.may_count(self.labels[j], self.column(j))]
 
     def _check_last_row(self) -> None:

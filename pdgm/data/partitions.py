@@ -78,11 +78,9 @@ class PartitionSource(TableSource):
         ]
 
     def _may_count(self, columns: list[int]) -> list[int]:
-        narrow, dtypes = len(self.labels) <= counts.WIDTH, list(self.frame.dtypes)
+        dtypes = list(self.frame.dtypes)
         columns = [
-            j
-            for j in columns
-            if counts.named_like_count(self.labels[j]) or (narrow and dtypes[j].kind in "fiu")
+            j for j in columns if dtypes[j].kind in "fiu" or counts.named_like_count(self.labels[j])
         ]
         named = self._first(sorted(self.named)) if columns else {}
         if not columns or any(counts.is_measurement(self.labels[j], named[j]) for j in named):

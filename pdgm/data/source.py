@@ -33,7 +33,7 @@ class Source(ABC):
         self.labels = tuple(labels)
         self.named: set[int] = set()
         self.known: dict[Request, Cells] = {}  # sums that the reading rules have already made
-        self.blocks: list[tuple[dict[int, int], Cells]] = []  # those of numbers without gaps
+        self.blocks: list[tuple[dict[int, int], Cells, bool]] = []  # those of numbers alone
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:
@@ -146,24 +146,25 @@ class Source(ABC):
         answers = self.cells(requests)
         for request, cells in zip(requests, answers):
             self.known[request] = cells
-            if not request.categorical and cells.n == self.n > 0:
-                self.blocks.append(({j: k for k, j in enumerate(request.numeric)}, cells))
+            if not request.categorical:
+                places = {j: k for k, j in enumerate(request.numeric)}
+                self.blocks.append((places, cells, cells.n == self.n > 0))
         return answers
 
-    def recall(self, numeric: Sequence[int]) -> Cells | None:
-        """Give these numbers' sums from a remembered request that has them all, without a pass."""
-        for request, cells in self.known.items():
-            if not request.categorical and set(request.numeric) >= set(numeric):
-                return cells.only([request.numeric.index(j) for j in numeric])
+    def recall(self, numeric: Sequence[int], all_rows: bool = False) -> Cells | None:
+        """Give these numbers' sums from a remembered request that has them all, without a pass.
+
+        Unless `all_rows`, its other columns' gaps may have cost it rows.
+        """
+        for places, cells, whole in self.blocks:
+            if (whole or not all_rows) and places.keys() >= set(numeric):
+                return cells.only([places[j] for j in numeric])
         return None
 
     def _answer(self, request: Request) -> Cells | None:
         if request in self.known or request.categorical:
             return self.known.get(request)
-        for places, cells in self.blocks:
-            if places.keys() >= set(request.numeric):
-                return cells.only([places[j] for j in request.numeric])
-        return None
+        return self.recall(request.numeric, all_rows=True)
 
     def moments(self, columns: Sequence[int]) -> Moments:
         """Estimate the mean and covariance by maximum likelihood, on all rows, gaps or not."""

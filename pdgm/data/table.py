@@ -79,7 +79,10 @@ class TableSource(Source):
             self._check_last_row()
         if self.freq is not None:
             return None if self.freq is False else self.freq
-        whole = self._may_count([j for j in range(len(self.labels)) if j not in self.named])
+        others = [j for j in range(len(self.labels)) if j not in self.named]
+        if len(self.labels) > counts.WIDTH:
+            others = [j for j in others if counts.named_like_count(self.labels[j])]
+        whole = self._may_count(others)
         return counts.find(self.head, whole) if whole else None
 
     def column_notes(self, j: int, extremes: np.ndarray | None = None) -> list[str]:

@@ -82,8 +82,7 @@ class Acyclic(BaseGraph):
         >>> DAG("a -> b -> c -> d").ancestors("c")
         ('a', 'b')
         """
-        start = {self._position(u) for u in as_labels(v, self._index)}
-        return self._labels(reach(self._pattern.parents, start) - start)
+        return self._reached(self._pattern.parents, v)
 
     def descendants(self, v: Any) -> tuple[Hashable, ...]:
         """Give the other nodes to which arrows lead from v, or from any of a list.
@@ -92,8 +91,11 @@ class Acyclic(BaseGraph):
         >>> DAG("a -> b -> c -> d").descendants("b")
         ('c', 'd')
         """
+        return self._reached(self._pattern.children, v)
+
+    def _reached(self, steps: list[set[int]], v: Any) -> tuple[Hashable, ...]:
         start = {self._position(u) for u in as_labels(v, self._index)}
-        return self._labels(reach(self._pattern.children, start) - start)
+        return self._labels(reach(steps, start) - start)
 
     def skeleton(self) -> Graph:
         """Drop the directions.

@@ -97,8 +97,7 @@ def _deviances(sample: Sample, categorical: list[int], numeric: list[int]) -> tu
     def of_cells(*without: int, separate: bool = False) -> float:
         margin = cells.margin([k for k, v in enumerate(categorical) if v not in without])
         kept = [k for k, v in enumerate(numeric) if v not in without]
-        margin.mean, margin.scatter = margin.mean[:, kept], margin.scatter[:, kept][:, :, kept]
-        found = measure(margin)
+        found = measure(margin.only(kept))
         return float(found.counts + (found.separate if separate else found.pooled))
 
     return of_cells, cells.scatter.sum(axis=0)

@@ -16,6 +16,7 @@ from pdgm.independence.contingency import contingency_tests
 from pdgm.independence.gram import Gram, gram, pillai
 from pdgm.independence.outcome import Hypothesis, Outcome, run_jobs
 from pdgm.independence.regression import has_direction, textbook_job
+from pdgm.learning.dag.effects import flags
 from pdgm.threads import checkpoint
 
 FALSE_DISCOVERIES = 0.05
@@ -95,7 +96,7 @@ class Judge:
     @cached_property
     def unsigned(self) -> set[int]:
         """The categorical columns that are no flags, so that their effects have no sign."""
-        return {j for j, k in self.levels.items() if k != 2 or not has_direction(self.source, j, 1)}
+        return self.levels.keys() - flags(self.source, list(self.levels))
 
     def width(self, j: int) -> int:
         return self.levels.get(j, 2) - 1

@@ -12,6 +12,7 @@ from pdgm.data.cells import check_size
 from pdgm.data.frame import FrameSource
 from pdgm.display.text import Displayed, Report, counted
 from pdgm.errors import check_share, listing
+from pdgm.independence.batch import adjust
 from pdgm.networks.fitting.logit import derivatives
 from pdgm.networks.fitting.reader import Rows, complete
 from pdgm.networks.local import Fixed, Table
@@ -73,7 +74,7 @@ def diagnose(network: Any, frame: pd.DataFrame, alpha: float = 0.05) -> Diagnost
         found = _logit(family, values, held) if family.levels else _normal(network, family, held)
         records += [(node, check.name, n, check.size, check.pvalue) for check in found]
     table = pd.DataFrame(records, columns=COLUMNS).astype({"size": float, "pvalue": float})
-    table["adjusted"] = _holm(table["pvalue"].to_numpy())
+    table["adjusted"] = adjust(table["pvalue"].to_numpy(), np.ones(len(table), bool), "holm")
     table["flagged"] = (table["adjusted"] < alpha) & (table["size"].abs() > table.check.map(LARGE))
     findings: dict[Hashable, dict[str, float]] = {}
     for (node, name, _, size, _), flagged in zip(records, table["flagged"]):
@@ -103,13 +104,6 @@ def read_rows(network: Any, frame: pd.DataFrame, nodes: Sequence[Hashable] | Non
         return rows
     check_size(int(source.n) * len(rows))
     return {node: column.repeat(source.weights.astype(int)) for node, column in rows.items()}
-
-
-def _holm(pvalues: np.ndarray) -> np.ndarray:
-    """Holm's adjusted p-values. statsmodels' own runs the garbage collector, which takes 0.15 s."""
-    order, adjusted = pvalues.argsort(), np.empty(len(pvalues))
-    adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1))
-    return np.minimum(adjusted, 1)
 
 
 def _normal(network: Any, family: Family, rows: Rows) -> Iterator[Check]:

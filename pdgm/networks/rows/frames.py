@@ -14,9 +14,7 @@ from pdgm.networks.model import Model, gaps_in, has_gaps
 from pdgm.networks.rows import columns
 from pdgm.networks.rows.completion import BLOCK, Completion
 from pdgm.networks.rows.pruning import completions, has_zeros
-from pdgm.threads import in_parallel
 
-LONG = 2**15  # rows from which threads pay for themselves in hashing text
 FINE = 16  # times as many draws for an interval as for a mean
 
 
@@ -45,12 +43,11 @@ class NodeColumns:
                 f"No column is a node of the network. Its nodes are {listing(model.labels)}."
             )
         self.columns.pop(hidden, None)  # type: ignore[arg-type]
-        arrays = {v: source.column(j) for v, j in self.columns.items()}
-        if self.n > LONG and sum("str" in str(array.dtype) for array in arrays.values()) > 1:
-            read = in_parallel(lambda v: columns.read(model, v, arrays[v]), arrays, "Reading")
-        else:
-            read = [columns.read(model, v, array) for v, array in arrays.items()]
-        self.values = dict(zip(arrays, read))
+        nodes = {j: v for v, j in self.columns.items()}
+        read = source.map_columns(
+            lambda j: columns.read(model, nodes[j], source.column(j)), [*nodes]
+        )
+        self.values = dict(zip(self.columns, read))
         self.error, self.simulated = 0.0, False
 
     def complete(
