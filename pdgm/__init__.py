@@ -10,8 +10,7 @@ Importing pdgm gives every DataFrame the accessor `.gm`.
 
 from pdgm import datasets
 from pdgm.accessor import Accessor, from_covariance, gm
-from pdgm.data.crosstab import from_crosstab
-from pdgm.data.estimate import Estimate
+from pdgm.display.estimate import Estimate
 from pdgm.errors import LimitError, PdgmError, PdgmWarning
 from pdgm.graphs import DAG, PDAG, Graph
 from pdgm.independence.result import CITest
@@ -20,6 +19,7 @@ from pdgm.networks.inference.posterior import Posterior
 from pdgm.networks.inference.queries import MostProbable
 from pdgm.networks.local import ConditionalGaussian, Fixed, Gaussian, Logit, LogNormal, Table
 from pdgm.networks.network import Network
+from pdgm.reading.crosstab import from_crosstab
 
 __all__ = [
     "DAG",

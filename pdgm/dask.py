@@ -21,7 +21,7 @@ except ImportError as error:
         "pdgm.dask needs Dask. Install it with: pip install 'dask[dataframe]'"
     ) from error
 
-from pdgm.data.partitions import PartitionSource
+from pdgm.sources.partitions import PartitionSource
 
 snapshot.register(dd.DataFrame, PartitionSource)
 

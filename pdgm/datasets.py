@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from pdgm.data.crosstab import from_crosstab
 from pdgm.networks.local import Gaussian
 from pdgm.networks.network import Network
+from pdgm.reading.crosstab import from_crosstab
 
 
 def breast_cancer() -> pd.DataFrame:

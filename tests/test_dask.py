@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 
 import pdgm
 import pdgm.dask
-from pdgm.data import tally
+from pdgm.reading import tally
 
 CLOSE = {"rtol": 1e-9, "atol": 1e-9}
 
@@ -207,7 +207,7 @@ def test_a_method_that_needs_the_rows_names_the_way_out(call):
 
 
 def test_a_long_pass_shows_progress(monkeypatch, capsys):
-    monkeypatch.setitem(pdgm.data.partitions.PROGRESS, "delay", 0)
+    monkeypatch.setitem(pdgm.sources.partitions.PROGRESS, "delay", 0)
     dd.from_pandas(pdgm.datasets.crop().sample(200, rng=0), npartitions=2).gm.fit_gbn("G -> V")
     assert "Reading the table" in capsys.readouterr().err
 

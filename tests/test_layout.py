@@ -11,9 +11,10 @@ import pdgm
 ROOT = Path(pdgm.__file__).parent
 ROWS = [
     ["kernels", "display", "errors", "labels", "blas", "threads"],
-    ["data", "graphs"],
+    ["stats"],
+    ["reading", "sources", "events", "graphs"],
     ["independence", "networks", "undirected"],
-    ["learning"],
+    ["learning", "questions"],
     ["accessor", "dask", "datasets", "__main__", "__init__"],
 ]
 ROW = {name: row for row, names in enumerate(ROWS) for name in names}

@@ -7,10 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdgm.data.cells import Cells, Request
-from pdgm.data.scales import settle_ordinals
-from pdgm.data.schema import Kind
-from pdgm.data.source import Source
 from pdgm.errors import PdgmValueError, check_option
 from pdgm.independence.contingency import contingency_tests
 from pdgm.independence.deletion import deletion_job
@@ -22,6 +18,10 @@ from pdgm.independence.ranks import nonlinear_test, spearman_test
 from pdgm.independence.regression import textbook_job
 from pdgm.independence.robust import robust_job
 from pdgm.independence.shared import checked_together
+from pdgm.reading.schema import Kind
+from pdgm.sources.cells import Cells, Request
+from pdgm.sources.scales import settle_ordinals
+from pdgm.sources.source import Source
 
 ON_TABLES = ("g2", "chi2", "cmh", "trend")
 METHODS = ("auto", *ON_TABLES, "pearson", "spearman", "f", "permutation", "nonlinear")

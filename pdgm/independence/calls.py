@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdgm.data.chunk import Chunk
-from pdgm.data.source import Source
 from pdgm.errors import PdgmTypeError, PdgmValueError, warn
 from pdgm.independence.batch import Tests, adjust, nominal_columns, run
 from pdgm.independence.outcome import Hypothesis, Outcome
 from pdgm.independence.result import CITest
 from pdgm.independence.strata import by_stratum
+from pdgm.sources.chunk import Chunk
+from pdgm.sources.source import Source
 
 
 def hypothesis_of(source: Source, x: Any, y: Any, given: Any = ()) -> Hypothesis:

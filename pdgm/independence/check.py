@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from pdgm.data.source import Source
 from pdgm.display.text import Displayed, Report, counted, format_p
 from pdgm.errors import LimitError, PdgmValueError
 from pdgm.graphs import DAG, Graph, as_any_graph, as_dag
 from pdgm.independence.batch import run
 from pdgm.independence.calls import hypothesis_of, tests_table
 from pdgm.independence.result import NO_INFORMATION
+from pdgm.sources.source import Source
 
 MAX_NODES = 500
 

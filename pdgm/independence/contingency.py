@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from pdgm.data.cells import Cells, Request, check_size, group
-from pdgm.data.schema import Variable
-from pdgm.data.source import Source
 from pdgm.independence.outcome import Hypothesis, Outcome
 from pdgm.independence.tables import table_tests
+from pdgm.reading.schema import Variable
+from pdgm.sources.cells import Cells, Request, check_size, group
+from pdgm.sources.source import Source
 
 BATCH = 2**18  # cells that go through the formulas together
 SPARSE = "Some cells are thin, so p is from the law of X² under shuffling, not the chi-square's."

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from pdgm.data.identities import EXACT
 from pdgm.independence.design import Block, Design
 from pdgm.independence.outcome import Job
 from pdgm.independence.regression import Regression
+from pdgm.sources.identities import EXACT
 
 LEVEL = 0.01  # of the test for a curve, on each side
 RIDGE = 1e-11  # lets Cholesky pass over the powers that repeat others

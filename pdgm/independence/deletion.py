@@ -10,12 +10,12 @@ from functools import partial
 
 import numpy as np
 
-from pdgm.data.chunk import Chunk
-from pdgm.data.source import Source
 from pdgm.independence.design import Block, Design, Pooled, make_design
 from pdgm.independence.outcome import Hypothesis, Job, Outcome, undefined
 from pdgm.independence.regression import regress
-from pdgm.independence.tails import chi2_logsf
+from pdgm.sources.chunk import Chunk
+from pdgm.sources.source import Source
+from pdgm.stats.tails import chi2_logsf
 
 LEVEL = 0.01  # at which the gaps must depend on each of x and y; on their product, its square
 MAX_PRODUCTS = 16

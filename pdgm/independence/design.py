@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from pdgm.data.cells import Cells, combine, products, sweep
-from pdgm.data.chunk import Chunk, add
-from pdgm.data.source import Source
 from pdgm.errors import LimitError
 from pdgm.independence.outcome import Hypothesis
+from pdgm.sources.cells import Cells, combine, products, sweep
+from pdgm.sources.chunk import Chunk, add
+from pdgm.sources.source import Source
 
 T = TypeVar("T")
 

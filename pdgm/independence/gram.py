@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdgm.data.cells import Request
-from pdgm.data.chunk import Chunk
-from pdgm.data.source import Source
 from pdgm.independence.design import Feature, feature_rows, features_of
 from pdgm.independence.regression import whitener
-from pdgm.independence.tails import f_logsf
+from pdgm.sources.cells import Request
+from pdgm.sources.chunk import Chunk
+from pdgm.sources.source import Source
+from pdgm.stats.tails import f_logsf
 
 RIDGE = 1e-10  # keeps the matrix invertible where one column's levels nest in another's
 

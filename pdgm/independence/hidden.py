@@ -14,7 +14,7 @@ from pdgm.independence.design import Block, Design
 from pdgm.independence.outcome import Job, Outcome
 from pdgm.independence.regression import Regression
 from pdgm.independence.tables import table_tests
-from pdgm.independence.tails import chi2_logsf
+from pdgm.stats.tails import chi2_logsf
 
 SETTLED = 1e-3  # a first p-value that needs no second look
 CAPPED = 1e-8  # a robust p-value above this may only show how few rows carry it

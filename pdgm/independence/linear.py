@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdgm.data.identities import EXACT
-from pdgm.independence.tails import f_logsf
+from pdgm.sources.identities import EXACT
+from pdgm.stats.tails import f_logsf
 
 
 class Correlations(NamedTuple):

@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from pdgm.data.schema import Kind
-from pdgm.data.source import Source
 from pdgm.errors import LimitError, PdgmValueError
 from pdgm.independence.contingency import strata_table, tables_of
 from pdgm.independence.outcome import Hypothesis, Outcome
 from pdgm.independence.regression import whitener
-from pdgm.independence.tails import chi2_logsf
+from pdgm.reading.schema import Kind
+from pdgm.sources.source import Source
+from pdgm.stats.tails import chi2_logsf
 
 MAX_CELLS = 2500  # of one stratum's table
 Z_95 = 1.959963984540054

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
 
-from pdgm.data.cells import Request
-from pdgm.data.chunk import Chunk
-from pdgm.data.source import Source
+from pdgm.sources.cells import Request
+from pdgm.sources.chunk import Chunk
+from pdgm.sources.source import Source
 
 T = TypeVar("T")
 

@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from pdgm.data.cells import group
-from pdgm.data.source import Source
 from pdgm.errors import LimitError
 from pdgm.independence.contingency import contingency_tests, tables_of
 from pdgm.independence.design import Block, Design, Pooled, feature_rows, features_of
 from pdgm.independence.outcome import Hypothesis, Outcome
 from pdgm.independence.regression import regress, textbook
 from pdgm.independence.tables import summarise
+from pdgm.sources.cells import group
+from pdgm.sources.source import Source
 
 SHUFFLES = 9999
 FEWEST = 999  # shuffles, where the table is large

@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from pdgm.data.chunk import Chunk
-from pdgm.data.source import Source
 from pdgm.independence.design import Block, Pooled, make_design
 from pdgm.independence.outcome import Hypothesis, Outcome
 from pdgm.independence.regression import f_test, regress, textbook
 from pdgm.independence.spread import Products, Spread, rescale, residual_products
+from pdgm.sources.chunk import Chunk
+from pdgm.sources.source import Source
 
 WAVES = 3  # cosines of each tested number
 MAX_SMOOTH = 200  # features of the given numbers

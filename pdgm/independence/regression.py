@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdgm.data.cells import Request
-from pdgm.data.identities import EXACT
-from pdgm.data.source import Source
 from pdgm.independence.design import Block, Design, Pooled, make_design
 from pdgm.independence.linear import rao_f, t_tests
 from pdgm.independence.outcome import Hypothesis, Job, Outcome, undefined
-from pdgm.independence.tails import f_logsf
+from pdgm.sources.cells import Request
+from pdgm.sources.identities import EXACT
+from pdgm.sources.source import Source
+from pdgm.stats.tails import f_logsf
 
 
 class Regression(NamedTuple):

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from pdgm.data.source import Source
 from pdgm.display.text import Displayed, Report, counted, format_number, format_p
 from pdgm.errors import PdgmValueError, check_share
 from pdgm.independence.outcome import Hypothesis, Outcome
+from pdgm.sources.source import Source
 
 # Each method's title, and the symbol of its statistic.
 TITLES = {

@@ -14,7 +14,6 @@ from functools import partial
 
 import numpy as np
 
-from pdgm.data.source import Source
 from pdgm.independence import curvature
 from pdgm.independence.design import Block, Design, Pooled, make_design
 from pdgm.independence.hidden import second_look
@@ -22,6 +21,7 @@ from pdgm.independence.outcome import Hypothesis, Job, Outcome
 from pdgm.independence.regression import Regression, fit, regress, textbook
 from pdgm.independence.spread import UNEQUAL, Products, Spread, rescale, residual_products
 from pdgm.independence.survey import Slopes, Survey, survey
+from pdgm.sources.source import Source
 
 RIDGE = 1e-6  # on the splines, which along like directions would let rounding show in the result
 SPLINES = 50  # features, about, for the size of a block

@@ -14,13 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdgm.data.cells import Cells, products
-from pdgm.data.chunk import Chunk, add
-from pdgm.data.source import Source
 from pdgm.independence import curvature
 from pdgm.independence.design import feature_rows
 from pdgm.independence.outcome import Hypothesis, Outcome
 from pdgm.independence.spread import UNEQUAL, Spread, rescale_t
+from pdgm.sources.cells import Cells, products
+from pdgm.sources.chunk import Chunk, add
+from pdgm.sources.source import Source
 
 MAX_GIVEN = 5
 MAX_TESTS = 64  # in a group, whose work grows with the square of its columns

@@ -10,7 +10,7 @@ from pdgm.independence.design import Design
 from pdgm.independence.linear import t_tests
 from pdgm.independence.outcome import Outcome
 from pdgm.independence.regression import Regression, f_test
-from pdgm.independence.tails import f_logsf
+from pdgm.stats.tails import f_logsf
 
 HARMLESS = 1.05  # an inflation of the statistic's variance that barely moves the level
 HEAVY = 8  # a kurtosis

@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from pdgm.data.cells import Cells, Request
-from pdgm.data.schema import Variable
-from pdgm.data.source import Source
 from pdgm.independence.contingency import strata_index
 from pdgm.independence.design import Feature, Pooled, features_of
 from pdgm.independence.outcome import Hypothesis
 from pdgm.independence.regression import f_test, regress
+from pdgm.reading.schema import Variable
+from pdgm.sources.cells import Cells, Request
+from pdgm.sources.source import Source
 
 MAX_WORK = 2_000_000  # entries of the cells' scatter matrices
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdgm.data.identities import EXACT
 from pdgm.independence.curvature import MAX_OWN, Probe, clearest, power_scores, scores, unit
 from pdgm.independence.design import Block, Design, Pooled
 from pdgm.independence.regression import Regression
+from pdgm.sources.identities import EXACT
 
 ROWS_PER_SLOPE = 2  # residual degrees of freedom
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from pdgm.independence.tails import chi2_logsf
+from pdgm.stats.tails import chi2_logsf
 
 MIN_EXPECTED = 5  # in every cell, for G² to follow its chi-square law
 MAX_EXCESS = 0.07  # of G² over that law's mean, in standard deviations

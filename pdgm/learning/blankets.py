@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
-from pdgm.data.source import Source
 from pdgm.independence.batch import run
 from pdgm.independence.gram import RIDGE, Gram, pillai
 from pdgm.independence.outcome import Hypothesis, Outcome
+from pdgm.sources.source import Source
 
 LEVEL = 0.002  # at which a column enters and stays, up to 20 candidates; with more, in proportion
 MAX_SIZE = 30

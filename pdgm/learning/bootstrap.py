@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pdgm.data.source import Source
 from pdgm.errors import PdgmValueError
+from pdgm.sources.source import Source
 from pdgm.threads import in_parallel
 
 Result = TypeVar("Result")

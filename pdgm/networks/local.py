@@ -14,9 +14,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from pdgm.data.dates import is_zone
 from pdgm.errors import LimitError, PdgmTypeError, PdgmValueError, listing, unknown
 from pdgm.labels import as_labels
+from pdgm.reading.dates import is_zone
 
 MAX_CELLS = 2**24  # in one node's table, or combinations of one node's categorical parents
 ROUNDING = 1e-3  # published tables are rounded, so a row may miss 1 by this much

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdgm.data.dates import to_dates
 from pdgm.errors import PdgmError, PdgmTypeError, PdgmValueError, unknown
 from pdgm.networks.local import (
     ConditionalGaussian,
@@ -25,6 +24,7 @@ from pdgm.networks.local import (
     Table,
     by_combination,
 )
+from pdgm.reading.dates import to_dates
 
 LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
 ROOT_HALF = 0.5**0.5

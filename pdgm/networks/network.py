@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from pdgm.data.estimate import Estimate
+from pdgm.display.estimate import Estimate
 from pdgm.display.text import Displayed, Report
 from pdgm.errors import PdgmValueError
 from pdgm.graphs import DAG

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self
 
 import pandas as pd
 
-from pdgm.data.source import Source
 from pdgm.display.text import Displayed, Report, counted, format_number, format_p
 from pdgm.errors import PdgmTypeError, PdgmValueError, listing
 from pdgm.graphs import Graph, as_graph
+from pdgm.sources.source import Source
 
 
 def read_graph(source: Source, spec: Any) -> tuple[Graph, tuple[int, ...]]:

@@ -9,13 +9,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pdgm.data.chunk import Chunk
-from pdgm.data.correlations import partial_correlations, standardise
-from pdgm.data.gaps import Moments, fill, normal_moments
-from pdgm.data.schema import Kind
-from pdgm.data.source import Source
 from pdgm.errors import PdgmValueError, listing
 from pdgm.graphs import Evidence, Graph
+from pdgm.reading.schema import Kind
+from pdgm.sources.chunk import Chunk
+from pdgm.sources.correlations import partial_correlations, standardise
+from pdgm.sources.gaps import Moments, fill, normal_moments
+from pdgm.sources.source import Source
 from pdgm.undirected.completion import NoFit, complete, is_definite
 from pdgm.undirected.fit import UndirectedFit, read_graph, search_note
 

@@ -9,13 +9,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pdgm.data.cells import Cells, group
-from pdgm.data.chunk import Chunk
-from pdgm.data.schema import Kind
-from pdgm.data.source import Source
 from pdgm.display.text import counted
 from pdgm.errors import LimitError, PdgmValueError, listing
 from pdgm.graphs import Graph
+from pdgm.reading.schema import Kind
+from pdgm.sources.cells import Cells, group
+from pdgm.sources.chunk import Chunk
+from pdgm.sources.source import Source
 from pdgm.undirected.fit import UndirectedFit, read_graph, search_note
 from pdgm.undirected.margins import Clique, exists, margin, peel, rank, ratio, scale
 

@@ -10,7 +10,7 @@ from pytest import approx
 from statsmodels.stats.multitest import multipletests
 
 import pdgm
-from pdgm.data.frame import FrameSource
+from pdgm.sources.frame import FrameSource
 from tests.independence.tables import figures, mixed
 
 df = mixed(80)

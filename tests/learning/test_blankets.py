@@ -5,9 +5,9 @@ import pandas as pd
 from pytest import approx
 
 import pdgm
-from pdgm.data.frame import FrameSource
 from pdgm.independence.gram import gram
 from pdgm.learning import blankets
+from pdgm.sources.frame import FrameSource
 
 
 def test_the_crop_networks_blankets_and_partial_correlations():

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from pdgm import threads
-from pdgm.data.frame import FrameSource
 from pdgm.learning.bootstrap import bootstrap
+from pdgm.sources.frame import FrameSource
 
 
 def test_resamples_do_not_depend_on_the_number_of_cores(monkeypatch):

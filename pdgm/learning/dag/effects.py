@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from pdgm.data.cells import combine
-from pdgm.data.source import Source
 from pdgm.graphs.orientation import Arc
 from pdgm.independence.regression import has_direction
 from pdgm.learning.dag.sample import Parents, Sample
 from pdgm.learning.dag.scores import FLOOR, Score, entropy, measure
+from pdgm.sources.cells import combine
+from pdgm.sources.source import Source
 
 
 def flags(source: Source, categorical: Sequence[int]) -> set[int]:

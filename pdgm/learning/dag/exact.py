@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from pdgm.data.cells import Cells, group, within
 from pdgm.errors import LimitError
 from pdgm.learning.dag.knowledge import Rules
 from pdgm.learning.dag.sample import Sample
 from pdgm.learning.dag.scores import FLOOR, Measure, Score, covariances, entropy
+from pdgm.sources.cells import Cells, group, within
 from pdgm.threads import checkpoint, progress
 
 MAX_NODES = 22

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdgm.data.selection import Selection
 from pdgm.graphs import PDAG, Evidence
 from pdgm.graphs.orientation import Arc
 from pdgm.learning.dag.effects import flags
 from pdgm.learning.dag.knowledge import Knowledge
+from pdgm.sources.selection import Selection
 
 CAUSAL = "Arrows are causal only if no common cause is missing from the columns."
 

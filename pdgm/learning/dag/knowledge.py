@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdgm.data.source import Source
 from pdgm.errors import PdgmTypeError, PdgmValueError
 from pdgm.graphs import DAG
 from pdgm.graphs.base import read
 from pdgm.graphs.orientation import Arc, Pattern
 from pdgm.learning.bootstrap import check_count
+from pdgm.sources.source import Source
 
 
 class Rules(NamedTuple):

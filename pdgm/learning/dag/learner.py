@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from pdgm.data.selection import Selection
-from pdgm.data.source import Source
 from pdgm.errors import LimitError, PdgmValueError, check_option, check_share
 from pdgm.graphs import PDAG
 from pdgm.learning import bootstrap as resampling
@@ -17,6 +15,8 @@ from pdgm.learning.dag.knowledge import Knowledge
 from pdgm.learning.dag.pc import learn_by_tests
 from pdgm.learning.dag.sample import read_sample
 from pdgm.learning.dag.search import Plan, best_dag, learn_by_score
+from pdgm.sources.selection import Selection, select
+from pdgm.sources.source import Source
 
 MAX_COLUMNS = 10_000
 
@@ -40,7 +40,7 @@ def learn_dag(
     _check_options(method, penalty, restarts, alpha, bootstrap)
     if columns is None and len(source.labels) > MAX_COLUMNS:
         raise LimitError(f"A DAG is learned on at most {MAX_COLUMNS:,} columns. Choose some.")
-    selection = source.select(columns)
+    selection = select(source, columns)
     if not selection.columns:
         raise PdgmValueError(" ".join(["No column can be used.", *selection.notes, "See audit()."]))
     knowledge = Knowledge(source, selection.columns, tiers, require, forbid, max_parents)

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy import special
 
-from pdgm.data.cells import Cells
 from pdgm.learning.dag.scores import covariances
+from pdgm.sources.cells import Cells
 
 Row = Mapping[int, np.ndarray]  # each node's codes or values, in 2-D shapes that broadcast
 

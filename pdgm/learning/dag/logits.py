@@ -10,12 +10,12 @@ from functools import partial
 
 import numpy as np
 
-from pdgm.data.cells import Request
-from pdgm.data.chunk import Chunk
-from pdgm.data.source import Source
 from pdgm.learning.dag.local import Local
 from pdgm.learning.dag.sample import Parents, Sample
 from pdgm.learning.dag.scores import measure
+from pdgm.sources.cells import Request
+from pdgm.sources.chunk import Chunk
+from pdgm.sources.source import Source
 
 Model = tuple[Local, np.ndarray, np.ndarray]  # with the centre and scale of its numeric parents
 

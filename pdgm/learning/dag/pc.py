@@ -6,13 +6,13 @@ from itertools import combinations
 
 import numpy as np
 
-from pdgm.data.selection import Selection
-from pdgm.data.source import Source
 from pdgm.graphs.orientation import Arc, Pattern
 from pdgm.learning.dag.found import Found
 from pdgm.learning.dag.knowledge import Knowledge, Rules
 from pdgm.learning.dag.skeleton import Skeleton, Tester, find_skeleton
 from pdgm.learning.dag.testers import choose_test
+from pdgm.sources.selection import Selection
+from pdgm.sources.source import Source
 
 
 def learn_by_tests(

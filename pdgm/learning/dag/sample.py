@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from pdgm.data.cells import Cells, Request, group, sum_by, tabulate, within
-from pdgm.data.chunk import Chunk
-from pdgm.data.selection import Selection
-from pdgm.data.source import Source
 from pdgm.errors import LimitError
+from pdgm.sources.cells import Cells, Request, group, sum_by, tabulate, within
+from pdgm.sources.chunk import Chunk
+from pdgm.sources.selection import Selection
+from pdgm.sources.source import Source
 
 MAX_GATHERED = 2**27  # values in the summary of a table that is not in memory
 

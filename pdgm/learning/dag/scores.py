@@ -19,9 +19,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdgm.data.cells import Cells
 from pdgm.learning.dag.sample import Parents, Sample
 from pdgm.learning.dag.thinning import thinned
+from pdgm.sources.cells import Cells
 
 FLOOR = 1e-10  # a share of variance below this is rounding
 MAX_TERMS = 2**20  # parameters of one family

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdgm.data.source import Source
 from pdgm.errors import LimitError, PdgmValueError
 from pdgm.graphs.orientation import Arc, Pattern
 from pdgm.graphs.separation import reach
@@ -18,6 +17,7 @@ from pdgm.learning.dag.logits import overstated
 from pdgm.learning.dag.order import revise, search_orders
 from pdgm.learning.dag.sample import Parents, Sample
 from pdgm.learning.dag.scores import MAX_MOMENTS, Score
+from pdgm.sources.source import Source
 
 CLEAR = 6.0  # a difference in BIC that counts as strong evidence (Kass and Raftery 1995)
 FILLING_ROUNDS = 4

@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.polynomial import Chebyshev
 
-from pdgm.data.selection import Selection
-from pdgm.data.source import Source
 from pdgm.errors import LimitError
 from pdgm.independence.batch import run_tests
 from pdgm.independence.gram import gram
@@ -18,6 +16,8 @@ from pdgm.independence.tables import table_tests
 from pdgm.learning.dag.sample import Sample, read_sample
 from pdgm.learning.dag.shortlist import shortlist
 from pdgm.learning.dag.skeleton import Answers, Tester
+from pdgm.sources.selection import Selection
+from pdgm.sources.source import Source
 from pdgm.threads import checkpoint, progress
 
 if TYPE_CHECKING:

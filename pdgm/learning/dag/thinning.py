@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from pdgm.data.cells import within
 from pdgm.learning.dag.sample import Sample, relabelled
+from pdgm.sources.cells import within
 
 THINNED = 2**14  # rows
 RIDGE = 1e-8  # lets a cell of few rows have a Cholesky factor

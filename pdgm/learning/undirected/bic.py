@@ -7,8 +7,6 @@ thinned to the edges that are needed given the rest, and BIC decides between the
 
 import math
 
-from pdgm.data.selection import Selection
-from pdgm.data.source import Source
 from pdgm.errors import LimitError, listing
 from pdgm.graphs import Evidence, Graph
 from pdgm.learning.dag import best_parents
@@ -24,6 +22,8 @@ from pdgm.learning.undirected.structure import (
     labelled,
     moral,
 )
+from pdgm.sources.selection import Selection
+from pdgm.sources.source import Source
 
 MAX_COLUMNS, MAX_MIXED = 10_000, 2_000  # numeric columns: alone, and beside categorical ones
 

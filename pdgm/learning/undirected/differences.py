@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdgm.data.correlations import partial_correlations, standardise
+from pdgm.sources.correlations import partial_correlations, standardise
 
 PRIOR_ROWS = 10  # of normal theory, that steady an estimate of a sampling variance
 

@@ -4,10 +4,10 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from pdgm.data.cells import Cells, Request, group, sum_by
-from pdgm.data.selection import Selection
-from pdgm.data.source import Source
 from pdgm.graphs import Graph
+from pdgm.sources.cells import Cells, Request, group, sum_by
+from pdgm.sources.selection import Selection
+from pdgm.sources.source import Source
 
 
 def explained(source: Source, selection: Selection, graph: Graph) -> dict[Hashable, float]:

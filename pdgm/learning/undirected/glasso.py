@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from pdgm.data import correlations
-from pdgm.data.schema import Kind
-from pdgm.data.selection import Selection
-from pdgm.data.source import Source
 from pdgm.errors import LimitError, PdgmValueError
 from pdgm.graphs import Evidence, Graph
 from pdgm.learning.undirected import lasso
 from pdgm.learning.undirected.structure import sign_notes
+from pdgm.reading.schema import Kind
+from pdgm.sources import correlations
+from pdgm.sources.selection import Selection
+from pdgm.sources.source import Source
 
 MAX_COLUMNS = 10_000
 EMPTY = "EBIC finds no edge worth its price. On few rows, a lower gamma= or a penalty= shows more."

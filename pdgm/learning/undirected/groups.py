@@ -7,13 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdgm.data.chunk import Chunk
-from pdgm.data.correlations import partial_correlations, pearson
-from pdgm.data.frame import FrameSource
-from pdgm.data.gaps import fill
-from pdgm.data.schema import Kind
-from pdgm.data.selection import Selection
-from pdgm.data.source import Source
 from pdgm.display.picture import Picture
 from pdgm.display.text import Displayed, Report, counted, format_p
 from pdgm.errors import LimitError, PdgmValueError, listing, unknown
@@ -22,6 +15,13 @@ from pdgm.learning.bootstrap import check_count
 from pdgm.learning.undirected.differences import differences, pair_effects
 from pdgm.learning.undirected.learner import choose, narrowed, with_explained
 from pdgm.learning.undirected.structure import sign_notes
+from pdgm.reading.schema import Kind
+from pdgm.sources.chunk import Chunk
+from pdgm.sources.correlations import partial_correlations, pearson
+from pdgm.sources.frame import FrameSource
+from pdgm.sources.gaps import fill
+from pdgm.sources.selection import Selection, select
+from pdgm.sources.source import Source
 from pdgm.threads import in_parallel
 
 OPTIONS = ("method", "alpha", "correction", "penalty", "correlation", "gamma")
@@ -116,7 +116,7 @@ def compare_groups(
         raise unknown("option", name, OPTIONS)
     split = source.index(by)
     members = _members(source, split)
-    selection = _without(source.select(columns), split)
+    selection = _without(select(source, columns), split)
     learn, graphs = choose(source, selection, **options), {}
     seen, sizes, owners = _features(source, selection, list(members.values()))
     compared, starts = np.unique(owners, return_index=True)

@@ -9,9 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from pdgm.data.cells import Request
-from pdgm.data.selection import Selection
-from pdgm.data.source import Source
 from pdgm.errors import LimitError, PdgmValueError, check_option, check_share
 from pdgm.graphs import Evidence, Graph
 from pdgm.graphs.evidence import triangle
@@ -22,6 +19,9 @@ from pdgm.learning.undirected.explained import explained
 from pdgm.learning.undirected.glasso import CORRELATIONS, glasso_graph
 from pdgm.learning.undirected.structure import is_long
 from pdgm.learning.undirected.wide import blanket_graph, is_wide
+from pdgm.sources.cells import Request
+from pdgm.sources.selection import Selection, select
+from pdgm.sources.source import Source
 
 METHODS = ("auto", "tests", "bic", "blankets", "glasso")
 TINY, SMALL = 5, 12  # columns, up to which "auto" keeps the tests always, and where it can
@@ -41,7 +41,7 @@ def independence_graph(
 ) -> Graph:
     """Learn the graph; `options` are those of `choose`."""
     resampling.check_count("bootstrap", bootstrap)
-    selection = source.select(columns)
+    selection = select(source, columns)
     learn = choose(source, selection, **options)
     if bootstrap:
         _check_bootstrap(source, selection, bootstrap)

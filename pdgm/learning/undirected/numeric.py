@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdgm.data.correlations import partial_correlations, standardise
 from pdgm.graphs.separation import reach
 from pdgm.learning.undirected.structure import (
     DIRECTION,
@@ -23,6 +22,7 @@ from pdgm.learning.undirected.structure import (
     edges_of,
     moral,
 )
+from pdgm.sources.correlations import partial_correlations, standardise
 from pdgm.threads import checkpoint
 from pdgm.undirected.completion import NoFit, complete
 

@@ -7,8 +7,6 @@ from itertools import compress
 
 import numpy as np
 
-from pdgm.data.selection import Selection
-from pdgm.data.source import Source
 from pdgm.errors import listing
 from pdgm.graphs import separation
 from pdgm.independence.batch import Tests, run
@@ -17,6 +15,8 @@ from pdgm.independence.gram import Gram, gram, pillai
 from pdgm.independence.outcome import Hypothesis, Outcome, run_jobs
 from pdgm.independence.regression import has_direction, textbook_job
 from pdgm.learning.dag.effects import flags
+from pdgm.sources.selection import Selection
+from pdgm.sources.source import Source
 from pdgm.threads import checkpoint
 
 FALSE_DISCOVERIES = 0.05

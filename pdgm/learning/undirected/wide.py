@@ -8,8 +8,6 @@ from itertools import compress
 
 import numpy as np
 
-from pdgm.data.selection import Selection
-from pdgm.data.source import Source
 from pdgm.errors import LimitError
 from pdgm.graphs import Evidence, Graph
 from pdgm.independence.gram import gram
@@ -24,6 +22,8 @@ from pdgm.learning.undirected.structure import (
     discoveries,
     labelled,
 )
+from pdgm.sources.selection import Selection
+from pdgm.sources.source import Source
 from pdgm.threads import progress
 
 MAX_FEATURES = 10_000  # numbers, and indicators of levels

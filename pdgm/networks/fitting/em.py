@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from pdgm.data.chunk import add
 from pdgm.networks.fitting.estimator import Estimator
 from pdgm.networks.fitting.normal import Normal
 from pdgm.networks.fitting.reader import Rows
@@ -15,6 +14,7 @@ from pdgm.networks.model import gaps_in
 from pdgm.networks.network import Network
 from pdgm.networks.record import NodeFit
 from pdgm.networks.rows.expectation import expect
+from pdgm.sources.chunk import add
 from pdgm.threads import progress
 
 TOLERANCE = 1e-5  # the last step, in standard errors

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pdgm.data.cells import Cells
 from pdgm.display.text import counted
 from pdgm.errors import listing
 from pdgm.networks.fitting.reader import Rows
 from pdgm.networks.parameters import Family
 from pdgm.networks.record import NodeFit
+from pdgm.sources.cells import Cells
 
 
 class Estimator(ABC):

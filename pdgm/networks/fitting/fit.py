@@ -8,11 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from pdgm.data.cells import Cells
-from pdgm.data.dates import zone_of
-from pdgm.data.scales import settle_ordinal
-from pdgm.data.schema import Kind
-from pdgm.data.source import Source
 from pdgm.display.text import counted
 from pdgm.errors import LimitError, PdgmTypeError, PdgmValueError, listing, unknown, warn
 from pdgm.graphs import DAG, PDAG, as_directed
@@ -29,6 +24,11 @@ from pdgm.networks.model import gaps_in
 from pdgm.networks.network import Network
 from pdgm.networks.parameters import Family
 from pdgm.networks.record import Fit
+from pdgm.reading.schema import Kind
+from pdgm.sources.cells import Cells
+from pdgm.sources.scales import settle_ordinal
+from pdgm.sources.source import Source
+from pdgm.sources.table import zone_of
 
 MAX_REGRESSIONS = 2**16  # combinations of one numeric node's categorical parents
 MAX_PASSES = 200  # for a logit or a variance model

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdgm.data.cells import Cells
 from pdgm.errors import LimitError, PdgmValueError
 from pdgm.networks.fitting.estimator import Estimator
 from pdgm.networks.fitting.reader import Rows
 from pdgm.networks.parameters import Family
 from pdgm.networks.record import NodeFit
+from pdgm.sources.cells import Cells
 
 MAX_COEFFICIENTS = 2_000
 PRIOR_SD = 2.5  # of the log odds, per sd of a numeric parent or per level of a categorical one

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pdgm.data.gaps import fill
 from pdgm.networks.fitting.estimator import Estimator
 from pdgm.networks.fitting.reader import Rows
+from pdgm.sources.gaps import fill
 
 BATCH = 2**21  # numbers in the largest temporary array
 

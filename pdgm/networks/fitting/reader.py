@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pdgm.data.chunk import Chunk
-from pdgm.data.source import Source
 from pdgm.errors import PdgmValueError
 from pdgm.networks.model import gaps_in
+from pdgm.sources.chunk import Chunk
+from pdgm.sources.source import Source
 
 Rows = dict[Hashable, np.ndarray]  # by node: level codes (-1 for a gap) or numbers (NaN)
 

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdgm.data.cells import Cells
 from pdgm.display.text import counted
 from pdgm.errors import PdgmValueError, listing
 from pdgm.networks.fitting.estimator import Estimator
 from pdgm.networks.parameters import Family
 from pdgm.networks.record import NodeFit
+from pdgm.sources.cells import Cells
 
 SPARE = 3  # rows beyond its coefficients that a combination needs for a regression of its own
 SINGULAR = 1e-13  # a share of variance below which only rounding is left

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from pdgm.data.cells import Cells, Request, combine, tabulate
-from pdgm.data.chunk import Chunk
-from pdgm.data.source import Source
 from pdgm.networks.fitting.reader import Reader
 from pdgm.networks.parameters import Family
+from pdgm.sources.cells import Cells, Request, combine, tabulate
+from pdgm.sources.chunk import Chunk
+from pdgm.sources.source import Source
 
 PACK = 2**14  # cells of a joint table from which several families' tables are summed
 

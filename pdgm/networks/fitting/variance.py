@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from pdgm.data.cells import Cells, sum_by
 from pdgm.errors import PdgmValueError
 from pdgm.networks.fitting.reader import Rows
 from pdgm.networks.fitting.regression import Moments, RegressionEstimator, least_squares
@@ -14,6 +13,7 @@ from pdgm.networks.parameters import Family
 from pdgm.networks.record import NodeFit
 from pdgm.networks.rows.expectation import products
 from pdgm.networks.spread import Form
+from pdgm.sources.cells import Cells, sum_by
 
 TOLERANCE = 1e-5  # of a standard error
 MARGIN = 4  # the deviance by which another form must beat the exponential, the safest if wrong

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pdgm.data.estimate import Estimate
+from pdgm.display.estimate import Estimate
 from pdgm.errors import PdgmTypeError, PdgmValueError, listing
 from pdgm.networks.inference import evidence, sampling, uncertainty
 from pdgm.networks.local import Fixed, Gaussian, Local, LogNormal, Table

@@ -6,8 +6,8 @@ from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
-from pdgm.data.events import Box, Domain, Event, above, check_boxes, read_event
 from pdgm.errors import PdgmValueError, listing
+from pdgm.events.boxes import Box, Domain, Event, above, check_boxes, read_event
 from pdgm.networks.model import Model
 
 

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from pdgm.data.dates import spell
-from pdgm.data.events import Event, describe
 from pdgm.display.text import Displayed, Report
 from pdgm.errors import LimitError, PdgmTypeError, check_share, listing, unknown
+from pdgm.events.boxes import Event, describe
 from pdgm.networks.model import Model, labelled, log
+from pdgm.reading.dates import spell
 
 MAX_JOINT = 2**20  # cells in `probabilities`
 _TAILS = (0.025, 0.975)

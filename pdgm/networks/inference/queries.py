@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdgm.data.estimate import Estimate
-from pdgm.data.events import Event, intersection, probability_of
+from pdgm.display.estimate import Estimate
 from pdgm.display.text import Displayed, Report, format_number
 from pdgm.errors import LimitError, PdgmTypeError, PdgmValueError, listing
+from pdgm.events.boxes import Event, intersection, probability_of
 from pdgm.labels import as_labels
 from pdgm.networks.inference import evidence, sampling
 from pdgm.networks.inference.elimination import Intractable

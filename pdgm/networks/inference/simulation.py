@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from pdgm.data.events import Event
+from pdgm.events.boxes import Event
 from pdgm.networks.inference import truncated
 from pdgm.networks.inference.elimination import Scope
 from pdgm.networks.inference.evidence import Facts

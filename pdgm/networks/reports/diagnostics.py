@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pdgm.data.cells import check_size
-from pdgm.data.frame import FrameSource
 from pdgm.display.text import Displayed, Report, counted
 from pdgm.errors import check_share, listing
 from pdgm.independence.batch import adjust
@@ -18,6 +16,8 @@ from pdgm.networks.fitting.reader import Rows, complete
 from pdgm.networks.local import Fixed, Table
 from pdgm.networks.parameters import Family, parameters_of
 from pdgm.networks.rows import frames
+from pdgm.sources.cells import check_size
+from pdgm.sources.frame import FrameSource
 
 FEWEST = 20  # rows that a node, or one of its combinations, needs to be checked
 # A finding must also be large enough to matter: on many rows every model is slightly wrong.

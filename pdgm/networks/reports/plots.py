@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdgm.data.reading import FEW
 from pdgm.display import plots
 from pdgm.display.palette import BLUE, GREY, SERIES, VERMILION
 from pdgm.display.plots import literal, panels
@@ -19,6 +18,7 @@ from pdgm.networks.parameters import parameters_of
 from pdgm.networks.reports.diagnostics import read_rows
 from pdgm.networks.reports.picture import simulated, span
 from pdgm.networks.reports.summary import coefficients
+from pdgm.reading.columns import FEW
 
 MAX_POINTS = 5_000  # in one scatter plot; a seeded sample stands for more rows
 MAX_SMOOTHED = 20_000  # values behind one density

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pdgm.data.estimate import wilson
+from pdgm.display.estimate import wilson
 from pdgm.display.text import Displayed, Report, counted, format_number
 from pdgm.errors import PdgmValueError, check_share, listing, unknown
 from pdgm.networks.local import Fixed

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdgm.data import dates, reading, text
-from pdgm.data.schema import Kind, Variable
 from pdgm.errors import PdgmValueError, listing
 from pdgm.networks.inference import evidence
 from pdgm.networks.model import Model, labelled
+from pdgm.reading import columns as reading
+from pdgm.reading import dates, text
+from pdgm.reading.schema import Kind, Variable
 
 
 def read(model: Model, v: int, array: Any) -> np.ndarray:

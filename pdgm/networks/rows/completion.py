@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from pdgm.data.cells import combine
 from pdgm.networks.inference.elimination import Elimination, Factor, Intractable, plan
 from pdgm.networks.inference.evidence import Facts
 from pdgm.networks.inference.sampling import REPLICATES, sobol
 from pdgm.networks.inference.simulation import Simulated
 from pdgm.networks.model import Lookup, Model, Softmax, gaps_in, log, triangle
 from pdgm.networks.rows.filling import Filling, Regressions
+from pdgm.sources.cells import combine
 
 BUDGET = 2**21  # numbers in the arrays of one batch of rows
 BLOCK = 2**15  # rows in one batch, at most: few enough to stay in the cache

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pdgm.data.cells import group, sum_by
-from pdgm.data.chunk import add
 from pdgm.networks.model import Lookup, Model, Regression, gaps_in
 from pdgm.networks.rows.completion import Completer, Completion, Values, arrange
+from pdgm.sources.cells import group, sum_by
+from pdgm.sources.chunk import add
 
 
 def expect(network: Any, columns: Mapping[Hashable, np.ndarray], weights: Any = None) -> tuple:

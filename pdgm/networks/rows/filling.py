@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdgm.data.cells import group
 from pdgm.networks.model import LOG_ROOT_2PI, Model
+from pdgm.sources.cells import group
 
 
 class Batch(NamedTuple):

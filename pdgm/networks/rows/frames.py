@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from pdgm.data.dates import to_durations
-from pdgm.data.frame import FrameSource
 from pdgm.errors import PdgmTypeError, PdgmValueError, check_share, listing
 from pdgm.networks.model import Model, gaps_in, has_gaps
 from pdgm.networks.rows import columns
 from pdgm.networks.rows.completion import BLOCK, Completion
 from pdgm.networks.rows.pruning import completions, has_zeros
+from pdgm.reading.dates import to_durations
+from pdgm.sources.frame import FrameSource
 
 FINE = 16  # times as many draws for an interval as for a mean
 

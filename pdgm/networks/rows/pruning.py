@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from pdgm.data.cells import group
 from pdgm.networks.model import Lookup, Model, gaps_in
 from pdgm.networks.rows.completion import Completer, Completion, Values
+from pdgm.sources.cells import group
 
 
 def completions(

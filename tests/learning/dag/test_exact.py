@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 
 from benchmarks import random_dags
-from pdgm.data.frame import FrameSource
 from pdgm.errors import LimitError
 from pdgm.graphs import DAG
 from pdgm.learning.dag.exact import search_exactly
 from pdgm.learning.dag.knowledge import Rules
 from pdgm.learning.dag.sample import read_sample
 from pdgm.learning.dag.scores import Score
+from pdgm.sources.frame import FrameSource
+from pdgm.sources.selection import select
 
 
 def textbook(df, child, parents):
@@ -51,7 +52,7 @@ def test_finds_the_class_with_the_best_bic(draw, seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_mixed_tables_with_rules_equal_enumeration(seed):
     source = FrameSource(random_dags.mixed(5, 3, 300, seed, logits=True)[0])
-    score = Score(read_sample(source, source.select()), 0.5)
+    score = Score(read_sample(source, select(source)), 0.5)
     toll = np.random.default_rng(seed).choice([0, 0, 4, np.inf], (5, 5))
     toll[4, 0] = -np.inf
 

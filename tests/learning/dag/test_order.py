@@ -7,19 +7,20 @@ import numpy as np
 import pytest
 
 from benchmarks import random_dags
-from pdgm.data.frame import FrameSource
 from pdgm.learning.dag import order
 from pdgm.learning.dag.exact import search_exactly
 from pdgm.learning.dag.knowledge import Rules
 from pdgm.learning.dag.sample import read_sample
 from pdgm.learning.dag.scores import Score
+from pdgm.sources.frame import FrameSource
+from pdgm.sources.selection import select
 
 KINDS = [random_dags.gaussian, random_dags.categorical, random_dags.mixed]
 
 
 def score_of(df, **reading):
     source = FrameSource(df, **reading)
-    return Score(read_sample(source, source.select()), 0.7)
+    return Score(read_sample(source, select(source)), 0.7)
 
 
 def search(score, restarts):

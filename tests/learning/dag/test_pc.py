@@ -7,12 +7,13 @@ import pytest
 from scipy import stats
 
 from benchmarks import random_dags
-from pdgm.data.frame import FrameSource
 from pdgm.independence.gram import gram
 from pdgm.learning.dag import pc, shortlist, testers
 from pdgm.learning.dag.knowledge import Knowledge
 from pdgm.learning.dag.skeleton import Tester as Independence
 from pdgm.learning.dag.skeleton import find_skeleton
+from pdgm.sources.frame import FrameSource
+from pdgm.sources.selection import select
 
 
 def compelled(arrows):
@@ -86,7 +87,7 @@ def test_the_shortlist_changes_no_edge_of_a_mixed_table(monkeypatch):
 def test_the_shortlist_ranks_by_wilks_lambda():
     df, _ = random_dags.mixed(9, 5, 300, 1, logits=True)
     source = FrameSource(df)
-    (x, *_), (y, *_) = (selection := source.select()).categorical, selection.numeric
+    (x, *_), (y, *_) = (selection := select(source)).categorical, selection.numeric
     sets = list(combinations(set(range(9)) - {x, y}, 2))
 
     def left(*columns):

@@ -3,10 +3,11 @@ import pandas as pd
 import pytest
 
 from benchmarks import random_dags
-from pdgm.data.chunk import add
-from pdgm.data.frame import FrameSource, sum_chunks
 from pdgm.errors import LimitError
 from pdgm.learning.dag import best_parents, learn_dag, sample, thinning
+from pdgm.sources.chunk import add
+from pdgm.sources.frame import FrameSource, sum_chunks
+from pdgm.sources.selection import select
 
 
 class Streamed(FrameSource):
@@ -78,7 +79,7 @@ def test_a_long_table_restarts_on_a_stand_in_that_no_layout_changes(monkeypatch,
         lambda v: -3 * v if v.dtype == float else v.cat.reorder_categories(v.cat.categories[::-1])
     )
     first, second = (
-        thinning.thinned(sample.read_sample(source, source.select()))
+        thinning.thinned(sample.read_sample(source, select(source)))
         for source in (FrameSource(df), Streamed(other))
     )
     assert first.values == pytest.approx(-second.values, abs=1e-6)
@@ -98,7 +99,7 @@ def test_cells_stand_in_for_their_rows():
     df = pd.DataFrame({"g": ["rare", *rng.choice([*"ab"], 199)], "x": rng.normal(1e6, 1, 200)})
     df["y"] = (df.g == "a") * rng.normal(0, 1e-6, 200)
     source = FrameSource(df)
-    read = sample.read_sample(source, source.select())
+    read = sample.read_sample(source, select(source))
     assert len(read.weights) < 10
     numbers = df.iloc[:, list(read.columns[1:])]
     groups = ((numbers - numbers.mean()) / numbers.std(ddof=0)).groupby(df.g)

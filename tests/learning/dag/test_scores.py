@@ -4,15 +4,16 @@ import pytest
 import statsmodels.formula.api as smf
 from scipy import stats
 
-from pdgm.data.frame import FrameSource
 from pdgm.learning.dag.sample import read_sample
 from pdgm.learning.dag.scores import Score
+from pdgm.sources.frame import FrameSource
+from pdgm.sources.selection import select
 
 
 def gain(df, child, parents):
     """Give how much the parents lower the child's BIC."""
     source = FrameSource(df)
-    sample = read_sample(source, source.select())
+    sample = read_sample(source, select(source))
     node = {source.labels[j]: v for v, j in enumerate(sample.columns)}
     score = Score(sample, 1)
     return score.family(node[child], []) - score.family(node[child], [node[v] for v in parents])

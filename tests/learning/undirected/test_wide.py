@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 import pdgm
-from pdgm.data.frame import FrameSource
 from pdgm.learning.undirected import structure, wide
+from pdgm.sources.frame import FrameSource
+from pdgm.sources.selection import select
 
 
 def chains(n, p):
@@ -73,4 +74,4 @@ def test_the_limit_counts_numbers_and_levels(monkeypatch):
 )
 def test_which_tables_are_too_wide_to_search(n, p, label, expected):
     source = FrameSource(chains(n, p)[0].iloc[:, : p + label], False, None)
-    assert wide.is_wide(source, source.select()) == expected
+    assert wide.is_wide(source, select(source)) == expected

@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pdgm
-from pdgm.data.frame import FrameSource
 from pdgm.errors import LimitError
 from pdgm.networks.fitting import fit_bn, fit_gbn
+from pdgm.sources.frame import FrameSource
 
 B = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4)), columns=list("xyzw"))
 G = B.assign(g=np.where(B.w > 0, "hi", "lo"))

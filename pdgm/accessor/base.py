@@ -1,0 +1,20 @@
+"""What every group of the accessor's methods stands on: a source for each call."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdgm.sources.frame import FrameSource
+from pdgm.sources.source import Source
+
+Seed = int | np.random.Generator | None
+
+
+class Methods:
+    def __init__(self, table: Any) -> None:
+        self._table = table
+
+    def _source(self) -> Source:
+        table = self._table
+        return FrameSource(table) if isinstance(table, pd.DataFrame) else table.fresh()

@@ -1,1 +1,0 @@
-"""How a table is read, and the sufficient statistics that every method stands on."""

@@ -1,0 +1,1 @@
+"""Events and evidence, as mappings or expressions."""

@@ -1,0 +1,1 @@
+"""The questions that are put to a table: shares, effects and explanations."""

@@ -1,0 +1,129 @@
+"""Probabilities straight from the counts of a table."""
+
+import math
+from collections.abc import Hashable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdgm.display.estimate import Estimate
+from pdgm.errors import PdgmValueError
+from pdgm.events.boxes import Box, Domain, Event, labels_in, probability_of, read_event
+from pdgm.reading.schema import Kind
+from pdgm.sources.cells import Request
+from pdgm.sources.chunk import Chunk
+from pdgm.sources.selection import select
+from pdgm.sources.source import Source
+from pdgm.sources.table import zone_of
+
+MAX_LISTED = 1_000_000  # a larger table lists only the cells that occur
+
+
+def joint(source: Source, columns: Any = None) -> pd.DataFrame:
+    """Estimate the multinomial: p = count / n in each cell, with se √(p(1 - p) / n)."""
+    _need_rows(source, "joint")
+    notes: tuple[str, ...] = ()
+    if columns is None:
+        selection = select(source)
+        chosen, notes = tuple(selection.columns), tuple(selection.notes)
+    else:
+        chosen = source.indices(columns)
+    if not chosen:
+        raise PdgmValueError("joint needs at least one column.")
+    source.require(chosen, Kind.CATEGORICAL, "joint")
+    (cells,) = source.cells([Request(chosen)])
+    if not cells.n:
+        raise PdgmValueError(f"No row has a value in each of {source.listing(chosen)}.")
+    count, codes = cells.count, cells.keys.T
+    if math.prod(cells.shape) <= MAX_LISTED:
+        count = cells.dense().ravel()
+        codes = np.array(np.unravel_index(np.arange(len(count)), cells.shape))
+    levels = [pd.Index(source.variable(j).levels, tupleize_cols=False) for j in chosen]
+    index = pd.MultiIndex(levels, codes, names=[source.labels[j] for j in chosen])
+    share = count / cells.n
+    table = pd.DataFrame(
+        {"count": count.astype(int), "probability": share, "se": _se(share, cells.n)},
+        index if len(chosen) > 1 else index.get_level_values(0),
+    )
+    table.attrs["notes"] = tuple(dict.fromkeys([*notes, *_notes(source, chosen, cells.n)]))
+    return table
+
+
+def prob(source: Source, event: Any, given: Any = None) -> Estimate:
+    """Estimate P(event | given) as a share of the rows that are complete in the columns named."""
+    _need_rows(source, "prob")
+    named = labels_in(event, source.labels) + labels_in(given, source.labels)
+    source.describe(sorted(set(map(source.index, named))))  # together, they take one pass at most
+    event, given = (read_event(e, source.labels, partial(_domain, source)) for e in (event, given))
+    if not event.domains:
+        raise PdgmValueError("The event names no column. Write one such as 'x > 1' or {'x': 1}.")
+    columns = sorted(event.domains | given.domains)
+    hits, n, complete = source.sum(partial(_count, event, given), columns)
+    what = probability_of(event, given)
+    if not n:
+        raise PdgmValueError(
+            f"{what} is undefined: no row with values in {source.listing(columns)} meets the "
+            "condition. Widen it, or ask a fitted network."
+        )
+    return Estimate(
+        hits / n,
+        float(_se(hits / n, n)),
+        what=what,
+        method="Share of the rows, with Wilson's interval",
+        n=int(n),
+        limits=(0, 1),
+        notes=_notes(source, columns, complete, ", in the whole table" * bool(given.domains)),
+    )
+
+
+def _se(share: Any, n: float) -> Any:
+    return np.sqrt(share * (1 - share) / n)
+
+
+def _need_rows(source: Source, name: str) -> None:
+    if not source.has_rows:
+        raise PdgmValueError(
+            f"{name} counts rows, and a covariance matrix has none. "
+            "For probabilities under a normal model, ask fit_gbn(dag).prob(...)."
+        )
+
+
+def _notes(source: Source, columns: Any, complete: float, where: str = "") -> tuple[str, ...]:
+    gaps = source.n - complete
+    return (*source.notes(columns), *[f"Rows left out for gaps{where}: {gaps:,.0f}."] * (gaps > 0))
+
+
+def _domain(source: Source, label: Hashable) -> Domain:
+    variable = source.variable(j := source.index(label))
+    levels = () if variable.kind is Kind.NUMERIC else variable.levels
+    codes = {level: code for code, level in enumerate(levels)}
+    return Domain(j, label, codes, variable.kind is Kind.ORDINAL, zone_of(source, j))
+
+
+def _count(event: Event, given: Event, chunk: Chunk) -> tuple[float, float, float]:
+    """Count the rows in the event and the condition, in the condition, and without gaps."""
+    chunk = chunk.complete(event.domains | given.domains)
+    columns = {
+        j: chunk.codes(j) if own.codes else _numbers(chunk, j, event.boxes + given.boxes)
+        for j, own in (event.domains | given.domains).items()
+    }
+    meets = given.holds(columns)
+    hits, n = (
+        float(np.count_nonzero(rows) if chunk.weights is None else chunk.weights @ rows)
+        for rows in (meets & event.holds(columns), meets)
+    )
+    return hits, n, chunk.n
+
+
+def _numbers(chunk: Chunk, j: int, boxes: list[Box]) -> np.ndarray:
+    """Give a column's numbers. A float32 that was written as 0.1 must still equal 0.1."""
+    numbers, stored = chunk.values(j), chunk.arrays[j]
+    if np.isinf(numbers).any():
+        chunk.matrix([j])  # raises the error that names the column
+    if stored.dtype == np.float32:
+        for end in {end for box in boxes for span in box.get(j, ()) for end in span}:
+            if abs(end) < 1e38:
+                numbers[stored == np.float32(end)] = float(str(np.float32(end)))
+    return numbers

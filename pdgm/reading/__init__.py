@@ -1,0 +1,1 @@
+"""What a column is: the rules that read its values."""

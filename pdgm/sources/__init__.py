@@ -1,0 +1,1 @@
+"""Tables, seen through their sums: pandas, Dask and covariance matrices."""

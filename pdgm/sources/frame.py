@@ -1,0 +1,112 @@
+"""The source over a pandas DataFrame: rows, or a frequency table."""
+
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, reduce
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from pdgm import blas
+from pdgm.errors import PdgmTypeError, PdgmValueError
+from pdgm.reading import counts, hints
+from pdgm.reading.columns import read
+from pdgm.reading.schema import Variable
+from pdgm.sources.chunk import Chunk, add
+from pdgm.sources.table import TableSource, Types
+from pdgm.threads import cores, in_parallel
+
+T = TypeVar("T")
+
+CHUNK = 2**17  # rows
+CHUNK_BYTES = 2**25
+LONG = 2**15  # rows from which threads pay for themselves in hashing text
+
+
+class FrameSource(TableSource):
+    """A DataFrame, whose columns are encoded once, and not copied where they are numbers."""
+
+    def __init__(self, frame: pd.DataFrame, freq: Hashable = None, types: Types = None) -> None:
+        if not isinstance(frame, pd.DataFrame):
+            hint = " Import pdgm.dask first." * type(frame).__module__.startswith("dask")
+            raise PdgmTypeError(
+                f"pdgm reads a pandas DataFrame, not this {type(frame).__name__}.{hint}"
+            )
+        self.size = len(frame)
+        super().__init__(frame, freq, types)
+        self.arrays: dict[int, np.ndarray] = {}
+
+    @classmethod
+    def snapshot(cls, frame: pd.DataFrame, freq: Hashable, types: Types) -> Self:
+        """A source that later changes to the frame do not reach."""
+        source = cls(frame, freq, types)
+        source.frame = frame.copy(deep=int(pd.__version__.split(".")[0]) < 3)  # 3 copies on write
+        source.describe(list(source.types))
+        return source
+
+    def column(self, j: int) -> Any:
+        """The column's own array. A Series around it would cost more than a small test does."""
+        return self.frame._get_column_array(j)
+
+    def head(self, rows: int, columns: Sequence[int] | None = None) -> pd.DataFrame:
+        first = self.frame if self.size <= rows else self.frame.iloc[:rows]
+        return first if columns is None else first.iloc[:, list(columns)]
+
+    def map_columns(self, function: Callable[[int], T], columns: Sequence[int]) -> list[T]:
+        """Map over columns; long ones of text, whose hashing is most of the work, in threads."""
+        if self.size < LONG or sum("str" in str(self.column(j).dtype) for j in columns) < 2:
+            return list(map(function, columns))
+        return in_parallel(function, columns, "Reading")
+
+    def _read(self, columns: list[int]) -> list[Variable]:
+        return self.map_columns(self._read_column, columns)
+
+    def _read_column(self, j: int) -> Variable:
+        variable, self.arrays[j] = read(self.labels[j], self.column(j), self.types.get(j))
+        return variable
+
+    def _may_count(self, columns: list[int]) -> list[int]:
+        return [j for j in columns if counts.may_count(self.labels[j], self.column(j))]
+
+    def _check_last_row(self) -> None:
+        first = self.column(0)
+        if self.size and hints.is_text(first.dtype):
+            last = first[-1]
+            hints.check_last_row(self.labels[0], last, lambda: pd.Series(first).eq(last).sum())
+
+    def _sample(self, j: int) -> np.ndarray:
+        return hints.sample(self.arrays[j])
+
+    @cached_property
+    def weights(self) -> np.ndarray | None:
+        return None if self.counts is None else counts.read(self.frame, self.counts)
+
+    @property
+    def n(self) -> float:
+        return self.size if self.weights is None else float(self.weights.sum())
+
+    def rows(self, columns: Sequence[int], purpose: str = "This method") -> Chunk:
+        for variable in self.describe(columns):
+            if variable.problem:
+                raise PdgmValueError(variable.problem)
+        return Chunk(self.variables, {j: self.arrays[j] for j in columns}, self.size, self.weights)
+
+    def sum(self, function: Callable[[Chunk], T], columns: Sequence[int]) -> T:
+        return sum_chunks(function, self.rows(columns), threads=True)
+
+
+def sum_chunks(function: Callable[[Chunk], T], rows: Chunk, threads: bool = False) -> T:
+    """Add a function's results over slices of rows, in an order that no thread count changes."""
+    width = sum([array.itemsize for array in rows.arrays.values()])
+    narrow = width == len(rows.arrays)  # codes of a byte are too quick for threads in small chunks
+    step = min(CHUNK * (8 if narrow else 1), max(CHUNK_BYTES // max(width, 1), 2**13))
+    if len(rows) <= step:
+        return function(rows)
+    pairs = -(-len(rows) // (2 * step))  # an even number of equal chunks keeps two threads busy
+    step = -(-len(rows) // (2 * pairs * 512)) * 512
+    chunks = [rows.take(slice(start, start + step)) for start in range(0, len(rows), step)]
+    if not threads or cores() == 1:
+        return reduce(add, map(function, chunks))
+    with blas.one_thread(), ThreadPoolExecutor(min(cores(), 8)) as pool:
+        return reduce(add, pool.map(function, chunks))

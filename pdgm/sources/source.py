@@ -1,0 +1,198 @@
+"""The seam between methods and data: a source answers requests for sufficient statistics."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pdgm.errors import PdgmTypeError, PdgmValueError, listing, unknown
+from pdgm.labels import as_labels
+from pdgm.reading import hints
+from pdgm.reading.schema import Kind, Variable
+from pdgm.sources.cells import Cells, Request, tabulate
+from pdgm.sources.chunk import Chunk
+from pdgm.sources.gaps import Moments, normal_moments
+
+T = TypeVar("T")
+
+
+class Source(ABC):
+    """A table, seen through its sums. Labels stop here: inside, a column is its position.
+
+    A source serves one call. It remembers the columns that the call names, because those are
+    never taken for counts.
+    """
+
+    has_rows = True  # whether `sum` works
+    in_memory = True  # whether `rows`, `take` and `resample` work
+
+    def __init__(self, labels: Iterable[Hashable]) -> None:
+        self.labels = tuple(labels)
+        self.named: set[int] = set()
+        self.known: dict[Request, Cells] = {}  # sums that the reading rules have already made
+        self.blocks: list[tuple[dict[int, int], Cells, bool]] = []  # those of numbers alone
+
+    @cached_property
+    def _positions(self) -> dict[Hashable, int]:
+        return {label: j for j, label in enumerate(self.labels)}
+
+    def index(self, label: Hashable) -> int:
+        """Find a column by its label."""
+        try:
+            j = self._positions.get(label)
+        except TypeError:
+            raise PdgmTypeError(
+                f"A column is named by its label, not by a {type(label).__name__}."
+            ) from None
+        if j is None and isinstance(label, str):
+            j = self._positions.get(label.strip())
+        if j is None:
+            self.check_layout()
+            raise unknown("column", label, self.labels)
+        if len(self._positions) < len(self.labels) and self.labels.count(self.labels[j]) > 1:
+            raise PdgmValueError(f"Several columns are labelled {label!r}. Rename or drop them.")
+        self.named.add(j)
+        return j
+
+    def indices(self, labels: Any) -> tuple[int, ...]:
+        """Find one column or many."""
+        if type(labels) is str:
+            return (self.index(labels),)
+        columns = tuple([self.index(label) for label in as_labels(labels, self._positions)])
+        if len(set(columns)) < len(columns):
+            twice = next(j for j in columns if columns.count(j) > 1)
+            raise PdgmValueError(f"Column {self.labels[twice]!r} is named twice. Name it once.")
+        return columns
+
+    def listing(self, columns: Iterable[int]) -> str:
+        """Quote the labels of columns for a message."""
+        return listing(self.labels[j] for j in columns)
+
+    def check_layout(self) -> None:  # noqa: B027
+        """Refuse a table whose file seems to have been misread."""
+
+    @abstractmethod
+    def describe(self, columns: Sequence[int]) -> list[Variable]:
+        """Read columns by the rules, usable or not, in one pass at most."""
+
+    def variable(self, j: int) -> Variable:
+        """Read a column, or say why it cannot be used."""
+        (variable,) = self.describe([j])
+        if variable.problem:
+            raise PdgmValueError(variable.problem)
+        return variable
+
+    def require(self, columns: Sequence[int], kind: Kind, purpose: str) -> None:
+        """Refuse the columns that cannot be read as this kind."""
+        self.describe(columns)
+        for v in map(self.variable, columns):
+            if kind is Kind.CATEGORICAL and not v.levels and not v.skip:
+                raise PdgmValueError(
+                    f"{purpose} needs categories, and {v.label!r} holds measurements. Bin it with "
+                    f"pd.qcut, or pass types={{{v.label!r}: 'categorical'}} if they are codes."
+                )
+            ranked = kind is Kind.ORDINAL and (v.kind is Kind.ORDINAL or len(v.levels) <= 2)
+            numbers = v.numbers and not (v.declared and v.kind is Kind.CATEGORICAL)
+            if kind is not Kind.CATEGORICAL and not (numbers or ranked or v.kind is Kind.NUMERIC):
+                need, way = ("numbers", "Convert it, or use a method for categories.")
+                if kind is Kind.ORDINAL:
+                    need, way = "an order", f"List them in order: types={{{v.label!r}: [...]}}."
+                raise PdgmValueError(
+                    f"{purpose} needs {need}, and {v.label!r} holds the labels "
+                    f"{listing(v.levels, 3)}. {way}"
+                )
+
+    @property
+    @abstractmethod
+    def n(self) -> float:
+        """The number of observations, with or without gaps."""
+
+    @cached_property
+    def counts(self) -> int | None:
+        """The column that holds the counts of a frequency table."""
+        return None
+
+    def notes(self, columns: Sequence[int]) -> tuple[str, ...]:
+        """What a result must say about the way that these columns were read."""
+        notes = []
+        if self.counts is not None:
+            notes.append(f"{self.labels[self.counts]!r} is read as the count of each row.")
+        for j in dict.fromkeys([*columns, *hints.identifiers(self.labels)]):
+            notes += self.column_notes(j)
+        return tuple(notes)
+
+    def column_notes(self, j: int, extremes: np.ndarray | None = None) -> list[str]:
+        """What is suspicious in a column, going by its extremes or else by a sample of it."""
+        return []
+
+    def cells(self, requests: Sequence[Request]) -> list[Cells]:
+        """Answer a batch of requests in one pass, each on the rows complete in its columns."""
+        requests = [Request(tuple(c), tuple(x)) for c, x in requests]
+        found = {request: self._answer(request) for request in requests}
+        if new := [request for request, cells in found.items() if cells is None]:
+            columns = sorted({j for c, x in new for j in c + x})
+            found.update(zip(new, self.sum(partial(_tabulate_all, new), columns)))
+        return [found[request] for request in requests]  # type: ignore[misc]
+
+    def remember(self, requests: Sequence[Request]) -> list[Cells]:
+        """Answer requests, and keep the answers for the rest of the call."""
+        answers = self.cells(requests)
+        for request, cells in zip(requests, answers):
+            self.known[request] = cells
+            if not request.categorical:
+                places = {j: k for k, j in enumerate(request.numeric)}
+                self.blocks.append((places, cells, cells.n == self.n > 0))
+        return answers
+
+    def recall(self, numeric: Sequence[int], all_rows: bool = False) -> Cells | None:
+        """Give these numbers' sums from a remembered request that has them all, without a pass.
+
+        Unless `all_rows`, its other columns' gaps may have cost it rows.
+        """
+        for places, cells, whole in self.blocks:
+            if (whole or not all_rows) and places.keys() >= set(numeric):
+                return cells.only([places[j] for j in numeric])
+        return None
+
+    def _answer(self, request: Request) -> Cells | None:
+        if request in self.known or request.categorical:
+            return self.known.get(request)
+        return self.recall(request.numeric, all_rows=True)
+
+    def moments(self, columns: Sequence[int]) -> Moments:
+        """Estimate the mean and covariance by maximum likelihood, on all rows, gaps or not."""
+        (cells,) = self.cells([Request((), tuple(columns))])
+        if not 0 < cells.n == self.n:
+            return normal_moments(self, columns)
+        pairs = np.broadcast_to(cells.n, (len(columns), len(columns)))
+        return Moments(cells.n, cells.mean[0], cells.scatter[0] / cells.n, pairs)
+
+    @abstractmethod
+    def sum(self, function: Callable[[Chunk], T], columns: Sequence[int]) -> T:
+        """Add up a function's results over the chunks of these columns, in one pass."""
+
+    @abstractmethod
+    def rows(self, columns: Sequence[int], purpose: str = "This method") -> Chunk:
+        """Hand over the rows themselves, or refuse and name the way out."""
+
+    def take(self, rows: np.ndarray) -> "Source":
+        """A source of the rows that a mask or positions pick, with the same variables."""
+        from pdgm.sources.subset import Subset
+
+        return Subset(self, rows, self.rows((), "Picking rows").take(rows).weights)
+
+    def resample(self, rng: np.random.Generator) -> "Source":
+        """A bootstrap sample of the observations, with the same variables."""
+        from pdgm.sources.subset import Subset
+
+        chunk = self.rows((), "The bootstrap")
+        if chunk.weights is None:
+            return Subset(self, rng.integers(len(chunk), size=len(chunk)), None)
+        counts = rng.multinomial(int(chunk.n), chunk.weights / chunk.n)
+        return Subset(self, counts > 0, counts[counts > 0].astype(float))
+
+
+def _tabulate_all(requests: Sequence[Request], chunk: Chunk) -> list[Cells]:
+    return [tabulate(chunk, request) for request in requests]

@@ -1,0 +1,1 @@
+"""The engine: features, moments, regression, variance and tails. Arrays in, arrays out."""
