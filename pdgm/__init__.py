@@ -20,6 +20,7 @@ from pdgm.networks.inference.queries import MostProbable
 from pdgm.networks.local import ConditionalGaussian, Fixed, Gaussian, Logit, LogNormal, Table
 from pdgm.networks.network import Network
 from pdgm.reading.crosstab import from_crosstab
+from pdgm.version import __version__ as __version__
 
 __all__ = [
     "DAG",

@@ -10,7 +10,7 @@ import pdgm
 
 ROOT = Path(pdgm.__file__).parent
 ROWS = [
-    ["kernels", "display", "errors", "labels", "blas", "threads"],
+    ["kernels", "display", "errors", "labels", "blas", "threads", "version"],
     ["stats"],
     ["reading", "sources", "events", "graphs"],
     ["independence", "networks", "undirected"],

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import pandas as pd
 
 from pdgm.display.diagram import is_small, to_graphviz
+from pdgm.display.methods import methods_paragraph
 from pdgm.display.picture import PathLike, Picture
 from pdgm.display.text import Displayed, Report, counted
 from pdgm.errors import LimitError, PdgmError, PdgmTypeError, PdgmValueError, listing, unknown
@@ -124,6 +125,26 @@ class BaseGraph(Displayed):
         if (evidence := self.evidence) is None:
             raise GraphAttributeError
         return evidence.pairs(self.nodes, self.edges)
+
+    def methods(self) -> str:
+        """Say how the graph was learned, in a paragraph fit for a paper.
+
+        Returns
+        -------
+        str
+            The method, its settings, pdgm's version and the references.
+
+        Examples
+        --------
+        >>> import pdgm
+        >>> pdgm.__version__ in pdgm.datasets.breast_cancer().gm.independence_graph().methods()
+        True
+        """
+        if (evidence := self.evidence) is None:
+            return methods_paragraph(f"The {self._title()} was specified, not learned from data.")
+        summary = f"{evidence.description}; {counted(evidence.n, 'row')}."
+        text = " ".join([evidence.methods or summary, *evidence.notes])
+        return methods_paragraph(text, evidence.references)
 
     def adjacent(self, x: Hashable, y: Hashable) -> bool:
         """Say whether an edge joins x and y, in either direction.

@@ -37,6 +37,9 @@ class Evidence:
         tiers: Each node's tier, if it has one. `PDAG.to_dag` leads no path to an earlier tier.
         details: Figures of the method, such as `penalty` or `bic`. Each is also an attribute of
             the graph.
+        methods: What ran, with its settings, in full sentences for a paper.
+        references: The works that `methods` cites, each as a line of a bibliography.
+        firm: The arrows (tail, head) that hold up, or None if that was not examined.
 
     >>> from pdgm.graphs import Graph
     >>> found = Evidence("tests", "Pairwise tests", n=88, effects={("a", "b"): 0.33})
@@ -60,6 +63,9 @@ class Evidence:
     order: Sequence[Hashable] = ()
     tiers: Mapping[Hashable, int] = field(default_factory=dict)
     details: Mapping[str, object] = field(default_factory=dict)
+    methods: str = ""
+    references: Sequence[str] = ()
+    firm: Sequence[Pair] | None = None
 
     def effect(self, x: Hashable, y: Hashable) -> float:
         """Give a pair's signed effect, or else its strength, or else NaN."""
