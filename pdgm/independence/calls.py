@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from pdgm.errors import PdgmTypeError, PdgmValueError, warn
-from pdgm.independence.batch import Tests, adjust, nominal_columns, run
+from pdgm.independence.batch import Tests, nominal_columns, run
 from pdgm.independence.outcome import Hypothesis, Outcome
 from pdgm.independence.result import CITest
 from pdgm.independence.strata import by_stratum
 from pdgm.sources.chunk import Chunk
 from pdgm.sources.source import Source
+from pdgm.stats.multiplicity import adjust
 
 
 def hypothesis_of(source: Source, x: Any, y: Any, given: Any = ()) -> Hypothesis:

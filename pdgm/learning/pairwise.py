@@ -9,13 +9,14 @@ import pandas as pd
 
 from pdgm.errors import PdgmValueError, check_share, listing
 from pdgm.graphs import Evidence, Graph
-from pdgm.independence.batch import Tests, adjust
+from pdgm.independence.batch import Tests
 from pdgm.independence.gram import Gram, gram, pillai
 from pdgm.learning.blankets import Tester, blanket, refined
 from pdgm.sources.cells import Request
 from pdgm.sources.chunk import Chunk
 from pdgm.sources.selection import Selection
 from pdgm.sources.source import Source
+from pdgm.stats.multiplicity import adjust
 
 MAX_GIVEN = 100  # features in a test given the rest
 ROWS_PER_CELL = 5  # of the categorical columns' table, for a test given the rest

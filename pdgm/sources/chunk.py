@@ -7,6 +7,7 @@ import numpy as np
 
 from pdgm.errors import PdgmValueError
 from pdgm.reading.schema import Variable
+from pdgm.stats.variance import Design
 
 LARGEST = 1e140
 
@@ -32,6 +33,11 @@ class Chunk:
     def n(self) -> float:
         """The number of observations."""
         return self.size if self.weights is None else float(self.weights.sum())
+
+    @property
+    def design(self) -> Design:
+        """How these rows came about."""
+        return Design(self.weights)
 
     def codes(self, j: int) -> np.ndarray:
         """Each row's level, or -1. The type may be as narrow as int8."""
@@ -87,7 +93,27 @@ class Chunk:
 
     def unweighted(self) -> "Chunk":
         """The same rows, each counted once."""
-        return Chunk(self.variables, self.arrays, self.size)
+        return self.recounted(None)
+
+    def recounted(self, counts: np.ndarray | None) -> "Chunk":
+        """The same rows, with other counts."""
+        return Chunk(self.variables, self.arrays, self.size, counts)
+
+    def distinct(self) -> "Chunk":
+        """Each different row once, with its count."""
+        arrays = [*self.arrays.values(), *(a for a in self.design[1:] if a is not None)]
+        keys = np.column_stack(arrays).astype(float).view(f"V{8 * len(arrays)}")[:, 0]
+        _, first, alike = np.unique(keys, return_index=True, return_inverse=True)
+        return self.take(first).recounted(np.bincount(alike, self.weights).astype(float))
+
+    @staticmethod
+    def join(chunks: Sequence["Chunk"]) -> "Chunk":
+        """The rows of several chunks of one table."""
+        first = chunks[0]
+        arrays = {j: np.concatenate([c.arrays[j] for c in chunks]) for j in first.arrays}
+        counts: Any = [chunk.weights for chunk in chunks]
+        counts = None if first.weights is None else np.concatenate(counts)
+        return Chunk(first.variables, arrays, sum(map(len, chunks)), counts)
 
 
 def add(a: Any, b: Any) -> Any:

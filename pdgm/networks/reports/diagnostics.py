@@ -10,7 +10,6 @@ from scipy import special
 
 from pdgm.display.text import Displayed, Report, counted
 from pdgm.errors import check_share, listing
-from pdgm.independence.batch import adjust
 from pdgm.networks.fitting.logit import derivatives
 from pdgm.networks.fitting.reader import Rows, complete
 from pdgm.networks.local import Fixed, Table
@@ -18,6 +17,7 @@ from pdgm.networks.parameters import Family, parameters_of
 from pdgm.networks.rows import frames
 from pdgm.sources.cells import check_size
 from pdgm.sources.frame import FrameSource
+from pdgm.stats.multiplicity import adjust
 
 FEWEST = 20  # rows that a node, or one of its combinations, needs to be checked
 # A finding must also be large enough to matter: on many rows every model is slightly wrong.
