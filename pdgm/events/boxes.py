@@ -7,7 +7,6 @@ import math
 import operator
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import reduce
 from itertools import pairwise
 from numbers import Real
@@ -19,8 +18,9 @@ import pandas as pd
 from pdgm.errors import LimitError, PdgmKeyError, PdgmTypeError, PdgmValueError, listing
 from pdgm.events.expressions import Comparison, Logic, parse
 from pdgm.reading import dates
-from pdgm.reading.columns import days
-from pdgm.reading.text import tidy
+from pdgm.reading.encoding import numbers
+from pdgm.reading.levels import Finder
+from pdgm.reading.schema import Kind, Variable
 
 MAX_BOXES = 256
 
@@ -88,11 +88,20 @@ class Domain(NamedTuple):
     codes: Mapping[Any, int]
     ordered: bool = False
     zone: str | None = None  # None unless it holds dates
+    variable: Variable | None = None  # how its column was read, if it had one
+
+    @classmethod
+    def of(cls, key: int, variable: Variable) -> "Domain":
+        """The values of a column, which are then read as its cells were."""
+        levels = () if variable.kind is Kind.NUMERIC else variable.levels
+        codes = {level: code for code, level in enumerate(levels)}
+        ordered = variable.ordered or variable.kind is Kind.ORDINAL
+        return cls(key, variable.label, codes, ordered, variable.zone, variable)
 
     def equal(self, value: Any) -> Any:
         """The set that a level, a number, an Interval, or a list of those describes."""
-        if self.codes and isinstance(value, Hashable) and value in self.codes:
-            return frozenset((self.codes[value],))
+        if (code := self.find(value)) >= 0:
+            return frozenset((code,))
         if isinstance(value, pd.Interval):
             low = self.compare(">=" if value.closed_left else ">", value.left)
             return low & self.compare("<=" if value.closed_right else "<", value.right)
@@ -110,14 +119,17 @@ class Domain(NamedTuple):
 
     def compare(self, sign: str, value: Any) -> Any:
         """The set of the values that stand in the relation `sign` to `value`."""
+        counted = all(isinstance(level, Real) for level in self.codes)
         if sign in ("==", "!="):
+            if self.codes and counted:  # a number that no row has is no slip of the pen
+                items = value if isinstance(value, list) else [value]
+                value = [v for v in items if not isinstance(v, Real) or self.find(v) >= 0]
             return self.equal(value) if sign == "==" else self.complement(self.equal(value))
         if not self.codes:
             x = self.number(value)
             cut = x if sign in ("<", ">=") else above(x)
             return Ranges.of([(-math.inf, cut) if "<" in sign else (cut, math.inf)])
-        ranked = self.ordered and isinstance(value, Hashable) and value in self.codes
-        if not ranked and all(isinstance(level, Real) for level in self.codes):
+        if counted and not (self.ordered and self.find(value) >= 0):
             x = self.number(value)
             return frozenset(k for level, k in self.codes.items() if _ORDER[sign](level, x))
         if self.ordered:
@@ -130,31 +142,32 @@ class Domain(NamedTuple):
     def complement(self, values: Any) -> Any:
         return frozenset(self.codes.values()) - values if self.codes else ~values
 
+    def find(self, level: Any) -> int:
+        """Give the code of the level that a value names, or -1."""
+        if type(level) in (str, int) and level in self.codes:
+            return self.codes[level]
+        return Finder(self.codes).code(level) if self.codes else -1
+
     def code(self, level: Any) -> int:
-        """Give a level's code. Text is tidied as the cells of a column are."""
-        for spelled in (level, tidy(level)):
-            if isinstance(spelled, Hashable) and spelled in self.codes:
-                return self.codes[spelled]
-        raise PdgmKeyError(
-            f"{self.label!r} has no level {level!r}. Its levels are {listing(self.codes, 20)}."
-        )
+        """Give a level's code. Any plain way to name the level finds it."""
+        if (code := self.find(level)) < 0:
+            raise PdgmKeyError(
+                f"{self.label!r} has no level {level!r}. Its levels are {listing(self.codes, 20)}."
+            )
+        return code
 
     def number(self, value: Any) -> float:
-        """Give a value as a number. Times count in days, as they do in a column."""
-        if self.zone is not None:
-            value = self._day(value, self.zone)
-        elif isinstance(value, dates.DURATIONS):
-            value = days([value])[0]
-        if not isinstance(value, Real | np.bool_):
-            raise PdgmTypeError(f"{self.label!r} is numeric, so it cannot be {value!r}.")
-        if math.isnan(value):
+        """Give a value as a number, as it would be read in a row. Times count in days."""
+        if type(value) is float and self.zone is None and value == value:
+            return value
+        if pd.isna(value) is True:
             raise PdgmValueError(f"The value of {self.label!r} is missing. Leave it out.")
-        return float(value)
-
-    def _day(self, value: Any, zone: str) -> float:
-        with suppress(ValueError):
-            if dates.is_date(value):
-                return dates.to_day(value, zone)
+        variable = self.variable or Variable(self.label, Kind.NUMERIC, zone=self.zone)
+        (x,) = numbers([value], variable).tolist()
+        if x == x:
+            return x
+        if self.zone is None:
+            raise PdgmTypeError(f"{self.label!r} is numeric, so it cannot be {value!r}.")
         raise PdgmTypeError(
             f"{self.label!r} holds dates, so it cannot be {value!r}. Write one as '2020-01-31'."
         )
@@ -254,6 +267,8 @@ def read_event(event: Any, labels: Collection, domain: Callable[[Hashable], Doma
     box, written = {}, {} if event is None else dict(event.items())
     for label, value in written.items():
         own = domain(label)
+        if own.variable and isinstance(value, Real) and value in own.variable.unknown:
+            raise PdgmValueError(f"{value:g} is the code for 'unknown' in {label!r}. Leave it out.")
         domains[own.key], box[own.key] = own, own.equal(value)
     return Event([box] if all(box.values()) else [], domains, written)
 

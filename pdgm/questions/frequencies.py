@@ -16,7 +16,6 @@ from pdgm.sources.cells import Request
 from pdgm.sources.chunk import Chunk
 from pdgm.sources.selection import select
 from pdgm.sources.source import Source
-from pdgm.sources.table import zone_of
 
 MAX_LISTED = 1_000_000  # a larger table lists only the cells that occur
 
@@ -54,6 +53,7 @@ def joint(source: Source, columns: Any = None) -> pd.DataFrame:
 def prob(source: Source, event: Any, given: Any = None) -> Estimate:
     """Estimate P(event | given) as a share of the rows that are complete in the columns named."""
     _need_rows(source, "prob")
+    source = source.with_listed_levels()
     named = labels_in(event, source.labels) + labels_in(given, source.labels)
     source.describe(sorted(set(map(source.index, named))))  # together, they take one pass at most
     event, given = (read_event(e, source.labels, partial(_domain, source)) for e in (event, given))
@@ -96,10 +96,8 @@ def _notes(source: Source, columns: Any, complete: float, where: str = "") -> tu
 
 
 def _domain(source: Source, label: Hashable) -> Domain:
-    variable = source.variable(j := source.index(label))
-    levels = () if variable.kind is Kind.NUMERIC else variable.levels
-    codes = {level: code for code, level in enumerate(levels)}
-    return Domain(j, label, codes, variable.kind is Kind.ORDINAL, zone_of(source, j))
+    j = source.index(label)
+    return Domain.of(j, source.variable(j))
 
 
 def _count(event: Event, given: Event, chunk: Chunk) -> tuple[float, float, float]:

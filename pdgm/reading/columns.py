@@ -4,77 +4,49 @@ A column is first reduced to its distinct values. The rules see only those, so t
 answer for every storage and for every way of cutting a table into partitions.
 """
 
-import datetime
 from collections.abc import Hashable, Sequence
 from decimal import Decimal
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pdgm.errors import PdgmValueError, check_option, listing
-from pdgm.reading import hints, text
+from pdgm.reading import dates, hints, text, unknowns
+from pdgm.reading.encoding import encode, recode
+from pdgm.reading.levels import Finder, ends, in_order, merge
 from pdgm.reading.schema import Kind, Variable
+from pdgm.reading.storage import as_numbers, distinct
+
+__all__ = ["FEW", "Declared", "decide", "encode", "read"]
 
 FEW = 10  # whole numbers with more distinct values than this are measurements
+PROOF = FEW + 2  # more than this are measurements even if two are codes for "unknown"
 MANY = 200  # whole-table methods leave out labels with more levels than this
-TIMES = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64, pd.Period)
+TIMES = (*dates.DATES, *dates.DURATIONS)
 
 Declared = str | Sequence[Hashable] | None  # a kind, or the levels of an ordinal column in order
 
 
-class Distinct(NamedTuple):
-    """A column's distinct values, and each row's position among them (-1 for a gap)."""
-
-    values: list[Any]
-    codes: np.ndarray
-    ordered: bool | None = None  # None unless stored as categories, whose order is then kept
-
-
 def read(label: Hashable, array: Any, declared: Declared = None) -> tuple[Variable, np.ndarray]:
     """Decide a column's kind, and encode it: as codes if it has levels, else as numbers."""
-    numbers = as_numbers(array)
-    if numbers is not None and (variable := measurement(label, array, numbers, declared)):
-        return mark_identifier(variable, numbers), numbers
-    try:
-        found = distinct(array)
-    except TypeError:
-        return unusable(label), np.full(len(array), -1, np.int8)
-    ample = 2 * len(found.values) + 2  # no rule tells more rows than this apart
-    present = int(np.count_nonzero(found.codes[: 64 * ample] >= 0))
-    if present < ample:
-        present = int(np.count_nonzero(found.codes >= 0))
-    variable = decide(label, found.values, present, found.ordered, declared)
-    encoded = recode(found, variable)
+    encoded = as_numbers(array)
+    if encoded is None or not (variable := measurement(label, array, encoded, declared)):
+        try:
+            found = distinct(array)
+        except TypeError:
+            return unusable(label), np.full(len(array), -1, np.int8)
+        ample = 2 * len(found.values) + 2  # no rule tells more rows than this apart
+        present = int(np.count_nonzero(found.codes[: 64 * ample] >= 0))
+        if present < ample:
+            present = int(np.count_nonzero(found.codes >= 0))
+        variable = decide(label, found.values, present, found.ordered, declared, found.listed)
+        encoded = recode(found, variable)
+    if unknowns.may_have(variable):
+        variable = unknowns.mark(variable, unknowns.Extremes.if_coded(encoded).values)
+        encoded = unknowns.blank(encoded, variable)
     return mark_identifier(variable, encoded), encoded
-
-
-def encode(array: Any, variable: Variable) -> np.ndarray:
-    """Encode further rows of a column that has been read. An unknown level becomes a gap."""
-    numbers = None if variable.levels else as_numbers(array)
-    return recode(distinct(array), variable) if numbers is None else numbers
-
-
-def as_numbers(array: Any) -> np.ndarray | None:
-    """Give a column stored as numbers or times as a NumPy array; times count in days."""
-    kind = array.dtype.kind
-    if kind in "fiu":
-        return array if isinstance(array, np.ndarray) else array.to_numpy(float, na_value=np.nan)
-    return days(array) if kind in "mM" else None
-
-
-def days(times: Any, date_format: str = "ISO8601") -> np.ndarray:
-    """Convert durations to days, and dates to days since 1970."""
-    index = pd.Index(times)
-    if date_format == text.QUARTERS:
-        index = pd.PeriodIndex([t and f"{t[:4]}Q{t[-1]}" for t in times], freq="Q")
-    if isinstance(index, pd.PeriodIndex):
-        index = index.to_timestamp()
-    if index.dtype.kind != "m":
-        dates = pd.to_datetime(index, utc=True, format=date_format, cache=False)
-        index = pd.DatetimeIndex(dates).tz_localize(None) - np.datetime64(0, "s")
-    return pd.TimedeltaIndex(index).to_numpy() / np.timedelta64(1, "D")
 
 
 def measurement(
@@ -84,12 +56,16 @@ def measurement(
     time = array.dtype.kind in "mM"
     if declared not in (None, "numeric") or not (
         time
-        or len({v for v in numbers[:16].tolist() if v == v}) > FEW
-        or len(pd.unique(numbers[:: len(numbers) // 512 + 1])) > FEW + 1
+        or len({v for v in numbers[:20].tolist() if v == v}) > PROOF
+        or len(pd.unique(numbers[:: len(numbers) // 512 + 1])) > PROOF + 1
     ):
         return None
     reason = "set by types=" if declared else "time, in days" if time else "numbers"
-    return Variable(label, Kind.NUMERIC, (), True, reason, declared=bool(declared), time=time)
+    variable = Variable(label, Kind.NUMERIC, (), True, reason, declared=bool(declared), time=time)
+    if array.dtype.kind != "M":
+        return variable
+    zone = getattr(getattr(array.dtype, "pyarrow_dtype", array.dtype), "tz", None)
+    return variable._replace(zone=dates.zone_name(zone))
 
 
 def mark_identifier(variable: Variable, encoded: np.ndarray) -> Variable:
@@ -109,106 +85,102 @@ def unusable(label: Hashable) -> Variable:
     return Variable(label, Kind.CATEGORICAL, skip="holds lists", problem=problem)
 
 
-def distinct(array: Any) -> Distinct:
-    """Find the values that occur, without hashing the rows where the storage allows it."""
-    if isinstance(array, pd.Categorical):
-        return _used(as_list(array.dtype.categories), array.codes, bool(array.ordered))
-    if isinstance(array, np.ndarray):
-        if array.dtype.kind == "b":
-            return _used([False, True], array.view(np.int8), None)
-        if array.dtype.kind in "iu" and len(array):
-            low, high = int(array.min()), int(array.max())
-            if high - low < 100:
-                codes = (array - low if low else array).astype(np.int8, copy=False)
-                return _used(list(range(low, high + 1)), codes, None)
-        codes, values = pd.factorize(array.astype(float) if array.dtype == np.float16 else array)
-    elif "dictionary" in str(array.dtype):
-        return distinct(pd.Categorical(array.__arrow_array__().to_pandas()))
-    else:
-        codes, values = array.factorize()
-    return Distinct(as_list(values), codes)
-
-
-def as_list(values: Any) -> list[Any]:
-    """Give an index or an array as a list. pandas iterates slowly over Arrow's text."""
-    array = None if isinstance(values, pd.MultiIndex) else getattr(values, "array", values)
-    if isinstance(array, pd.arrays.ArrowStringArray):
-        return array.__arrow_array__().to_pylist()
-    return values.tolist()
-
-
-def _used(values: list[Any], codes: np.ndarray, ordered: bool | None) -> Distinct:
-    """Drop the values that no row has. The first rows mostly show that there are none."""
-    if len(values) <= FEW and len({*codes[:64].tolist(), -1}) > len(values):
-        return Distinct(values, codes, ordered)
-    for rows in (codes[:: len(codes) // 4096 + 1], codes):
-        used = np.bincount(rows.astype(np.intp) + 1, minlength=len(values) + 1)[1:] > 0
-        if used.all():
-            return Distinct(values, codes, ordered)
-    positions = np.append(np.cumsum(used) - 1, -1).astype(codes.dtype)
-    return Distinct([v for v, keep in zip(values, used) if keep], positions[codes], ordered)
-
-
 def decide(
-    label: Hashable, values: list[Any], rows: int, ordered: bool | None, declared: Declared
+    label: Hashable,
+    values: list[Any],
+    rows: int,
+    ordered: bool | None,
+    declared: Declared,
+    listed: Sequence[Any] = (),
 ) -> Variable:
-    """Give a column its kind, from its distinct values and the number of rows that have one."""
+    """Give a column its kind, from its distinct values and the number of rows that have one.
+
+    `listed` holds all its categories, if it is stored as such and some have no row.
+    """
     levels = text.tidy_levels(values)
     if ordered is None:
         levels = in_order(levels)
-    if declared is not None:
-        return _as_declared(label, levels, ordered, declared)
+    if declared is None:
+        variable = _by_rules(label, levels, rows, ordered)
+    else:
+        variable = _as_declared(label, levels, ordered, declared)
+    if variable.levels and not variable.listed and 0 < len(listed) <= MANY:
+        finder, every = Finder(variable.levels), text.tidy_levels(list(listed))
+        codes = map(finder.code, every)
+        every = [*dict.fromkeys(variable.levels[k] if k >= 0 else v for v, k in zip(every, codes))]
+        if not (variable.unit or variable.unknown) and set(every) > set(variable.levels):
+            numbers = variable.numbers and not text.oddest(every)
+            return variable._replace(listed=tuple(every), numbers=numbers)
+    return variable
+
+
+def _by_rules(label: Hashable, levels: list[Any], rows: int, ordered: bool | None) -> Variable:
     if not levels:
         return Variable(label, Kind.NUMERIC, (), True, "no values", skip="empty")
     types = set(map(type, levels))
-    if ordered or (pd.Interval in types and len(types) == 1):
+    if not ordered and all(map(ends, levels)):
+        levels, ordered = sorted(levels, key=ends), True  # type: ignore[arg-type]
+    if ordered or types == {pd.Interval}:
         kind = Kind.ORDINAL if len(levels) > 2 else Kind.CATEGORICAL  # any two are in order
-        return Variable(label, kind, tuple(levels), False, "ordered labels")
+        return Variable(label, kind, tuple(levels), False, "ordered labels", ordered=True)
     if str not in types and all(issubclass(t, TIMES) for t in types):
-        return Variable(label, Kind.NUMERIC, (), True, "time, in days", time=True)
+        return _from_times(label, levels)
     many = len(levels) > FEW or rows < 2 * len(levels)
-    written = text.written_as(levels, many) if str in types else None
-    if written == "numbers" or _are_numbers(types):
-        numbers = sorted(set(map(float, levels))) if written else levels
-        if ordered is None or any(number % 1 for number in numbers):
-            return _from_numbers(label, numbers, rows)
-        written = "digits"  # whole numbers that are stored as categories
-    if written and written[0] in "I%":
-        reason = "dates as text: time, in days"
-        return Variable(label, Kind.NUMERIC, (), True, reason, time=True, date_format=written)
-    if written not in (None, "digits"):
-        problem = f"Column {label!r} {written}, or pass types={{{label!r}: 'categorical'}}."
+    what, how = text.written_as(levels, many) if str in types else text.Written()
+    if what == "numbers" or _are_numbers(types):
+        numbers = sorted({text.number(str(v), how) for v in levels}) if str in types else levels
+        if ordered is None or how or any(number % 1 for number in numbers):
+            return _from_numbers(label, numbers, rows, how)
+        what = "digits"  # whole numbers that are stored as categories
+    if what == "dates":
+        return _from_dates_as_text(label, levels, how)
+    if what == "problem":
+        problem = f"Column {label!r} {how}, or pass types={{{label!r}: 'categorical'}}."
         return Variable(label, Kind.CATEGORICAL, tuple(levels), reason="text", problem=problem)
+    levels, note = merge(label, levels) if len(levels) <= 10 * MANY else (levels, "")
     skip = ""
     if len(levels) == rows > 2:
         skip = "unique text"
     elif len(levels) > min(MANY, max(FEW, rows / 2)):
         skip = f"{len(levels):,} different labels"
-    note = "" if skip else text.case_note(label, levels)
-    return Variable(label, Kind.CATEGORICAL, tuple(levels), bool(written), "labels", note, skip)
+    return Variable(label, Kind.CATEGORICAL, tuple(levels), what == "digits", "labels", note, skip)
+
+
+def _from_times(label: Hashable, values: list[Any]) -> Variable:
+    variable = Variable(label, Kind.NUMERIC, (), True, "time, in days", time=True)
+    if isinstance(values[0], dates.DURATIONS):
+        return variable
+    if isinstance(values[0], pd.Period):
+        return variable._replace(zone="", period=values[0].freqstr)
+    return variable._replace(zone=dates.zone_of(values))
+
+
+def _from_dates_as_text(label: Hashable, values: list[Any], form: str) -> Variable:
+    zone, reason = dates.zone_of(list(map(str, values)), form), "dates as text: time, in days"
+    return Variable(label, Kind.NUMERIC, (), True, reason, time=True, date_format=form, zone=zone)
 
 
 def _are_numbers(types: set[type]) -> bool:
     return str not in types and all(issubclass(t, Real | Decimal) and t is not bool for t in types)
 
 
-def in_order(levels: list[Any]) -> list[Any]:
-    """Sort levels, as text if they cannot be compared."""
-    try:
-        return sorted(levels)
-    except TypeError:
-        return sorted(levels, key=str)
-
-
-def _from_numbers(label: Hashable, values: list[Any], rows: int) -> Variable:
-    if len(values) > FEW or any(value % 1 for value in values):
-        return Variable(label, Kind.NUMERIC, (), True, "numbers")
-    levels = tuple(map(int, values))
+def _from_numbers(label: Hashable, values: list[Any], rows: int, unit: str) -> Variable:
+    if unit:  # amounts are measurements, however few
+        return Variable(label, Kind.NUMERIC, (), True, "numbers as written", unit=unit)
+    variable = Variable(label, Kind.NUMERIC, (), True, "numbers")
+    if len(values) > PROOF or any(value % 1 != 0 for value in values):
+        return variable
+    variable = unknowns.mark(variable, np.array(list(map(text.as_float, values))))
+    levels = tuple(int(value) for value in values if value not in variable.unknown)
+    if len(levels) > FEW:
+        return variable
     if len(levels) > 2 and rows < 2 * len(levels):
-        return Variable(label, Kind.NUMERIC, levels, True, "whole numbers that seldom repeat")
+        return variable._replace(levels=levels, reason="whole numbers that seldom repeat")
     if len(levels) <= 3:
-        return Variable(label, Kind.CATEGORICAL, levels, True, "at most 3 whole numbers")
-    return Variable(label, Kind.ORDINAL, levels, True, f"4 to {FEW} whole numbers")
+        kind, reason = Kind.CATEGORICAL, "at most 3 whole numbers"
+    else:
+        kind, reason = Kind.ORDINAL, f"4 to {FEW} whole numbers"
+    return variable._replace(kind=kind, levels=levels, reason=reason)
 
 
 def _as_declared(
@@ -218,54 +190,43 @@ def _as_declared(
     numbers = _are_numbers(set(map(type, levels)))
     if numbers and not any(level % 1 for level in levels):
         levels = list(map(int, levels))
+    listed: tuple[Any, ...] = ()
     if not isinstance(declared, str):
-        order = list(declared or ())
-        if others := [level for level in levels if level not in order]:
+        order = list(dict.fromkeys(declared or ()))
+        codes = list(map(Finder(order).code, levels))
+        if others := [level for level, code in zip(levels, codes) if code < 0]:
             raise PdgmValueError(f"The order in types= for {label!r} lacks {listing(others)}.")
-        levels = [level for level in dict.fromkeys(order) if level in levels]
+        levels = [order[code] for code in sorted(set(codes))]
+        listed = tuple(order) if len(levels) < len(order) else ()
         declared, ordered, numbers = Kind.ORDINAL, True, False
     check_option(f"types[{label!r}]", declared, [kind.value for kind in Kind])
     kind = Kind(declared)
+    variable = Variable(label, kind, tuple(levels), numbers, ordered=bool(ordered), listed=listed)
     if kind is Kind.NUMERIC and not ordered:
-        try:
-            _values(levels)
-        except (TypeError, ValueError):
-            raise PdgmValueError(
-                f"Column {label!r} cannot be numeric: it holds {listing(text.oddest(levels), 3)}. "
-                "Convert it with pd.to_numeric, or take it out of types=."
-            ) from None
-        levels, numbers = [], True
+        variable = _as_numeric(label, levels)
+    elif kind is Kind.ORDINAL and levels and not ordered and all(map(ends, levels)):
+        variable = variable._replace(levels=tuple(sorted(levels, key=ends)))  # type: ignore[arg-type]
     elif kind is Kind.ORDINAL and not (numbers or ordered is not None or len(levels) <= 2):
         raise PdgmValueError(
             f"The labels of {label!r} have no order. List them from lowest to highest, "
             f"as in types={{{label!r}: {levels[:FEW]}}}."
         )
-    return Variable(label, kind, tuple(levels), numbers, "set by types=", declared=True)
+    return variable._replace(reason="set by types=", declared=True)
 
 
-def _values(levels: list[Any], date_format: str = "ISO8601") -> np.ndarray:
-    """Convert distinct numbers, times, or the text of either, to floats; None is a gap."""
+def _as_numeric(label: Hashable, levels: list[Any]) -> Variable:
+    if levels and all(isinstance(level, TIMES) for level in levels):
+        return _from_times(label, levels)
+    texts = [level for level in levels if isinstance(level, str)]
+    what, how = text.written_as(texts, True) if texts else text.Written()
+    if what == "dates":
+        return _from_dates_as_text(label, texts, how)
+    variable = Variable(label, Kind.NUMERIC, (), True, unit=how if what == "numbers" else "")
     try:
-        return np.array([np.nan if level is None else float(level) for level in levels])
-    except (TypeError, ValueError):
-        return days(levels, date_format)
-
-
-def recode(found: Distinct, variable: Variable) -> np.ndarray:
-    """Turn positions among the distinct values into the variable's codes or numbers."""
-    if variable.levels and tuple(found.values) == variable.levels:
-        return found.codes
-    values = [text.tidy(value) for value in found.values]
-    if not variable.levels:
-        try:
-            return np.append(_values(values, variable.date_format), np.nan)[found.codes]
-        except (TypeError, ValueError):  # the rules saw only a part of very many distinct texts
-            raise PdgmValueError(
-                f"Column {variable.label!r} holds text among its numbers or dates. "
-                "Convert it with to_numeric or to_datetime, and errors='coerce'."
-            ) from None
-    if variable.numbers and not isinstance(variable.levels[0], str):
-        values = [float(value) if isinstance(value, str) else value for value in values]
-    position = {level: i for i, level in enumerate(variable.levels)}
-    narrow = np.min_scalar_type(-len(position) - 1)
-    return np.array([*(position.get(value, -1) for value in values), -1], narrow).take(found.codes)
+        encode(levels, variable)
+    except PdgmValueError:
+        raise PdgmValueError(
+            f"Column {label!r} cannot be numeric: it holds {listing(text.oddest(levels), 3)}. "
+            "Convert it with pd.to_numeric, or take it out of types=."
+        ) from None
+    return variable

@@ -9,7 +9,8 @@ import pandas as pd
 
 from pdgm.errors import PdgmValueError, listing
 from pdgm.reading import hints, text
-from pdgm.reading.columns import FEW, as_numbers
+from pdgm.reading.columns import FEW
+from pdgm.reading.storage import as_numbers, column, distinct
 
 NAMES = frozenset(["freq", "frequency", "count", "counts", "n", "size"])
 KEYS = 100  # a column of numbers with more distinct values is a measurement, not a key
@@ -59,14 +60,14 @@ def find(head: Callable[[int], pd.DataFrame], candidates: Sequence[int]) -> int 
         return None
     values = pd.to_numeric(frame.iloc[:, j], errors="coerce").to_numpy(float, na_value=np.nan)
     whole = bool(np.all(values >= 0) and np.all(values == np.floor(values)))
-    distinct = short and not frame.iloc[:, list(keys)].duplicated().any()
-    if len(named) == 1 and distinct:
+    unique = short and not frame.iloc[:, list(keys)].duplicated().any()
+    if len(named) == 1 and unique:
         return j
     cells = math.prod(size or 1 for size in keys.values())
     by_design = len(frame) ** 2 > 6 * cells or len(frame) >= 0.75 * cells
     most = [FEW if dtype.kind in "fiu" else 60 for dtype in frame.dtypes]
     few = all((size or 0) <= most[k] for k, size in keys.items())
-    if named or (whole and distinct and by_design and few and len(keys) > 1):
+    if named or (whole and unique and by_design and few and len(keys) > 1):
         label = frame.columns[j]
         raise PdgmValueError(
             f"Column {label!r} may hold the number of cases in each row. If it does, use "
@@ -77,20 +78,25 @@ def find(head: Callable[[int], pd.DataFrame], candidates: Sequence[int]) -> int 
 
 def _could_be_cells(head: pd.DataFrame, candidates: Sequence[int]) -> bool:
     """Rule out, from the first rows, that all columns but one key distinct cells."""
-    arrays = [head._get_column_array(j) for j in range(head.shape[1])]
+    arrays = [column(head, j) for j in range(head.shape[1])]
     if len(_measurements(head)) > 1:
         return False
     others = [a[:HEAD] for j, a in enumerate(arrays) if j not in candidates]
     if len(candidates) > 1 or not others:
         return True
-    rows = list(zip(*(pd.factorize(a)[0].tolist() for a in others if a.dtype != object)))
+    rows = list(zip(*(pd.factorize(a)[0].tolist() for a in others if not _opaque(a))))
     rows = [row for row in rows if max(row) >= 0]
-    return len(set(rows)) == len(rows) or any(a.dtype == object for a in others)
+    return len(set(rows)) == len(rows) or any(map(_opaque, others))
+
+
+def _opaque(array: Any) -> bool:
+    """Whether an array may hold lists, which cannot be hashed."""
+    return array.dtype == object or "<" in str(array.dtype)
 
 
 def _measurements(head: pd.DataFrame) -> list[int]:
     labels = enumerate(head.columns)
-    return [j for j, label in labels if is_measurement(label, head._get_column_array(j))]
+    return [j for j, label in labels if is_measurement(label, column(head, j))]
 
 
 def is_measurement(label: Hashable, first_rows: Any) -> bool:
@@ -108,9 +114,9 @@ def _key_sizes(frame: pd.DataFrame) -> dict[int, int | None]:
     """
     sizes: dict[int, int | None] = {}
     for j, label in enumerate(frame.columns):
-        array = frame._get_column_array(j)
+        array = column(frame, j)
         try:
-            size = frame.iloc[:, j].nunique()
+            size = len(distinct(array).values)
         except TypeError:
             continue
         numbers = as_numbers(array)
@@ -124,8 +130,8 @@ def _key_sizes(frame: pd.DataFrame) -> dict[int, int | None]:
 
 def read(frame: pd.DataFrame, j: int) -> np.ndarray:
     """Read a column of counts. A row that is blank throughout counts for nothing."""
-    column = frame.iloc[:, j]
-    numbers = column if column.dtype.kind in "fiu" else column.astype(object).map(text.tidy)
+    cells = frame.iloc[:, j]
+    numbers = cells if cells.dtype.kind in "fiu" else cells.astype(object).map(text.tidy)
     values = pd.to_numeric(numbers, errors="coerce").to_numpy(float, na_value=np.nan, copy=True)
     if np.isnan(values).any():
         values[frame.isna().all(axis=1).to_numpy()] = 0
@@ -139,7 +145,7 @@ def read(frame: pd.DataFrame, j: int) -> np.ndarray:
     ]:
         if wrong.any():
             raise PdgmValueError(
-                f"Some counts in {column.name!r} ({listing(column[wrong].unique().tolist(), 3)}) "
+                f"Some counts in {cells.name!r} ({listing(cells[wrong].unique().tolist(), 3)}) "
                 f"{why}. If each row is one case, use df.gm(freq=False)."
             )
     return values

@@ -1,4 +1,4 @@
-"""Signs that a table is not what it seems: misread files, identifiers, codes for "unknown"."""
+"""Signs that a table is not what it seems: misread files, identifiers, rows of totals."""
 
 import re
 from collections.abc import Callable, Hashable, Sequence
@@ -20,13 +20,24 @@ STEMS = ("id", "index", "case", "doc", "row", "serial", "subj", "unnamed", "ent"
 CLOCK = re.compile(r"(?i)(.*[ _.])?(t|time|day|week|month|quarter|year|period|trend|age|step)s?")
 TOTALS = frozenset(["total", "totals", "grand total", "sum"])
 REPEATS = 20_000  # rows in which an identifier is watched for repeats
-CODES = frozenset(sign * (10**digits - 1) for digits in range(1, 9) for sign in (1, -1))
+
+
+def bare_label(label: Any) -> Any:
+    """Strip the space around a label. A missing one, which equals nothing, becomes text."""
+    if type(label) is str:
+        return label.strip()
+    if type(label) is tuple:
+        return tuple(part if type(part) is str else bare_label(part) for part in label)
+    missing = label is pd.NA or label is pd.NaT or (isinstance(label, float) and label != label)
+    return str(label) if missing else label
 
 
 def bare_labels(labels: list[Hashable]) -> list[Hashable]:
-    """Strip the space around labels, unless it is all that tells two of them apart."""
-    bare = [label.strip() if type(label) is str else label for label in labels]
-    return bare if bare == labels or len(set(bare)) == len(set(labels)) else labels
+    """Give bare labels. Space stays where it is all that tells two of them apart."""
+    bare = list(map(bare_label, labels))
+    if len(set(bare)) == len(set(labels)):
+        return bare
+    return [old if type(old) is str else new for old, new in zip(labels, bare)]
 
 
 def names_identifier(label: Hashable) -> bool:
@@ -63,39 +74,6 @@ def repeat_notes(label: Hashable, array: Any) -> list[str]:
     if not 2 < len(values) < np.count_nonzero(codes >= 0) or names_index(label):
         return []
     return [f"{label!r} repeats, so rows may not be independent and p-values may be too small."]
-
-
-def sample(values: np.ndarray) -> np.ndarray:
-    """Take all of a short column, and some 2,000 evenly spaced values of a long one."""
-    return values if len(values) <= 2**15 else values[:: len(values) // 2**11]
-
-
-class Extremes:
-    """The three least and greatest distinct numbers, which are all that `code_notes` looks at."""
-
-    def __init__(self, values: np.ndarray) -> None:
-        distinct = np.unique(values[np.isfinite(values)])
-        self.values = np.delete(distinct, slice(3, -3))
-
-    def __add__(self, other: "Extremes") -> "Extremes":
-        return Extremes(np.append(self.values, other.values))
-
-
-def code_notes(label: Hashable, values: np.ndarray) -> list[str]:
-    """Point out an extreme of all nines that stands far from the other values."""
-    ends = [values.item(values.argmin()), values.item(values.argmax())] if len(values) else []
-    if ends and ends[0] != ends[0]:
-        ends = [np.fmin.reduce(values).item(), np.fmax.reduce(values).item()]
-    notes = []
-    for code in [end for end in ends if end in CODES]:
-        rest = values[(values != code) & np.isfinite(values)].astype(float)
-        span = np.ptp(rest) if len(rest) else 0
-        if span and (code < 0 <= rest.min() or np.abs(rest - code).min() >= span):
-            notes.append(
-                f"{code:.0f} in {label!r} looks like a code for 'unknown' but is used as it "
-                f"stands; if it is one, use .replace({code:.0f}, np.nan)."
-            )
-    return notes
 
 
 def is_text(dtype: Any) -> bool:

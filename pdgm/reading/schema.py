@@ -12,11 +12,15 @@ class Kind(StrEnum):
 
 
 class Variable(NamedTuple):
-    """A column's kind and levels, with the reason for them."""
+    """A column's kind and levels, with the reason for them.
+
+    It holds all that `columns.encode` needs to read further values as the column was read. Apart
+    from the label and the levels, each field is plain JSON.
+    """
 
     label: Hashable
     kind: Kind
-    levels: tuple[Hashable, ...] = ()  # empty for measurements
+    levels: tuple[Hashable, ...] = ()  # those that occur; empty for measurements
     numbers: bool = False  # its values are numbers, whatever its kind
     reason: str = ""  # why it has this kind
     note: str = ""  # what a result that uses it must say
@@ -25,6 +29,12 @@ class Variable(NamedTuple):
     declared: bool = False  # the user chose its kind
     time: bool = False  # it holds dates or durations, which count in days
     date_format: str = "ISO8601"  # of dates stored as text
+    zone: str | None = None  # None unless it holds dates; "" for dates without a zone
+    period: str = ""  # pandas' frequency, where each date stands for a month or the like
+    unit: str = ""  # the text around numbers, as in "${}" or "{} mm"
+    unknown: tuple[float, ...] = ()  # codes such as -999, which are read as gaps
+    ordered: bool = False  # its labels have an order, even if they are only two
+    listed: tuple[Hashable, ...] = ()  # the declared levels, where some have no row
 
     @property
     def scores(self) -> list[float]:
@@ -32,3 +42,7 @@ class Variable(NamedTuple):
         if self.numbers:
             return [float(level) for level in self.levels]  # type: ignore[arg-type]
         return [float(position) for position in range(len(self.levels))]
+
+    def with_listed_levels(self) -> "Variable":
+        """The same variable with every declared level, rows or not."""
+        return self._replace(levels=self.listed, listed=()) if self.listed else self

@@ -7,7 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from pdgm.reading import columns as reading
+from pdgm.reading.levels import in_order
 from pdgm.reading.schema import Variable
+from pdgm.reading.storage import distinct
 
 MAX_LEVELS = 100_000  # distinct values that are kept
 
@@ -25,9 +27,9 @@ class Tally:
     @classmethod
     def of(cls, array: Any, declared: reading.Declared) -> Self:
         numbers = array.dtype.kind in "fiu" and declared in (None, "numeric")
-        most = reading.FEW if numbers else MAX_LEVELS
+        most = reading.PROOF if numbers else MAX_LEVELS
         try:
-            values, codes, ordered = reading.distinct(array)
+            values, codes, ordered, _ = distinct(array)
         except TypeError:
             return cls(None, 0, most)
         orders = [] if ordered is None else [tuple(getattr(array, "categories", values))]
@@ -46,7 +48,8 @@ class Tally:
         """Read the column as `reading.read` would read it whole."""
         if self.values is None:
             return reading.unusable(label)
-        variable = reading.decide(label, self._in_order(), self.rows, self.ordered, declared)
+        values, listed = self._in_order(), (self._order() or ()) if self.orders else ()
+        variable = reading.decide(label, values, self.rows, self.ordered, declared, listed)
         if variable.levels and len(self.values) > MAX_LEVELS and not variable.problem:
             skip = f"over {MAX_LEVELS:,} different labels"
             problem = f"Column {label!r} has {skip}. Merge them, or leave it out."
@@ -63,7 +66,7 @@ class Tally:
         """The one order of categories that agrees with every partition, if it is plain to see."""
         every = list({value for order in self.orders for value in order})
         longest = max(self.orders, key=len)
-        for order in [list(longest), reading.in_order(every)]:
+        for order in [list(longest), in_order(every)]:
             place = {value: k for k, value in enumerate(order)}
             if len(place) == len(every) and all(
                 list(own) == sorted(own, key=place.__getitem__) for own in self.orders
@@ -76,4 +79,4 @@ class Tally:
         if not self.orders:
             return values
         used = set(values)
-        return [value for value in self._order() or reading.in_order(values) if value in used]
+        return [value for value in self._order() or in_order(values) if value in used]

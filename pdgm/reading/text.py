@@ -1,16 +1,13 @@
 """Tell what text stands for: labels, or numbers and dates that were left as text."""
 
+import math
 import re
 import unicodedata
-import warnings
 from collections import Counter
-from collections.abc import Hashable, Iterable
-from typing import Any
-
-import pandas as pd
-from pandas.tseries.api import guess_datetime_format
+from typing import Any, NamedTuple
 
 from pdgm.errors import listing
+from pdgm.reading import dates
 
 # What read_csv takes for a gap, and would have taken here but for the space around it.
 PADDED_GAPS = frozenset(["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>"])
@@ -22,15 +19,18 @@ DRESSED = re.compile(
     r"[<>≤≥~'(=\"]*\s*[-+−–]?(?:[$€£¥₹]|[A-Z]{3}\s)?\s*[-+−–]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?"
     r"(?P<unit>[^\d\s)\"]{0,8})[)\"]?"
 )
-ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d.*)?)?|\d{4}/\d\d/\d\d( \d\d:\d\d.*)?")
-OTHER_DATE = re.compile(
-    r"(\d{1,4}[./-]\d\d?[./-]\d{2,4}|\d\d?[ -][A-Z][a-z]{2,8}[ -]\d{2,4}"
-    r"|[A-Z][a-z]{2,8} \d\d?, \d{4})([ T]\d\d?:\d\d.*)?"
+AMOUNT = re.compile(
+    r"(?P<open>\()?(?P<sign>[-+−–]?)(?P<before>[$€£¥₹] ?|[A-Z]{3} )?(?P<inner>[-−–]?)"
+    r"(?P<digits>([1-9][0-9]{0,2}(,[0-9]{3})+|0|[1-9][0-9]*)(\.[0-9]+)?|\.[0-9]+)"
+    r"(?P<after> ?([^\W\d]|[%‰°$€£¥₹])[^\d\s()]{0,7})?(?(open)\))"
 )
-QUARTER = re.compile(r"\d{4}[ -]?Q[1-4]")
-QUARTERS = "%YQ"  # stands for a format that strptime lacks
-NAMED_MONTH = re.compile(r"(\d\d?[ -])?[A-Z][a-z]{2,8}[ -]\d{2,4}|\d{4}[ -][A-Z][a-z]{2,8}")
-MONTH_FORMATS = ("%d-%b-%y", "%d %b %y", "%Y %b", "%Y-%b", "%Y %B", "%b %Y", "%b-%Y", "%B %Y")
+
+
+class Written(NamedTuple):
+    """What a column's text spells."""
+
+    what: str = "labels"  # or "numbers", "digits" (a few codes), "dates" or "problem"
+    how: str = ""  # the unit, the format, or what is wrong and the remedy
 
 
 def tidy(value: Any) -> Any:
@@ -57,83 +57,84 @@ def oddest(levels: list[Any]) -> list[Any]:
     return [level for level in levels if not PLAIN.fullmatch(str(level))]
 
 
-def written_as(levels: list[Any], many: bool) -> str | None:
-    """Tell what distinct texts spell: "numbers", "digits" (a few codes), a date format or None.
+def as_float(value: Any) -> float:
+    """Convert a number. A whole one that no float can hold is infinite."""
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
 
-    An answer that starts with "holds" says what is wrong, and the remedy. `many` tells that there
-    are too many distinct values to be a few repeated labels.
-    """
+
+def amount(written: str) -> tuple[float, str] | None:
+    """Split text such as "$1,200.50" or "32.1 mm" into its number and its unit."""
+    if not (match := AMOUNT.fullmatch(written)):
+        return None
+    size = float(match["digits"].replace(",", ""))
+    negative = match["open"] or match["inner"] or match["sign"].strip("+")  # ($5) is a debit
+    return -size if negative else size, f"{match['before'] or ''}{{}}{match['after'] or ''}"
+
+
+def number(written: str, unit: str) -> float:
+    """Read a number that is plain, or in this unit. Raises ValueError otherwise."""
+    found = amount(written) if unit else None
+    if found and found[1].replace(" ", "") in ("{}", unit.replace(" ", "")):
+        return found[0]
+    return float(written)
+
+
+def _unit(texts: list[str]) -> str:
+    """Give the one unit in which all these are numbers beyond doubt, or ""."""
+    amounts = list(map(amount, texts))
+    units = {found[1] for found in amounts if found and found != (0, "{}")}
+    if None in amounts or len({unit.replace(" ", "") for unit in units}) != 1:
+        return ""
+    unit = min(units)
+    # 1,200 may be 1.2, unless a decimal point, a second comma or the currency rules that out.
+    grouped = unit[0] in "$£¥₹" or any(re.search(r"\.\d|,.*,", text) for text in texts)
+    return unit if grouped or not any("," in text for text in texts) else ""
+
+
+def written_as(levels: list[Any], many: bool) -> Written:
+    """Tell what distinct texts spell. `many`: they are too many to be a few repeated labels."""
     sample = list(map(str, levels[:: len(levels) // 200 + 1]))
     if not DIGIT.search("".join(sample)):
-        return None
+        return Written()
     if all(map(PLAIN.fullmatch, sample)) and not oddest(levels):
-        return "numbers" if many or any("." in level for level in sample) else "digits"
-    values = [level for level in sample if not GAP.fullmatch(level)]
-    if _mostly(ISO_DATE, values) and re.fullmatch(r".{5}(0\d|1[0-2]).*", max(values)):
-        dates = pd.to_datetime(levels, format="ISO8601", utc=True, errors="coerce")
-        odd = [level for level, gap in zip(levels, dates.isna()) if gap]
-        if not odd:
-            return "ISO8601"
-        if len(values[0]) > len("1990-91"):
-            return _remedy("dates", odd, "pd.to_datetime(errors='coerce')")
-    if all(map(QUARTER.fullmatch, sample)) and all(map(QUARTER.fullmatch, map(str, levels))):
-        return QUARTERS
-    if _mostly(NAMED_MONTH, values) and (fits := _fitting(MONTH_FORMATS, levels)):
-        return fits[0]
-    if _mostly(OTHER_DATE, values):
-        return date_format(levels) or _remedy("dates", values, "pd.to_datetime(format=...)")
+        return Written("numbers" if many or any("." in level for level in sample) else "digits")
+    texts, values = list(map(str, levels)), [v for v in sample if not GAP.fullmatch(v)]
+    if form := dates.format_of(texts):
+        return Written("dates", form)
+    if _mostly(dates.ISO_DATE, values) and len(values[0]) > len("1990-91"):
+        odd = [text for text, gap in zip(texts, dates.parse(texts, dates.ISO).isna()) if gap]
+        return _remedy("dates", odd, "pd.to_datetime(errors='coerce')")
+    if _mostly(dates.FULL_DATE, values):
+        return _remedy("dates", values, "pd.to_datetime(format=...)")
     dressed = [match for match in map(DRESSED.fullmatch, values) if match]
     if len(dressed) < max(2, (0.7 if many else 1) * len(values)):
-        return None
+        return Written()
     odd = oddest(levels)
     if all(str(level).isdecimal() for level in odd):
-        return None  # leading zeros make them codes
-    if any(re.search(r"\d,\d", value) for value in values):
-        return _remedy("numbers", odd, "read_csv(decimal=',') or read_csv(thousands=',')")
+        return Written()  # leading zeros make them codes
+    commas = any(re.search(r"\d,\d", value) for value in values)
+    if (many or commas or "−" in odd[0]) and (unit := _unit(texts)):
+        return Written("numbers", unit)
     if all(GAP.fullmatch(str(level)) for level in odd):
         return _remedy("numbers", odd, f"read_csv(na_values={odd[:3]})")
-    unit, count = Counter(match["unit"] for match in dressed).most_common(1)[0]
-    if (many and (count > len(dressed) / 2 or len(levels) > 50)) or (not unit and "−" in odd[0]):
-        return _remedy("numbers", odd, "pd.to_numeric, once only the numbers are left")
-    return None
-
-
-def date_format(levels: list[Any]) -> str | None:
-    """Give the one format that reads all these dates; None if none does, or both day orders do."""
-    with warnings.catch_warnings(action="ignore"):
-        guesses = {guess_datetime_format(str(levels[0]), dayfirst=first) for first in (False, True)}
-    fits = _fitting(filter(None, guesses), levels)
-    return fits[0] if len(fits) == 1 else None
-
-
-def _fitting(formats: Iterable[str], levels: list[Any]) -> list[str]:
-    return [
-        form
-        for form in formats
-        if pd.to_datetime(levels, format=form, errors="coerce", utc=True).notna().all()
-    ]
+    if commas:
+        return _remedy("numbers", odd, "read_csv(decimal=',') or read_csv(thousands=',')")
+    units = Counter(match["unit"] for match in dressed)
+    if many and (max(units.values()) > len(dressed) / 2 or len(levels) > 50):
+        examples = list({match["unit"]: match[0] for match in dressed}.values())
+        gaps = [level for level in odd if GAP.fullmatch(str(level))]
+        how = "pd.to_numeric, once only numbers in one unit are left"
+        return _remedy("numbers", [*gaps, *(examples if len(units) > 1 else odd)], how)
+    return Written()
 
 
 def _mostly(pattern: re.Pattern[str], values: list[str]) -> bool:
     return sum(map(bool, map(pattern.fullmatch, values))) > 0.7 * len(values)
 
 
-def _remedy(what: str, examples: list[Any], how: str) -> str:
-    return f"holds {what} as text, such as {listing(examples[:3])}. Convert it with {how}"
-
-
-def case_note(label: Hashable, levels: list[Any]) -> str:
-    """Name the labels that differ only in case, in the width of letters or by a full stop."""
-    folded = [
-        unicodedata.normalize("NFKC", level).casefold().rstrip(".")
-        if isinstance(level, str)
-        else level
-        for level in levels
-    ]
-    if len(set(folded)) == len(levels):
-        return ""
-    alike = [level for level, fold in zip(levels, folded) if folded.count(fold) > 1]
-    return (
-        f"In {label!r}, {listing(alike)} differ only in case or the like, and are kept apart; "
-        "if they mean the same, merge them with .replace() or .str.lower()."
-    )
+def _remedy(what: str, examples: list[Any], how: str) -> Written:
+    shown = listing(examples[:3])
+    return Written("problem", f"holds {what} as text, such as {shown}. Convert it with {how}")

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from pdgm.errors import PdgmValueError
-from pdgm.reading import hints
 from pdgm.reading.schema import Kind
 from pdgm.sources.chunk import Chunk
 from pdgm.sources.identities import near_sums
@@ -28,7 +27,7 @@ def audit(source: Source) -> pd.DataFrame:
     variables = source.describe(everything)
     usable = [j for j, v in enumerate(variables) if j != counts and not v.problem]
     faults = source.sum(partial(_faults, usable), usable) if source.has_rows else {}
-    infinite = {j for j, (_, rows, _) in faults.items() if rows}
+    infinite = {j for j, (_, rows) in faults.items() if rows}
     found = survey(source, [j for j in usable if j not in infinite])
     used = [j for j in usable if j not in found.left_out and j not in infinite]
     varying = [j for j in used if j not in found.constant]
@@ -46,7 +45,7 @@ def audit(source: Source) -> pd.DataFrame:
             notes.append(f"Graphs use it as {'scores' if j in scores else 'categories'}.")
         if j == counts:
             notes = ["The number of cases in each row."]
-        notes += source.column_notes(j, faults[j][2].values) if j in faults else []
+        notes += source.column_notes(j) if j in faults else []
         notes.append(table_note if repr(v.label) in table_note else "")
         kind = "counts" if j == counts else v.kind.value
         levels = None if kind in ("counts", "numeric") else len(v.levels)
@@ -57,13 +56,12 @@ def audit(source: Source) -> pd.DataFrame:
     return table.astype({"levels": "Int64", "missing": "Int64"})
 
 
-def _faults(columns: Sequence[int], chunk: Chunk) -> dict[int, tuple[float, int, hints.Extremes]]:
-    """Count each column's gaps and infinities, and find its extremes."""
+def _faults(columns: Sequence[int], chunk: Chunk) -> dict[int, tuple[float, int]]:
+    """Count each column's gaps and infinities."""
     return {
         j: (
             chunk.only(()).take(chunk.gaps(j)).n,
             int(np.count_nonzero(np.isinf(chunk.arrays[j]))),
-            hints.Extremes(np.empty(0) if chunk.variables[j].levels else chunk.arrays[j]),
         )
         for j in columns
     }

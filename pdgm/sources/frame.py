@@ -10,8 +10,8 @@ import pandas as pd
 
 from pdgm import blas
 from pdgm.errors import PdgmTypeError, PdgmValueError
-from pdgm.reading import counts, hints
-from pdgm.reading.columns import read
+from pdgm.reading import counts, hints, storage, unknowns
+from pdgm.reading.columns import encode, read
 from pdgm.reading.schema import Variable
 from pdgm.sources.chunk import Chunk, add
 from pdgm.sources.table import TableSource, Types
@@ -35,7 +35,8 @@ class FrameSource(TableSource):
             )
         self.size = len(frame)
         super().__init__(frame, freq, types)
-        self.arrays: dict[int, np.ndarray] = {}
+        self.stored: dict[int, Any] = {}
+        self.arrays: dict[int, np.ndarray] = {}  # encoded
 
     @classmethod
     def snapshot(cls, frame: pd.DataFrame, freq: Hashable, types: Types) -> Self:
@@ -45,9 +46,16 @@ class FrameSource(TableSource):
         source.describe(list(source.types))
         return source
 
+    def with_listed_levels(self) -> Self:
+        other = super().with_listed_levels()
+        other.arrays = {}
+        return other
+
     def column(self, j: int) -> Any:
-        """The column's own array. A Series around it would cost more than a small test does."""
-        return self.frame._get_column_array(j)
+        """The column's own array."""
+        if j not in self.stored:
+            self.stored[j] = storage.column(self.frame, j)
+        return self.stored[j]
 
     def head(self, rows: int, columns: Sequence[int] | None = None) -> pd.DataFrame:
         first = self.frame if self.size <= rows else self.frame.iloc[:rows]
@@ -64,6 +72,9 @@ class FrameSource(TableSource):
 
     def _read_column(self, j: int) -> Variable:
         variable, self.arrays[j] = read(self.labels[j], self.column(j), self.types.get(j))
+        if self.listed and variable.listed:
+            variable = variable.with_listed_levels()
+            self.arrays[j] = encode(self.column(j), variable)
         return variable
 
     def _may_count(self, columns: list[int]) -> list[int]:
@@ -75,8 +86,8 @@ class FrameSource(TableSource):
             last = first[-1]
             hints.check_last_row(self.labels[0], last, lambda: pd.Series(first).eq(last).sum())
 
-    def _sample(self, j: int) -> np.ndarray:
-        return hints.sample(self.arrays[j])
+    def _extremes(self, j: int) -> np.ndarray:
+        return unknowns.Extremes.if_coded(self.arrays[j]).values
 
     @cached_property
     def weights(self) -> np.ndarray | None:

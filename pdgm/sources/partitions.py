@@ -15,8 +15,9 @@ from tqdm.dask import TqdmCallback
 from pdgm import blas
 from pdgm.errors import PdgmValueError
 from pdgm.reading import columns as reading
-from pdgm.reading import counts, hints
+from pdgm.reading import counts, hints, unknowns
 from pdgm.reading.schema import Variable
+from pdgm.reading.storage import as_numbers, column
 from pdgm.reading.tally import Tally
 from pdgm.sources.chunk import Chunk, add
 from pdgm.sources.frame import sum_chunks
@@ -35,9 +36,9 @@ class PartitionSource(TableSource):
 
     def __init__(self, frame: Any, freq: Hashable = None, types: Types = None) -> None:
         self.first: dict[int, pd.Series] = {}  # the first rows of each column
-        self.extremes: dict[int, np.ndarray] = {}  # of a sample from each partition
+        self.extremes: dict[int, np.ndarray] = {}  # of the numbers that a pass has seen
         self.sizes: dict[int | None, float] = {}  # observations, by the column of counts
-        super().__init__(frame, freq, types)
+        super().__init__(frame.copy(), freq, types)  # assigning a column changes a frame in place
 
     def _partitions(self, columns: Sequence[int]) -> list[Delayed]:
         """Dask hands the choice of columns on to its reader, so the others are never read."""
@@ -58,7 +59,7 @@ class PartitionSource(TableSource):
 
     def _first(self, columns: Sequence[int]) -> dict[int, Any]:
         head = self.head(counts.HEAD, columns)
-        return {j: head._get_column_array(k) for k, j in enumerate(columns)}
+        return {j: column(head, k) for k, j in enumerate(columns)}
 
     def _read(self, columns: list[int]) -> list[Variable]:
         """The first rows can prove a column numeric. Anything else takes a look at every row."""
@@ -66,13 +67,18 @@ class PartitionSource(TableSource):
         found = {
             j: variable
             for j in columns
-            if (numbers := reading.as_numbers(first[j])) is not None
+            if (numbers := as_numbers(first[j])) is not None
             and (variable := reading.measurement(labels[j], first[j], numbers, types.get(j)))
         }
         if unproven := [j for j in columns if j not in found]:
             declared = [types.get(j) for j in unproven]
             tallies = _total(partial(_tally, declared), self._partitions(unproven))
             found |= {j: t.decide(labels[j], types.get(j)) for j, t in zip(unproven, tallies)}
+        if self.listed:
+            found = {j: variable.with_listed_levels() for j, variable in found.items()}
+        found |= {
+            j: unknowns.mark(v, self.extremes[j]) for j, v in found.items() if j in self.extremes
+        }
         return [
             v if v.problem else reading.mark_identifier(v, reading.encode(first[j], v))
             for j, v in zip(columns, map(found.__getitem__, columns))
@@ -97,7 +103,7 @@ class PartitionSource(TableSource):
         last = next((end.iloc[0, 0] for end in ends if len(end)), None)
         hints.check_last_row(self.labels[0], last, lambda: _total(partial(_seen, last), partitions))
 
-    def _sample(self, j: int) -> np.ndarray:
+    def _extremes(self, j: int) -> np.ndarray:
         if j not in self.extremes:
             self.sum(len, [k for k in self.variables if not self.variables[k].problem])
         return self.extremes[j]
@@ -113,13 +119,19 @@ class PartitionSource(TableSource):
     def sum(self, function: Callable[[Chunk], T], columns: Sequence[int]) -> T:
         self.describe(columns)
         variables = {j: self.variable(j) for j in columns}
-        watched = [j for j, v in variables.items() if not v.levels and j not in self.extremes]
+        watched = [
+            j for j, v in variables.items() if unknowns.may_have(v) and j not in self.extremes
+        ]
         read = [j for j in dict.fromkeys([*variables, self.counts]) if j is not None]
         work = partial(_work, function, variables, read, self.counts, watched)
         total, n, extremes = _total(work, self._partitions(read or [0]))
         self.sizes[self.counts] = n
         self.extremes |= {j: ends.values for j, ends in extremes.items()}
-        return total
+        marked = {j: unknowns.mark(variables[j], self.extremes[j]) for j in watched}
+        if all(marked[j] == variables[j] for j in watched):
+            return total
+        self.variables.update(marked)  # codes for "unknown" are too rare to look for beforehand
+        return self.sum(function, columns)
 
     def rows(self, columns: Sequence[int], purpose: str = "This method") -> NoReturn:
         raise PdgmValueError(
@@ -136,20 +148,17 @@ def _work(
     freq: int | None,
     watched: list[int],
     part: pd.DataFrame,
-) -> tuple[T, float, dict[int, hints.Extremes]]:
+) -> tuple[T, float, dict[int, unknowns.Extremes]]:
     """Give the function's sum over a partition of the columns `read`, its size and its extremes."""
-    arrays = {
-        j: reading.encode(part._get_column_array(k), v)
-        for k, (j, v) in enumerate(variables.items())
-    }
+    arrays = {j: reading.encode(column(part, k), v) for k, (j, v) in enumerate(variables.items())}
     weights = None if freq is None else counts.read(part, read.index(freq))
     chunk = Chunk(variables, arrays, len(part), weights)
-    extremes = {j: hints.Extremes(hints.sample(arrays[j])) for j in watched}
+    extremes = {j: unknowns.Extremes(arrays[j]) for j in watched}
     return sum_chunks(function, chunk), chunk.n, extremes
 
 
 def _tally(declared: list[reading.Declared], part: pd.DataFrame) -> list[Tally]:
-    return [Tally.of(part._get_column_array(k), kind) for k, kind in enumerate(declared)]
+    return [Tally.of(column(part, k), kind) for k, kind in enumerate(declared)]
 
 
 def _seen(value: Any, part: pd.DataFrame) -> int:

@@ -46,8 +46,8 @@ class Source(ABC):
             raise PdgmTypeError(
                 f"A column is named by its label, not by a {type(label).__name__}."
             ) from None
-        if j is None and isinstance(label, str):
-            j = self._positions.get(label.strip())
+        if j is None:
+            j = self._positions.get(hints.bare_label(label))
         if j is None:
             self.check_layout()
             raise unknown("column", label, self.labels)
@@ -76,6 +76,10 @@ class Source(ABC):
     @abstractmethod
     def describe(self, columns: Sequence[int]) -> list[Variable]:
         """Read columns by the rules, usable or not, in one pass at most."""
+
+    def with_listed_levels(self) -> "Source":
+        """The same table, whose variables keep every declared level, rows or not."""
+        return self
 
     def variable(self, j: int) -> Variable:
         """Read a column, or say why it cannot be used."""
@@ -123,8 +127,8 @@ class Source(ABC):
             notes += self.column_notes(j)
         return tuple(notes)
 
-    def column_notes(self, j: int, extremes: np.ndarray | None = None) -> list[str]:
-        """What is suspicious in a column, going by its extremes or else by a sample of it."""
+    def column_notes(self, j: int) -> list[str]:
+        """What is suspicious in a column, or was changed in reading it."""
         return []
 
     def cells(self, requests: Sequence[Request]) -> list[Cells]:
@@ -179,19 +183,45 @@ class Source(ABC):
 
     def take(self, rows: np.ndarray) -> "Source":
         """A source of the rows that a mask or positions pick, with the same variables."""
-        from pdgm.sources.subset import Subset
-
         return Subset(self, rows, self.rows((), "Picking rows").take(rows).weights)
 
     def resample(self, rng: np.random.Generator) -> "Source":
         """A bootstrap sample of the observations, with the same variables."""
-        from pdgm.sources.subset import Subset
-
         chunk = self.rows((), "The bootstrap")
         if chunk.weights is None:
             return Subset(self, rng.integers(len(chunk), size=len(chunk)), None)
         counts = rng.multinomial(int(chunk.n), chunk.weights / chunk.n)
         return Subset(self, counts > 0, counts[counts > 0].astype(float))
+
+
+class Subset(Source):
+    """Picked rows with their own weights. Kinds and levels stay those of the whole table."""
+
+    def __init__(self, whole: Source, picked: np.ndarray, weights: np.ndarray | None) -> None:
+        super().__init__(whole.labels)
+        self.whole, self.weights, self.counts = whole, weights, whole.counts
+        self.picked = np.flatnonzero(picked) if picked.dtype == bool else picked
+        self.arrays: dict[int, np.ndarray] = {}
+
+    @property
+    def n(self) -> float:
+        return self.rows(()).n
+
+    def describe(self, columns: Sequence[int]) -> list[Variable]:
+        return self.whole.describe(columns)
+
+    def notes(self, columns: Sequence[int]) -> tuple[str, ...]:
+        return self.whole.notes(columns)
+
+    def rows(self, columns: Sequence[int], purpose: str = "This method") -> Chunk:
+        whole = self.whole.rows(columns, purpose)
+        for j in set(columns) - self.arrays.keys():
+            self.arrays[j] = whole.arrays[j].take(self.picked)
+        arrays = {j: self.arrays[j] for j in columns}
+        return Chunk(whole.variables, arrays, len(self.picked), self.weights)
+
+    def sum(self, function: Callable[[Chunk], T], columns: Sequence[int]) -> T:
+        return function(self.rows(columns))
 
 
 def _tabulate_all(requests: Sequence[Request], chunk: Chunk) -> list[Cells]:

@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pdgm.errors import PdgmTypeError, warn
-from pdgm.reading import counts, hints
-from pdgm.reading.columns import Declared, as_list
-from pdgm.reading.dates import DURATIONS, is_date, is_zone
+from pdgm.errors import PdgmTypeError
+from pdgm.reading import counts, hints, unknowns
+from pdgm.reading.columns import Declared
 from pdgm.reading.schema import Variable
+from pdgm.reading.storage import as_list
 from pdgm.sources.source import Source
 
 Types = Mapping[Hashable, Declared] | None
@@ -21,6 +21,8 @@ Types = Mapping[Hashable, Declared] | None
 
 class TableSource(Source):
     """A table whose columns are read when first needed, and never changed."""
+
+    listed = False  # whether declared levels without rows are kept
 
     def __init__(self, frame: Any, freq: Hashable = None, types: Types = None) -> None:
         super().__init__(hints.bare_labels(as_list(frame.columns)))
@@ -56,18 +58,20 @@ class TableSource(Source):
         """Refuse a table that ends in a row of totals."""
 
     @abstractmethod
-    def _sample(self, j: int) -> np.ndarray:
-        """Numbers from all over a column, among which a code for "unknown" would show."""
+    def _extremes(self, j: int) -> np.ndarray:
+        """The least and greatest numbers of a column, where a code for "unknown" would show."""
+
+    def with_listed_levels(self) -> Self:
+        other = copy.copy(self)
+        other.variables, other.known, other.listed = {}, {}, True
+        return other
 
     def check_layout(self) -> None:
         hints.check_layout(self.head(20))
 
     def describe(self, columns: Sequence[int]) -> list[Variable]:
         if new := [j for j in columns if j not in self.variables]:
-            for j, variable in zip(new, self._read(new)):
-                self.variables[j] = variable
-                if variable.note:
-                    warn(variable.note)
+            self.variables.update(zip(new, self._read(new)))
         return [self.variables[j] for j in columns]
 
     def variable(self, j: int) -> Variable:
@@ -86,28 +90,17 @@ class TableSource(Source):
         whole = self._may_count(others)
         return counts.find(self.head, whole) if whole else None
 
-    def column_notes(self, j: int, extremes: np.ndarray | None = None) -> list[str]:
+    def column_notes(self, j: int) -> list[str]:
         if hints.names_identifier(self.labels[j]) and self.counts is None:
             return hints.repeat_notes(self.labels[j], self.head(hints.REPEATS, [j]).iloc[:, 0])
         variable = self.variables.get(j) or self.describe([j])[0]
-        if variable.declared or not variable.numbers:
-            return [variable.note] if variable.note else []
-        if variable.levels:
-            return hints.code_notes(variable.label, np.array(variable.scores))
-        return hints.code_notes(variable.label, self._sample(j) if extremes is None else extremes)
+        doubts = []
+        if variable.numbers and not (variable.declared or variable.time):
+            ends = np.array(variable.scores) if variable.levels else self._extremes(j)
+            doubts, variable = unknowns.doubts(variable, ends), self.variables[j]
+        return [*filter(None, [variable.note]), *doubts]
 
 
 def zone_of(source: Source, j: int) -> str | None:
     """Give the zone of a column of dates, and None for any other column."""
-    variable = source.variable(j)
-    time = variable.time
-    if variable.levels or not (time or variable.declared) or not isinstance(source, TableSource):
-        return None
-    first = source.head(counts.HEAD, [j]).iloc[:, 0].dropna()
-    value = first.iloc[0] if len(first) else None
-    if first.dtype.kind == "m" or isinstance(value, DURATIONS):
-        return None
-    if not (time or first.dtype.kind == "M" or is_date(value)):
-        return None
-    zone = getattr(first.dtype, "tz", None) or getattr(value, "tzinfo", None)
-    return "" if zone is None else str(zone) if is_zone(str(zone)) else "UTC"
+    return source.variable(j).zone

@@ -66,12 +66,28 @@ def test_a_near_identity_is_kept(b):
     assert b.assign(t=b.x + b.y + 1e-3 * np.sin(np.arange(60))).gm.audit().used.all()
 
 
-@pytest.mark.parametrize("code", [-999, 999, -9])
-def test_a_code_for_unknown_is_pointed_out(b, code):
-    df = b.assign(age=(40 + 8 * b.z).round().mask(b.index < 3, code))
+@pytest.mark.parametrize("codes", [[-999], [999], [-9], [-99, 9999]])
+def test_a_code_for_unknown_is_a_gap(b, codes):
+    ages = 30 + np.arange(60) % 39
+    df = b.assign(age=[*codes, *ages[len(codes) :]])
     for text in (df.gm.audit().note["age"], df.gm.ci_test("age", "x"), df.gm.independence_graph()):
-        assert f"{code} in 'age' looks like a code" in str(text)
-    assert "code" not in b.assign(age=np.arange(40, 100)).gm.audit().note["age"]
+        assert f"{codes[-1]} in 'age' is read as a gap" in str(text)
+    assert df.gm.ci_test("age", "x").pvalue == df[len(codes) :].gm.ci_test("age", "x").pvalue
+    assert df.gm(types={"age": "numeric"}).ci_test("age", "x").n == 60
+
+
+def test_a_code_among_ratings_is_no_level(b):
+    row = b.assign(v=[99, 1, 2, 3, 4, 5] * 10).gm.audit().loc["v"]
+    assert (row.kind, row.levels, row.missing) == ("ordinal", 5, 10)
+
+
+@pytest.mark.parametrize(
+    ("values", "doubt"),
+    [([*range(27, 86), 99], False), ([*range(0, 413, 7), 999], True), ([0, 1, 2, 9] * 15, True)],
+)
+def test_a_value_that_could_be_real_stays(b, values, doubt):
+    row = b.assign(v=values).gm.audit().loc["v"]
+    assert (row.missing, "is used as it stands" in row.note) == (0, doubt)
 
 
 @pytest.mark.parametrize(

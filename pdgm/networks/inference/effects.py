@@ -41,7 +41,7 @@ def _rebuilt(network: Any, locals: Mapping[Hashable, Local]) -> Any:
 
 def _held(model: Model, settings: Any) -> dict[Hashable, Any]:
     event, held = evidence.read(model, settings), dict[Hashable, Any]()
-    for v, (_, label, codes, ordered, _) in event.domains.items():
+    for v, (_, label, codes, ordered, *_) in event.domains.items():
         values: Any = event.boxes[0].get(v, ()) if len(event.boxes) == 1 else ()
         if len(values) != 1 or not (codes or values.is_point):
             raise PdgmValueError(

@@ -11,7 +11,7 @@ from pdgm.errors import PdgmValueError, listing
 from pdgm.networks.inference import evidence
 from pdgm.networks.model import Model, labelled
 from pdgm.reading import columns as reading
-from pdgm.reading import dates, text
+from pdgm.reading import dates, storage, text
 from pdgm.reading.schema import Kind, Variable
 
 
@@ -20,8 +20,8 @@ def read(model: Model, v: int, array: Any) -> np.ndarray:
     label, levels = model.labels[v], model.levels[v]
     try:
         if levels:
-            return _codes(model, v, reading.distinct(array))
-        values = _numbers(array)
+            return _codes(model, v, storage.distinct(array))
+        values = _numbers(array, model.zones.get(v))
     except (TypeError, ValueError):
         kind = f"the levels {listing(levels)}" if levels else "numbers"
         odd = text.oddest(array[pd.notna(array)].tolist())
@@ -39,7 +39,7 @@ def read(model: Model, v: int, array: Any) -> np.ndarray:
     return np.log(values) if logged else values
 
 
-def _codes(model: Model, v: int, found: reading.Distinct) -> np.ndarray:
+def _codes(model: Model, v: int, found: storage.Distinct) -> np.ndarray:
     levels = model.levels[v]
     if tuple(found.values) == levels:
         return found.codes
@@ -55,11 +55,11 @@ def _codes(model: Model, v: int, found: reading.Distinct) -> np.ndarray:
     return np.array([*codes, -1], np.min_scalar_type(-len(levels) - 1)).take(found.codes)
 
 
-def _numbers(array: Any) -> np.ndarray:
+def _numbers(array: Any, zone: str | None = None) -> np.ndarray:
     """Read numbers or times, however they are stored."""
-    if (numbers := reading.as_numbers(array)) is not None:
-        return np.asarray(numbers, float)
-    variable = Variable(None, Kind.NUMERIC, date_format=_date_format(array) or "ISO8601")
+    form = _date_format(array) or "ISO8601"
+    zone = (zone or "") if array.dtype.kind == "M" else zone
+    variable = Variable(None, Kind.NUMERIC, date_format=form, zone=zone)
     return np.asarray(reading.encode(array, variable), float)
 
 
@@ -67,12 +67,8 @@ def _date_format(array: Any) -> str | None:
     """Give the format of a column of dates that are written as text."""
     if array.dtype.kind in "fiumM":
         return None
-    words = text.tidy_levels(reading.distinct(array).values)
-    if not words or not isinstance(words[0], str):
-        return None
-    if text.ISO_DATE.fullmatch(words[0]):
-        return "ISO8601"
-    return text.date_format(words) if text.OTHER_DATE.fullmatch(words[0]) else None
+    words = text.tidy_levels(storage.distinct(array).values)
+    return dates.format_of(list(map(str, words))) if words and isinstance(words[0], str) else None
 
 
 def _spelling(value: Any) -> Any:
