@@ -155,7 +155,7 @@ def test_text_past_the_limit_is_left_out_or_refused(monkeypatch):
     df = pd.DataFrame({"label": [f"k{k % 40}" for k in range(200)], "x": np.arange(200) / 7})
     ddf = dd.from_pandas(df.assign(text=[*df.x.astype(str)[:-1], "lost"]), npartitions=4)
     assert "over 20 different labels" in ddf[["label", "x"]].gm.audit().note["label"]
-    with pytest.raises(ValueError, match="'text' holds text among its numbers"):
+    with pytest.raises(ValueError, match="'text' must hold numbers, not 'lost'"):
         ddf.gm.ci_test("text", "x")
 
 

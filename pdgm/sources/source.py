@@ -60,6 +60,8 @@ class Source(ABC):
         """Find one column or many."""
         if type(labels) is str:
             return (self.index(labels),)
+        if type(labels) is tuple:
+            labels = hints.bare_label(labels)
         columns = tuple([self.index(label) for label in as_labels(labels, self._positions)])
         if len(set(columns)) < len(columns):
             twice = next(j for j in columns if columns.count(j) > 1)

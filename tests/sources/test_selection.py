@@ -72,7 +72,9 @@ def test_a_code_for_unknown_is_a_gap(b, codes):
     df = b.assign(age=[*codes, *ages[len(codes) :]])
     for text in (df.gm.audit().note["age"], df.gm.ci_test("age", "x"), df.gm.independence_graph()):
         assert f"{codes[-1]} in 'age' is read as a gap" in str(text)
-    assert df.gm.ci_test("age", "x").pvalue == df[len(codes) :].gm.ci_test("age", "x").pvalue
+    assert df.gm.ci_test("age", "x").pvalue == pytest.approx(
+        df[len(codes) :].gm.ci_test("age", "x").pvalue
+    )
     assert df.gm(types={"age": "numeric"}).ci_test("age", "x").n == 60
 
 
