@@ -12,7 +12,7 @@ from pdgm import datasets
 from pdgm.accessor import Accessor, from_covariance, gm
 from pdgm.display.estimate import Estimate
 from pdgm.errors import LimitError, PdgmError, PdgmWarning
-from pdgm.graphs import DAG, PDAG, Graph
+from pdgm.graphs import DAG, PAG, PDAG, Graph
 from pdgm.independence.result import CITest
 from pdgm.networks.files import load
 from pdgm.networks.inference.posterior import Posterior
@@ -24,6 +24,7 @@ from pdgm.version import __version__ as __version__
 
 __all__ = [
     "DAG",
+    "PAG",
     "PDAG",
     "Accessor",
     "CITest",

@@ -36,6 +36,7 @@ class Edge:
     label: str = ""
     stability: float = math.nan
     hollow: bool = False
+    ends: tuple[str, str] | None = None  # Graphviz's shapes at the tail and the head, in a PAG
 
 
 @dataclass(frozen=True)
@@ -205,7 +206,10 @@ class _Canvas:
         style = {"color": colour, "penwidth": f"{width:.2f}"}
         if edge.stability < 0.8:
             style["style"] = "dashed" if edge.stability >= 0.5 else "dotted"
-        if edge.arrow and edge.hollow:  # a wide pen would fill a small head
+        if edge.ends:
+            style |= {"dir": "both", "arrowtail": edge.ends[0], "arrowhead": edge.ends[1]}
+            style["arrowsize"] = f"{0.7 + 0.15 * width:.2f}"
+        elif edge.arrow and edge.hollow:  # a wide pen would fill a small head
             style |= {"arrowsize": f"{0.8 + 0.22 * width:.2f}", "arrowhead": "empty"}
         elif edge.arrow:
             style |= {"arrowsize": "0.8", "arrowhead": "normal"}

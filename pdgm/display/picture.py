@@ -3,6 +3,9 @@
 import base64
 import functools
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -14,6 +17,8 @@ from pdgm.errors import PdgmValueError
 FORMATS = {".svg": "svg", ".png": "png", ".pdf": "pdf", ".dot": "dot", ".gv": "dot"}
 
 PathLike = str | os.PathLike[str]
+
+_GRAPHVIZ = threading.Lock()  # its parser, layouts and fonts are global
 
 
 class Picture:
@@ -31,10 +36,14 @@ class Picture:
         """Give the bytes of an "svg", "png", "pdf" or "dot" file."""
         if form == "dot":
             return self.source.encode()
-        graph = _pygraphviz().AGraph(string=self.source)
-        if form == "png":
-            graph.graph_attr.update(dpi="216", size="28,28")
-        return graph.draw(format=form, prog=graph.graph_attr.get("layout") or "dot")
+        with _GRAPHVIZ:
+            graph = _pygraphviz().AGraph(string=self.source)
+            try:
+                if form == "png":
+                    graph.graph_attr.update(dpi="216", size="28,28")
+                return graph.draw(format=form, prog=graph.graph_attr.get("layout") or "dot")
+            finally:
+                graph.close()
 
     def svg(self) -> str:
         """Give the picture as one SVG element."""
@@ -76,17 +85,42 @@ def measure(source: str) -> tuple[np.ndarray, np.ndarray, complex]:
     return x + 1j * y, width + 1j * height, 72 * complex(float(head[2]), float(head[3]))
 
 
-@functools.cache
-def _pygraphviz() -> Any:
-    """Load the fonts once, out of sight: the wheel's old fontconfig complains of newer settings."""
-    import pygraphviz
+def read_dot(source: str) -> tuple[list[str], list[tuple[str, str, str]]]:
+    """Give the nodes of a DOT text, and its edges as (tail, head, the edge's `dir`)."""
+    with _GRAPHVIZ:
+        try:
+            with _quiet():
+                graph = _pygraphviz().AGraph(string=source)
+        except ValueError:
+            raise PdgmValueError(
+                "The graph cannot be read: Graphviz finds an error in its DOT. For dagitty's "
+                "language, begin with 'dag {'."
+            ) from None
+        usual = "forward" if graph.is_directed() else "none"
+        edges = [(str(e[0]), str(e[1]), e.attr.get("dir") or usual) for e in graph.edges()]
+        nodes = list(map(str, graph.nodes()))
+        graph.close()
+    return nodes, edges
 
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Keep what Graphviz's C code prints out of sight."""
     with open(os.devnull, "w") as void:
         stderr = os.dup(2)
         os.dup2(void.fileno(), 2)
         try:
-            pygraphviz.AGraph(string="graph { a }").draw(format="plain", prog="dot")
+            yield
         finally:
             os.dup2(stderr, 2)
             os.close(stderr)
+
+
+@functools.cache
+def _pygraphviz() -> Any:
+    """Load the fonts once, quietly: the wheel's old fontconfig complains of newer settings."""
+    import pygraphviz
+
+    with _quiet():
+        pygraphviz.AGraph(string="graph { a }").draw(format="plain", prog="dot")
     return pygraphviz

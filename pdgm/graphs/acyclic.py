@@ -1,44 +1,34 @@
 """What DAG and PDAG share: arrows that form no cycle, and the kinship that they define."""
 
-import heapq
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 from pdgm.errors import PdgmValueError
-from pdgm.graphs.base import BaseGraph
+from pdgm.graphs.adjustment import Adjustment, BackDoor
+from pdgm.graphs.base import at_most
+from pdgm.graphs.causal import Causal
 from pdgm.graphs.evidence import Evidence
-from pdgm.graphs.orientation import Arc
-from pdgm.graphs.parsing import Parts
+from pdgm.graphs.orientation import Arc, Pattern, causal_order
+from pdgm.graphs.parts import Parts
 from pdgm.graphs.reading import read
 from pdgm.graphs.separation import reach
 from pdgm.graphs.undirected import Graph
 from pdgm.labels import as_labels
 
+MAX_CASES = 256  # ways to direct a cause's open edges, each of which takes an estimate
 
-class Acyclic(BaseGraph):
+
+class Acyclic(Causal):
     """A graph whose arrows form no cycle."""
 
     _order: list[int]
 
     def _build(self, parts: Parts, nodes: Any, evidence: Evidence | None) -> None:
         super()._build(parts, nodes, evidence)
-        waiting = [len(tails) for tails in self._pattern.parents]
-        free, order = [v for v, count in enumerate(waiting) if not count], []
-        while free:
-            order.append(v := heapq.heappop(free))
-            for child in self._pattern.children[v]:
-                waiting[child] -= 1
-                if not waiting[child]:
-                    heapq.heappush(free, child)
-        if left := {v for v, count in enumerate(waiting) if count}:
-            # Every node left has a parent that is left, so a walk upwards must come round.
-            path = [min(left)]
-            while (v := min(self._pattern.parents[path[-1]] & left)) not in path:
-                path.append(v)
-            cycle = " -> ".join(str(self.nodes[u]) for u in [v, *path[path.index(v) :][::-1]])
-            raise PdgmValueError(f"The graph has a cycle: {cycle}. Remove or reverse one arrow.")
-        vars(self)["_order"] = order
+        vars(self)["_order"] = causal_order(self._pattern, self.nodes)
 
     @property
     def latent(self) -> tuple[Hashable, ...]:
@@ -49,6 +39,26 @@ class Acyclic(BaseGraph):
         ('U(x, y)',)
         """
         return self._labels(self._latent)
+
+    @property
+    def selected(self) -> tuple[Hashable, ...]:
+        """The nodes that decide which rows were observed. Every statement is conditional on them.
+
+        >>> from pdgm.graphs import DAG
+        >>> DAG("x -> s <- y; s [selected]").separated("x", "y")
+        False
+        """
+        return self._labels(self._selected)
+
+    @property
+    def adjusted(self) -> tuple[Hashable, ...]:
+        """The nodes that every adjustment set must hold.
+
+        >>> from pdgm.graphs import DAG
+        >>> DAG("x -> y <- a; a [adjusted]").adjustment_sets("x", "y")
+        [('a',)]
+        """
+        return self._labels(self._adjusted)
 
     @cached_property
     def _parents(self) -> list[list[Hashable]]:
@@ -119,7 +129,7 @@ class Acyclic(BaseGraph):
         """Label other edges on the same nodes."""
         nodes = list(self.nodes)
         arrows, lines = ([(nodes[a], nodes[b]) for a, b in e] for e in (directed, undirected))
-        return Parts(nodes, arrows, lines, list(self.latent))
+        return replace(self._written(), directed=arrows, undirected=lines)
 
     def _arcs(self, spec: Any) -> list[Arc]:
         """Read arrows that lie on edges of this graph."""
@@ -130,3 +140,66 @@ class Acyclic(BaseGraph):
             if self._index[b] in self._pattern.parents[self._index[a]]:
                 raise PdgmValueError(f"{a} -> {b} goes against the graph's arrow {b} -> {a}.")
         return [(self._index[a], self._index[b]) for a, b in arrows]
+
+    def _in_member(self, dag: Pattern, x: int, y: int, direct: bool = False) -> BackDoor:
+        return BackDoor(dag, x, y, direct, self._latent, self._adjusted, self._selected)
+
+    def _members(self, x: int) -> Iterator[Pattern]:
+        """Yield one DAG of the class for each set of parents that x can have."""
+        raise NotImplementedError
+
+    def _adjustments(self, cause: Hashable, on: Hashable) -> list[Adjustment]:
+        x, y = self._ends(cause, on)
+        if y in (earlier := self._earlier(x)):
+            return [Adjustment((), reverse=True)]
+        around = {self._index[v] for e in self.open_edges if cause in e for v in e} - {x}
+        cases: dict[tuple, set[Arc]] = {}
+        ways = self._turned(x, y, around) if self._weak else self._in_class(x, y)
+        way_out = f"give {cause!r} a tier of its own"
+        what = f"ways to direct the open edges of {cause!r}"
+        for parents, columns in at_most(MAX_CASES, ways, what, way_out, "Name the columns, or"):
+            key = ((), True) if columns is None else (self._labels(columns | earlier), False)
+            arcs = {(u, x) if u in parents else (x, u) for u in around}
+            cases[key] = cases.get(key, arcs) & arcs
+        return [
+            Adjustment(
+                key[0], key[1], tuple((self.nodes[a], self.nodes[b]) for a, b in sorted(arcs))
+            )
+            for key, arcs in cases.items()
+        ]
+
+    def _in_class(self, x: int, y: int) -> Iterator[tuple[set[int], frozenset[int] | None]]:
+        """Yield the parents of x in each member, and the best set there, or None if y causes x."""
+        for dag in self._members(x):
+            if y in reach(dag.parents, [x]):
+                yield dag.parents[x], None
+            else:  # an arrow that the graph lacks is no proof that there is no effect
+                joined = Pattern(len(self.nodes), [*dag.directed(), (x, y)])
+                yield dag.parents[x], self._optimal(self._in_member(joined, x, y))
+
+    def _turned(
+        self, x: int, y: int, around: set[int]
+    ) -> Iterator[tuple[set[int], frozenset[int] | None]]:
+        """Yield the same, where any open edge may point either way.
+
+        The parents of x are valid however the other edges point, and stay so beside the
+        neighbours of y that cannot lie below x.
+        """
+        firm, lines = (
+            [(self._index[a], self._index[b]) for a, b in edges]
+            for edges in (self.firm_edges, self.open_edges)
+        )
+        own = Pattern(len(self.nodes), firm, lines)
+        onward = [heads | others for heads, others in zip(own.children, own.neighbors)]
+        above, below = reach(own.parents, [x]), reach(own.children, [x])
+        known = own.parents[x] | (around & (above | self._earlier(x)))
+        free = sorted(around - known - below)
+        for size in range(len(free) + 1):
+            for chosen in combinations(free, size):
+                parents = known.union(chosen)
+                causes = reach(own.parents, parents)
+                if not causes.isdisjoint(around - parents):
+                    continue  # a cycle
+                reached = reach(onward, [x, y], causes | self._earlier(x))
+                columns = frozenset(parents | (own.adjacent[y] - reached))
+                yield parents, None if y in causes else columns

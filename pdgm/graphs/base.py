@@ -1,23 +1,24 @@
 """What Graph, DAG and PDAG share: labels, evidence, separation and display."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import combinations, islice
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import pandas as pd
 
-from pdgm.display.diagram import is_small, to_graphviz
+from pdgm.display.diagram import Diagram, is_small, to_graphviz
 from pdgm.display.methods import methods_paragraph
 from pdgm.display.picture import PathLike, Picture
 from pdgm.display.text import Displayed, Report, counted
 from pdgm.errors import LimitError, PdgmError, PdgmTypeError, PdgmValueError, listing, unknown
-from pdgm.graphs.comparison import Comparison
-from pdgm.graphs.evidence import Evidence, Pair, either
+from pdgm.graphs.comparison import Comparison, compare, kind_of
+from pdgm.graphs.evidence import Evidence, either
 from pdgm.graphs.orientation import Pattern
-from pdgm.graphs.parsing import Parts
+from pdgm.graphs.parts import ROLES, Pair, Parts
 from pdgm.graphs.picture import diagram
 from pdgm.graphs.reading import read as read
+from pdgm.graphs.reading import read_among
 from pdgm.graphs.separation import Adjacency, minimal_separators, reach
 from pdgm.labels import as_labels
 
@@ -57,11 +58,19 @@ class BaseGraph(Displayed):
     _directed: tuple[Pair, ...]
     _undirected: tuple[Pair, ...]
     _latent: frozenset[int]
+    _selected: frozenset[int] = frozenset()
+    _adjusted: frozenset[int] = frozenset()
+    _kind: str
     _pattern: Pattern
     evidence: Evidence | None
 
     def _build(self, parts: Parts, nodes: Any, evidence: Evidence | None) -> None:
-        ends = [v for edge in parts.directed + parts.undirected for v in edge]
+        if parts.ancestral and self._kind != "PAG":
+            raise PdgmValueError(
+                f"A {self._kind} is needed, but a PAG allows for hidden causes. Write a DAG, or "
+                "learn one without hidden=True."
+            )
+        ends = [v for edge in parts.edges for v in edge]
         first = [nodes] if isinstance(nodes, str) else list(nodes)
         try:
             labels = tuple(dict.fromkeys([*first, *parts.nodes, *ends]))
@@ -85,7 +94,7 @@ class BaseGraph(Displayed):
             _index=index,
             _directed=tuple((labels[a], labels[b]) for a, b in arrows),
             _undirected=tuple((labels[a], labels[b]) for a, b in lines),
-            _latent=frozenset(index[v] for v in parts.latent),
+            **{f"_{role}": frozenset(map(index.get, getattr(parts, role))) for role in ROLES},
             _pattern=Pattern(len(labels), arrows, lines),
             evidence=evidence,
         )
@@ -108,7 +117,7 @@ class BaseGraph(Displayed):
         >>> DAG("a <- b").edges
         (('b', 'a'),)
         """
-        return self._directed + self._undirected
+        return tuple(self._written().edges)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -185,7 +194,8 @@ class BaseGraph(Displayed):
         >>> print(next(Graph("a - b - c - d").iter_independencies()))
         a ⫫ c | b
         """
-        observed = [v for i, v in enumerate(self.nodes) if i not in self._latent]
+        unseen = self._latent | self._selected
+        observed = [v for i, v in enumerate(self.nodes) if i not in unseen]
         for x, y in combinations(observed, 2):
             if not self.adjacent(x, y):
                 yield from (Independence(x, y, given) for given in self.separators(x, y))
@@ -215,9 +225,7 @@ class BaseGraph(Displayed):
         >>> DAG("a -> b -> c <- d; c -> e").markov_blanket("b")
         ('a', 'c', 'd')
         """
-        i, pattern = self._position(v), self._pattern
-        spouses = (pattern.parents[child] for child in pattern.children[i])
-        return self._labels(pattern.adjacent[i].union(*spouses) - {i})
+        return self._labels(self._pattern.blanket(self._position(v)))
 
     def compare(self, other: Any) -> Comparison:
         """Measure this graph against a reference, such as the true one.
@@ -232,21 +240,9 @@ class BaseGraph(Displayed):
         Extra (1): b - c
         Missing (1): a - c
         """
-        from pdgm.graphs.specs import comparable
-
-        own, other, notes = comparable(self, other)
-        mine, theirs = (
-            {frozenset(edge): edge for edge in graph._directed} for graph in (own, other)
-        )
-        joined, wanted = ({frozenset(e): e for e in graph.edges} for graph in (own, other))
-        shared = [pair for pair in joined if pair in wanted]
-        return Comparison(
-            len(shared),
-            tuple(edge for pair, edge in joined.items() if pair not in wanted),
-            tuple(edge for pair, edge in wanted.items() if pair not in joined),
-            tuple(joined[pair] for pair in shared if mine.get(pair) != theirs.get(pair)),
-            notes,
-        )
+        parts = read_among(other, self.nodes, directed=self._kind != "Graph")
+        kinds = self._kind, other._kind if isinstance(other, BaseGraph) else kind_of(parts)
+        return compare(self._written(), parts, kinds)
 
     def draw(
         self,
@@ -280,7 +276,7 @@ class BaseGraph(Displayed):
         >>> "n0 -> n1" in DAG("a -> b").to_graphviz().source
         True
         """
-        return to_graphviz(diagram(self), **options)
+        return to_graphviz(self._diagram(), **options)
 
     def to_networkx(self) -> "networkx.Graph":
         """Copy the graph to networkx, with the `effect` and `stability` of learned edges.
@@ -300,7 +296,40 @@ class BaseGraph(Displayed):
             graph.add_edge(x, y, **{name: value for name, value in known if not pd.isna(value)})
         return graph
 
-    _has_arrows = True
+    def _written(self) -> Parts:
+        """Take the graph apart."""
+        roles = (list(self._labels(getattr(self, f"_{role}"))) for role in ROLES)
+        parts = Parts(list(self.nodes), list(self._directed), list(self._undirected))
+        parts.latent, parts.selected, parts.adjusted = roles
+        return parts
+
+    @property
+    def _has_arrows(self) -> bool:
+        return self._kind != "Graph"
+
+    @cached_property
+    def _weak(self) -> tuple[Pair, ...]:
+        """The arrows that were examined, and did not hold up."""
+        if self.evidence is None or self.evidence.firm is None:
+            return ()
+        firm = set(self.evidence.firm)
+        return tuple(arrow for arrow in self._directed if arrow not in firm)
+
+    def _shown(self) -> Parts:
+        """Give the edges as text and pictures show them: only a firm arrow has a head."""
+        parts, weak = self._written(), set(self._weak)
+        parts.directed = [arrow for arrow in parts.directed if arrow not in weak]
+        parts.undirected += self._weak
+        return parts
+
+    def _diagram(self, nodes: Sequence[Hashable] = ()) -> Diagram:
+        return diagram(self._shown(), self.evidence, self._has_arrows, nodes)
+
+    def _legend(self) -> list[str]:
+        """Say what the edges claim, where that is not plain."""
+        if self.evidence is None or self.evidence.firm is None or not self._shown().undirected:
+            return []
+        return ["The data do not settle the direction of an edge a - b; tiers= can."]
 
     def _paths(self, among: set[int]) -> Adjacency:
         """Give the undirected graph that decides the separations among these nodes."""
@@ -340,24 +369,22 @@ class BaseGraph(Displayed):
     def _title(self) -> str:
         title = f"{type(self).__name__} of {counted(len(self.nodes), 'node')}"
         title += f" and {counted(len(self.edges), 'edge')}"
-        if self._has_arrows and self._undirected:
-            title += f", {len(self._undirected):,} of them undirected"
+        if self._kind == "PDAG" and (lines := self._shown().undirected):
+            title += f", {len(lines):,} of them undirected"
         return title
 
     def _report(self, picture: str = "") -> Report:
         title = self._title()
-        names = [f"{x} -> {y}" for x, y in self._directed]
-        names += [f"{x} - {y}" for x, y in self._undirected]
+        shown = self._shown()
+        names = [f"{x} {link} {y}" for x, link, y in shown.links()]
         alone = self._labels(i for i, around in enumerate(self._pattern.adjacent) if not around)
-        facts = [
-            f"{what}: {listing(labels, 20)}"
-            for what, labels in [("Without edges", alone), ("Latent", self._labels(self._latent))]
-            if labels
-        ]
+        kinds = [("Without edges", alone), *((r.title(), getattr(shown, r)) for r in ROLES)]
+        facts = [f"{what}: {listing(labels, 20)}" for what, labels in kinds if labels]
+        facts += [] if picture else self._legend()
         if (evidence := self.evidence) is None:
             listed = "; ".join(names[:60] + ["..."] * (len(names) > 60))
             return Report(title, None if picture else listed, *facts, picture=picture)
-        table = pd.DataFrame([self._edge_values(*edge) for edge in self.edges]).dropna(
+        table = pd.DataFrame([self._edge_values(*edge) for edge in shown.edges]).dropna(
             axis=1, how="all"
         )
         table.insert(0, "edge", names)
@@ -396,8 +423,10 @@ class BaseGraph(Displayed):
 
     @cached_property
     def _key(self) -> tuple[frozenset, ...]:
-        lines, latent = map(frozenset, self._undirected), self._labels(self._latent)
-        return tuple(map(frozenset, (self._nodes, self._directed, lines, latent)))
+        parts = self._written()
+        lines: Any = (map(frozenset, edges) for edges in (parts.undirected, parts.bidirected))
+        roles = (getattr(parts, role) for role in ROLES)
+        return tuple(map(frozenset, (parts.nodes, parts.directed, parts.partial, *lines, *roles)))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, type(self)) and self._key == other._key
@@ -406,10 +435,12 @@ class BaseGraph(Displayed):
         return hash(self._key)
 
 
-def at_most(limit: int, items: Iterable[T], what: str, way_out: str) -> list[T]:
+def at_most(
+    limit: int, items: Iterable[T], what: str, way_out: str, advice: str = "Raise limit=, or"
+) -> list[T]:
     """List the items, or refuse once there are more than `limit`."""
     if len(found := list(islice(items, limit + 1))) > limit:
-        raise LimitError(f"There are more than {limit:,} {what}. Raise limit=, or {way_out}.")
+        raise LimitError(f"There are more than {limit:,} {what}. {advice} {way_out}.")
     return found
 
 

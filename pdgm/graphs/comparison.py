@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from pdgm.display.text import Displayed, Report
-from pdgm.graphs.evidence import Pair
+from pdgm.errors import PdgmValueError, listing
+from pdgm.graphs.orientation import Pattern, causal_order
+from pdgm.graphs.parts import Pair, Parts
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,3 +62,69 @@ class Comparison(Displayed):
         ]
         scores = f"Precision {self.precision:.3f}, recall {self.recall:.3f}, F1 {self.f1:.3f}"
         return Report(f"Structural Hamming distance {self.shd:,}", scores, *lines, notes=self.notes)
+
+
+def kind_of(parts: Parts) -> str:
+    """Name the type of graph that these edges make."""
+    if parts.ancestral:
+        return "PAG"
+    return "DAG" if not parts.undirected else "PDAG" if parts.directed else "Graph"
+
+
+def compare(own: Parts, other: Parts, kinds: tuple[str, str]) -> Comparison:
+    """Bring two graphs of these types to one type, and compare their edges."""
+    mine, theirs = _nodes(own), _nodes(other)
+    if mine and theirs and set(mine).isdisjoint(theirs):
+        raise PdgmValueError(
+            f"The graphs share no node: one has {listing(mine, 3)}, and the other "
+            f"{listing(theirs, 3)}. Give them the same labels."
+        )
+    if kinds[0] == kinds[1]:
+        common, notes = kinds[0], []
+    elif "PAG" in kinds:
+        raise PdgmValueError("A PAG is compared with a PAG. Convert a DAG with pag().")
+    elif "Graph" in kinds:
+        common, notes = "Graph", ["The directed graph stands for its moral graph."]
+    else:
+        common, notes = "PDAG", ["The DAG stands for its class, cpdag()."]
+    joined, wanted = (
+        {frozenset((a, b)): (a, link, b) for a, link, b in _as(parts, kind, common).links()}
+        for parts, kind in zip((own, other), kinds)
+    )
+
+    def differs(pair: frozenset) -> bool:
+        (a, link, _), (c, other_link, _) = joined[pair], wanted[pair]
+        return link != other_link or (link in ("->", "o->") and a != c)
+
+    shared = [pair for pair in joined if pair in wanted]
+    return Comparison(
+        len(shared),
+        tuple((a, b) for pair, (a, _, b) in joined.items() if pair not in wanted),
+        tuple((a, b) for pair, (a, _, b) in wanted.items() if pair not in joined),
+        tuple((joined[pair][0], joined[pair][2]) for pair in shared if differs(pair)),
+        tuple(notes),
+    )
+
+
+def _nodes(parts: Parts) -> list:
+    return list(dict.fromkeys([*parts.nodes, *(v for edge in parts.edges for v in edge)]))
+
+
+def _as(parts: Parts, kind: str, common: str) -> Parts:
+    nodes = _nodes(parts)
+    index = {v: i for i, v in enumerate(nodes)}
+    arrows, lines = (
+        [(index[a], index[b]) for a, b in edges] for edges in (parts.directed, parts.undirected)
+    )
+    causal_order(pattern := Pattern(len(nodes), arrows, lines), nodes)
+    if kind == common:
+        return parts
+    if common == "Graph":
+        lines = [(v, u) for v in range(len(nodes)) for u in pattern.blanket(v)]
+        pattern = Pattern(len(nodes), undirected=lines)
+    else:
+        pattern = pattern.equivalence_class()
+    directed, undirected = (
+        [(nodes[a], nodes[b]) for a, b in e] for e in (pattern.directed(), pattern.undirected())
+    )
+    return Parts(nodes, directed, undirected)

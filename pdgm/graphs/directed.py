@@ -8,12 +8,15 @@ from typing import Any
 
 from pdgm.errors import PdgmValueError, listing, warn
 from pdgm.graphs.acyclic import Acyclic
+from pdgm.graphs.adjustment import BackDoor
 from pdgm.graphs.base import MAX_LISTED, at_most
-from pdgm.graphs.evidence import Evidence, Pair
+from pdgm.graphs.evidence import Evidence
+from pdgm.graphs.fci import marks_of
 from pdgm.graphs.orientation import Arc, Pattern
-from pdgm.graphs.parsing import Parts
+from pdgm.graphs.pag import PAG
+from pdgm.graphs.parts import Pair
 from pdgm.graphs.reading import read
-from pdgm.graphs.separation import Adjacency, eliminate, minimal_separators, moral, reach
+from pdgm.graphs.separation import Adjacency, eliminate, moral, reach, without
 from pdgm.labels import as_labels
 
 
@@ -33,6 +36,8 @@ class DAG(Acyclic):
     True
     """
 
+    _kind = "DAG"
+
     def __init__(
         self,
         spec: Any = (),
@@ -42,7 +47,7 @@ class DAG(Acyclic):
         evidence: Evidence | None = None,
     ) -> None:
         parts = read(spec.to_dag() if isinstance(spec, PDAG) else spec, directed=True)
-        for a, b in parts.undirected:
+        for a, b in [] if parts.ancestral else parts.undirected:
             raise PdgmValueError(
                 f"A DAG is needed, but the edge {a} - {b} has no direction. "
                 f"Write {a} -> {b} or {b} -> {a}, or pass a PDAG."
@@ -70,10 +75,7 @@ class DAG(Acyclic):
         >>> DAG("a -> b -> c").cpdag(keep="a -> b").directed_edges
         (('a', 'b'), ('b', 'c'))
         """
-        own, arrows = self._pattern, self._pattern.directed()
-        colliding = [(a, b) for a, b in arrows if len(own.parents[b] - own.adjacent[a]) > 1]
-        pattern = Pattern(len(self.nodes), colliding + self._arcs(keep), arrows)
-        pattern.close()
+        pattern = self._pattern.equivalence_class(self._arcs(keep))
         return PDAG(self._parts(pattern.directed(), pattern.undirected()), evidence=evidence)
 
     def factorization(self) -> str:
@@ -97,36 +99,31 @@ class DAG(Acyclic):
             )
         return "".join(f"[{self._family(v, ':')}]" for v in self.order)
 
-    def adjustment_sets(
-        self, x: Hashable, y: Hashable, limit: int = MAX_LISTED
-    ) -> list[tuple[Hashable, ...]]:
-        """List the minimal sets to control for in estimating the total effect of x on y.
+    def pag(self) -> PAG:
+        """Give what the independencies of the observed nodes can tell of this DAG.
 
-        The smallest come first. `[()]` says that no control is needed, and `[]` that no set of
-        observed nodes will do. A set is valid if it holds nothing on or below a causal path, and
-        d-separates x from y once the first arrow of each such path is cut (van der Zander,
-        Liśkiewicz and Textor 2014).
-
-        >>> DAG("x <- a -> b -> y; x -> m -> y").adjustment_sets("x", "y")
-        [('a',), ('b',)]
+        >>> DAG("a -> b <-> c <- d").pag().bidirected_edges
+        (('b', 'c'),)
         """
-        (i,), (j,), _ = self._statement([x], [y], ())
-        own = self._pattern
-        causal = (reach(own.children, [i]) & reach(own.parents, [j])) - {i}
-        parents = [tails - {i} if v in causal else tails for v, tails in enumerate(own.parents)]
-        barred = (reach(own.children, causal) | self._latent) - {i, j}
-        paths = eliminate(moral(parents, reach(parents, [i, j])), barred)
-        way_out = f"control for the parents of {x!r}"
-        found = at_most(limit, minimal_separators(paths, i, j), "adjustment sets", way_out)
-        return [self._labels(s) for s in sorted(found, key=lambda s: (len(s), sorted(s)))]
+        if self._selected:
+            raise PdgmValueError(f"A PAG cannot hold the selection on {listing(self.selected)}.")
+        seen = [v for v in range(len(self.nodes)) if v not in self._latent]
+        return PAG(marks_of(self._pattern.parents, seen).parts(self._labels(seen)))
+
+    def _back_door(self, x: int, y: int, direct: bool) -> BackDoor:
+        return self._in_member(self._pattern, x, y, direct)
+
+    def _members(self, x: int) -> Iterator[Pattern]:
+        yield self._pattern
 
     def _family(self, v: Hashable, separator: str) -> str:
         parents = separator.join(map(str, self.parents(v)))
         return f"{v}|{parents}" if parents else str(v)
 
     def _paths(self, among: set[int]) -> Adjacency:
-        parents = self._pattern.parents
-        return eliminate(moral(parents, reach(parents, among)), self._latent - among)
+        parents, given = self._pattern.parents, self._selected - among
+        joined = moral(parents, reach(parents, among | given))
+        return eliminate(without(joined, given), self._latent - among)
 
 
 class PDAG(Acyclic):
@@ -139,6 +136,8 @@ class PDAG(Acyclic):
     ((('a', 'c'), ('b', 'c')), (('a', 'd'),))
     """
 
+    _kind = "PDAG"
+
     def __init__(
         self,
         directed: Any = (),
@@ -149,16 +148,9 @@ class PDAG(Acyclic):
     ) -> None:
         a, b = read(directed, directed=True), read(undirected, directed=False)
         arrows, lines = a.directed + b.directed, a.undirected + b.undirected
-        self._build(Parts(a.nodes + b.nodes, arrows, lines, a.latent + b.latent), nodes, evidence)
-
-    @property
-    def directed_edges(self) -> tuple[Pair, ...]:
-        """The edges whose direction is settled, as (tail, head).
-
-        >>> PDAG("a - b -> c").directed_edges
-        (('b', 'c'),)
-        """
-        return self._directed
+        joined = replace(a, nodes=a.nodes + b.nodes, directed=arrows, undirected=lines)
+        joined.latent, joined.ancestral = a.latent + b.latent, a.ancestral or b.ancestral
+        self._build(joined, nodes, evidence)
 
     @property
     def undirected_edges(self) -> tuple[Pair, ...]:
@@ -213,6 +205,9 @@ class PDAG(Acyclic):
         if evidence := self.evidence:
             names = "; ".join(f"{self.nodes[a]} -> {self.nodes[b]}" for a, b in known)
             evidence = replace(evidence, notes=(*evidence.notes, f"Directed afterwards: {names}."))
+            if evidence.firm is not None:
+                said = [(self.nodes[a], self.nodes[b]) for a, b in known]
+                evidence = replace(evidence, firm=(*evidence.firm, *said))
         return PDAG(self._parts(pattern.directed(), pattern.undirected()), evidence=evidence)
 
     def parent_sets(self, v: Hashable, limit: int = MAX_LISTED) -> list[tuple[Hashable, ...]]:
@@ -227,33 +222,8 @@ class PDAG(Acyclic):
         """
         i, own = self._position(v), self._closed
         way_out = f"direct some edges of {v!r} with orient()"
-        found = []
-        for chosen in at_most(limit, own.cliques_beside(i), "sets of parents", way_out):
-            children = own.neighbors[i].difference(chosen)
-            if all(own.parents[u].isdisjoint(children) for u in chosen):
-                found.append(self._labels(own.parents[i].union(chosen)))
-        return found
-
-    def adjustment_sets(
-        self, x: Hashable, y: Hashable, limit: int = MAX_LISTED
-    ) -> list[tuple[Hashable, ...]]:
-        """List the minimal adjustment sets that all DAGs of the class share.
-
-        They share all or none: none if a causal path from x to y may start with an undirected
-        edge (Perković, Kalisch and Maathuis 2017). That is an error which names the edge.
-
-        >>> PDAG("a -> x <- b -> y; x -> y").adjustment_sets("x", "y")
-        [('b',)]
-        """
-        (i,), (j,), _ = self._statement([x], [y], ())
-        own = self._closed
-        for u in sorted(own.neighbors[i]):
-            if j in own.possibly_below(u, avoiding=own.parents[i] | {i}):
-                raise PdgmValueError(
-                    f"What to control for depends on the direction of {x} - {self.nodes[u]}, "
-                    "which is not settled. Direct it with orient()."
-                )
-        return self.to_dag().adjustment_sets(x, y, limit)
+        found = at_most(limit, own.possible_parents(i), "sets of parents", way_out)
+        return [self._labels(own.parents[i].union(chosen)) for chosen in found]
 
     def dags(self) -> Iterator[DAG]:
         """Yield every DAG of the class. There can be exponentially many.
@@ -268,6 +238,29 @@ class PDAG(Acyclic):
                 stack += [[*pattern.directed(), arc] for arc in (lines[0][::-1], lines[0])]
             else:
                 yield DAG(self._parts(pattern.directed()))
+
+    def _back_door(self, x: int, y: int, direct: bool) -> BackDoor:
+        # The members share all their sets or none (Perković, Kalisch and Maathuis 2017).
+        own = self._closed
+        if direct:
+            unsettled = [(y, u) for u in own.neighbors[y] if x in own.parents[y] or u == x]
+        else:
+            avoided = own.parents[x] | {x}
+            unsettled = [(x, u) for u in own.neighbors[x] if y in own.possibly_below(u, avoided)]
+        for a, b in sorted(unsettled):
+            raise PdgmValueError(
+                f"What to control for depends on the direction of {self.nodes[a]} - "
+                f"{self.nodes[b]}, which is not settled. Direct it with orient()."
+            )
+        return self._in_member(self.to_dag()._pattern, x, y, direct)
+
+    def _members(self, x: int) -> Iterator[Pattern]:
+        own, place = self._closed, {v: k for k, v in enumerate(self._default_member[0]._order)}
+        for chosen in own.possible_parents(x):
+            pattern = self._directing([])
+            pattern.orient_all([(u, x) if u in chosen else (x, u) for u in own.neighbors[x]])
+            pattern.close()
+            yield Pattern(len(place), pattern.extension([place[v] for v in sorted(place)])[0])
 
     def _directing(self, arrows: list[Arc]) -> Pattern:
         own = self._pattern

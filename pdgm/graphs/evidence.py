@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-Pair = tuple[Hashable, Hashable]
+from pdgm.graphs.parts import Pair
 
 
 @dataclass(frozen=True, eq=False, repr=False)

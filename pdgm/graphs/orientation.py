@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import combinations
 
+from pdgm.errors import PdgmValueError
 from pdgm.graphs.separation import reach
 
 Arc = tuple[int, int]
@@ -110,6 +111,18 @@ class Pattern:
             active = {v for a, b in arrows for v in (a, b, *self.children[b])}
         return sorted(clashes)
 
+    def equivalence_class(self, keep: Iterable[Arc] = ()) -> "Pattern":
+        """Of a DAG, keep the colliders' arrows, those in `keep`, and all that they imply."""
+        arrows = self.directed()
+        colliding = [(a, b) for a, b in arrows if len(self.parents[b] - self.adjacent[a]) > 1]
+        pattern = Pattern(len(self.parents), [*colliding, *keep], arrows)
+        pattern.close()
+        return pattern
+
+    def blanket(self, v: int) -> set[int]:
+        """Find the nodes that share an edge or a child with v."""
+        return self.adjacent[v].union(*(self.parents[child] for child in self.children[v])) - {v}
+
     def extension(self, rank: Sequence[int]) -> tuple[list[Arc], bool]:
         """Direct every edge without a cycle, and say whether that added no collider.
 
@@ -148,12 +161,33 @@ class Pattern:
                     steps.append((b, c))
         return {b for _, b in seen}
 
-    def cliques_beside(self, v: int) -> Iterator[tuple[int, ...]]:
-        """Yield each set of v's undirected neighbours that can point at v with no new collider."""
+    def possible_parents(self, v: int) -> Iterator[tuple[int, ...]]:
+        """Yield each set of v's undirected neighbours that point at v in some DAG of the class."""
         able = sorted(u for u in self.neighbors[v] if self.parents[v] <= self.adjacent[u])
         stack: list[tuple[tuple[int, ...], list[int]]] = [((), able)]
         while stack:
             chosen, rest = stack.pop()
-            yield chosen
+            children = self.neighbors[v].difference(chosen)
+            if all(self.parents[u].isdisjoint(children) for u in chosen):
+                yield chosen
             for i, u in reversed(list(enumerate(rest))):
                 stack.append(((*chosen, u), [w for w in rest[i + 1 :] if w in self.adjacent[u]]))
+
+
+def causal_order(pattern: Pattern, names: Sequence[object]) -> list[int]:
+    """Put parents before children, and otherwise the lower node first. A cycle is an error."""
+    waiting = [len(tails) for tails in pattern.parents]
+    free, order = [v for v, count in enumerate(waiting) if not count], []
+    while free:
+        order.append(v := heapq.heappop(free))
+        for child in pattern.children[v]:
+            waiting[child] -= 1
+            if not waiting[child]:
+                heapq.heappush(free, child)
+    if len(order) < len(waiting):
+        import networkx
+
+        arrows = networkx.find_cycle(networkx.DiGraph(pattern.directed()))
+        cycle = " -> ".join(str(names[v]) for v, _ in [*arrows, arrows[0]])
+        raise PdgmValueError(f"The graph has a cycle: {cycle}. Remove or reverse one arrow.")
+    return order

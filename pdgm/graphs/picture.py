@@ -3,48 +3,66 @@
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pdgm.display.diagram import Diagram, Edge, side_by_side
 from pdgm.display.picture import PathLike, Picture
 from pdgm.errors import PdgmTypeError
-from pdgm.graphs.evidence import either
-
-if TYPE_CHECKING:
-    from pdgm.graphs.base import BaseGraph
+from pdgm.graphs.evidence import Evidence, either
+from pdgm.graphs.parts import Parts
 
 FIRM = 0.7  # the share of an edge's resamples in which its arrow must hold to be drawn full
 
 
-def diagram(graph: "BaseGraph", nodes: Sequence[Hashable] = ()) -> Diagram:
+CLAIMS = {
+    "->": "a causes b, perhaps through other things.",
+    "o->": "b does not cause a. Either a causes b, or they share a hidden cause.",
+    "<->": "neither causes the other; they share a hidden cause.",
+    "o-o": "they are related, and the data do not tell how.",
+}
+_DRAWN = {"->": "a → b", "o->": "a o→ b", "<->": "a ↔ b", "o-o": "a o–o b"}
+_ENDS = {"o->": ("odot", "normal"), "<->": ("normal", "normal"), "o-o": ("odot", "odot")}
+
+
+def diagram(
+    parts: Parts, evidence: Evidence | None, directed: bool, nodes: Sequence[Hashable] = ()
+) -> Diagram:
     """Turn a graph into plain values to draw, on these nodes if any are given."""
-    nodes = tuple(nodes or graph.nodes)
+    nodes = tuple(nodes or parts.nodes)
     index, edges = {name: i for i, name in enumerate(nodes)}, []
-    for k, (x, y) in enumerate(graph.edges):
-        arrow = k < len(graph._directed)
-        if (evidence := graph.evidence) is None:
-            edges.append(Edge(index[x], index[y], arrow))
-            continue
-        effect, stability = evidence.effect(x, y), either(evidence.stability, x, y)
-        sign = 0 if math.isnan(either(evidence.effects, x, y)) else effect
-        label = "" if math.isnan(effect) else f"{effect:.2f}".replace("-", "−")
-        label += "" if math.isnan(stability) else f"\n{stability:.0%}"
-        hollow = bool(evidence.direction) and evidence.direction.get((x, y), 0) < FIRM * stability
-        edges.append(
-            Edge(index[x], index[y], arrow, abs(effect), sign, label.strip(), stability, hollow)
-        )
+    for x, link, y in parts.links():
+        edge = Edge(index[x], index[y], link != "-", ends=_ENDS.get(link))
+        edges.append(edge if evidence is None else _measured(edge, x, y, evidence))
+    links = {link for _, link, _ in parts.links()}
     captions = []
-    if graph._has_arrows and graph._undirected:
-        captions.append("No arrowhead: the direction is not settled.")
+    if parts.ancestral:
+        captions += [f"{_DRAWN[link]}: {claim}" for link, claim in CLAIMS.items() if link in links]
+    elif directed and "-" in links:
+        advice = "; tiers= can settle it" if evidence and evidence.firm is not None else ""
+        captions.append(f"No arrowhead: the direction is not settled{advice}.")
     if any(edge.arrow and edge.hollow for edge in edges):
         captions.append(f"Hollow head: direction holds in under {FIRM:.0%} of resamples.")
-    latent = {index[v]: {"style": "rounded,dashed"} for v in graph._labels(graph._latent)}
-    resampled = ", share of resamples" if graph.evidence and graph.evidence.stability else ""
-    return Diagram(nodes, edges, latent, captions=captions, figures=f"Figures: effect{resampled}.")
+    styles = {index[v]: {"style": "rounded,dashed"} for v in parts.latent}
+    styles |= {index[v]: {"peripheries": "2"} for v in parts.selected + parts.adjusted}
+    if parts.selected or parts.adjusted:
+        captions.append("Double border: selected on, or adjusted for.")
+    resampled = ", share of resamples" if evidence and evidence.stability else ""
+    return Diagram(nodes, edges, styles, captions=captions, figures=f"Figures: effect{resampled}.")
+
+
+def _measured(edge: Edge, x: Hashable, y: Hashable, evidence: Evidence) -> Edge:
+    effect, stability = evidence.effect(x, y), either(evidence.stability, x, y)
+    sign = 0 if math.isnan(either(evidence.effects, x, y)) else effect
+    label = "" if math.isnan(effect) else f"{effect:.2f}".replace("-", "−")
+    label += "" if math.isnan(stability) else f"\n{stability:.0%}"
+    hollow = bool(evidence.direction) and evidence.direction.get((x, y), 0) < FIRM * stability
+    return replace(
+        edge, size=abs(effect), sign=sign, label=label.strip(), stability=stability, hollow=hollow
+    )
 
 
 def draw_together(
-    graphs: Mapping[Any, "BaseGraph"],
+    graphs: Mapping[Any, Any],
     path: PathLike | None = None,
     *,
     caption: str = "",
@@ -65,7 +83,7 @@ def draw_together(
     ):
         raise PdgmTypeError("draw_together takes a mapping of titles to graphs.")
     nodes = list(dict.fromkeys(v for graph in graphs.values() for v in graph.nodes))
-    panels = {title: diagram(graph, nodes) for title, graph in graphs.items()}
+    panels = {title: graph._diagram(nodes) for title, graph in graphs.items()}
     if caption:
         panels = {k: replace(one, captions=[*one.captions, caption]) for k, one in panels.items()}
     dot = side_by_side(panels, **options)

@@ -1,13 +1,13 @@
 """Graphs given as objects: pairs, mappings, frames, and other graphs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
 from pdgm.errors import PdgmTypeError, PdgmValueError
-from pdgm.graphs.evidence import Pair
-from pdgm.graphs.parsing import Parts, parse
+from pdgm.graphs.parsing import parse
+from pdgm.graphs.parts import Pair, Parts
 from pdgm.labels import as_labels
 
 
@@ -18,13 +18,12 @@ def read(spec: Any, directed: bool) -> Parts:
     if isinstance(spec, str):
         return parse(spec)
     if hasattr(spec, "_pattern"):  # one of pdgm's graphs
-        latent = list(spec._labels(spec._latent))
-        return Parts(list(spec.nodes), list(spec._directed), list(spec._undirected), latent)
+        return spec._written()
     if isinstance(spec, pd.DataFrame):
         if spec.shape[1] != 2 or set(spec.index) == set(spec.columns):
             raise PdgmValueError(
                 "A DataFrame of edges has two columns, from and to, and a row for each edge. "
-                "Convert an adjacency matrix with networkx.from_pandas_adjacency."
+                "For an adjacency matrix, use from_adjacency()."
             )
         spec = list(spec.itertuples(index=False))
     nodes = []
@@ -42,6 +41,18 @@ def read(spec: Any, directed: bool) -> Parts:
         )
     pairs = [_pair(edge) for edge in as_labels(spec)]
     return Parts(nodes, directed=pairs) if directed else Parts(nodes, undirected=pairs)
+
+
+def read_among(spec: Any, labels: Iterable[Hashable], directed: bool) -> Parts:
+    """Take a graph apart, and match the names in its text to these labels."""
+    parts = read(spec, directed)
+    if not isinstance(spec, str):
+        return parts
+    spelled: dict[Hashable, Hashable] = {}
+    for label in labels:
+        if isinstance(label, str) or str(label) not in spelled:
+            spelled[str(label)] = label
+    return parts.renamed(lambda v: spelled.get(v, v))
 
 
 def _pair(edge: Any) -> Pair:

@@ -34,6 +34,13 @@ def moral(parents: Adjacency, nodes: Iterable[int]) -> dict[int, set[int]]:
     return adjacent
 
 
+def without(adjacent: dict[int, set[int]], nodes: Collection[int]) -> dict[int, set[int]]:
+    """Remove nodes that are conditioned on, and so block the paths through them."""
+    if not nodes:
+        return adjacent
+    return {v: around.difference(nodes) for v, around in adjacent.items() if v not in nodes}
+
+
 def eliminate(adjacent: dict[int, set[int]], nodes: Iterable[int]) -> dict[int, set[int]]:
     """Remove nodes that may not be conditioned on, in place, and keep the paths through them."""
     for gone in nodes:

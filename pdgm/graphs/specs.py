@@ -3,10 +3,9 @@
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from pdgm.errors import PdgmValueError, listing
 from pdgm.graphs.directed import DAG, PDAG
-from pdgm.graphs.parsing import Parts
-from pdgm.graphs.reading import read
+from pdgm.graphs.pag import PAG
+from pdgm.graphs.reading import read_among
 from pdgm.graphs.undirected import Graph
 
 
@@ -27,7 +26,7 @@ def as_directed(spec: Any, labels: Iterable[Hashable] = ()) -> DAG | PDAG:
     """
     if isinstance(spec, DAG | PDAG):
         return spec
-    parts = _read(spec, labels, directed=True)
+    parts = read_among(spec, labels, directed=True)
     return PDAG(parts) if parts.undirected and isinstance(spec, str) else DAG(parts)
 
 
@@ -37,50 +36,18 @@ def as_graph(spec: Any, labels: Iterable[Hashable] = ()) -> Graph:
     >>> as_graph([("a", "b")]).edges
     (('a', 'b'),)
     """
-    return spec if isinstance(spec, Graph) else Graph(_read(spec, labels, directed=False))
+    return spec if isinstance(spec, Graph) else Graph(read_among(spec, labels, directed=False))
 
 
-def as_any_graph(spec: Any, labels: Iterable[Hashable] = ()) -> Graph | DAG | PDAG:
+def as_any_graph(spec: Any, labels: Iterable[Hashable] = ()) -> Graph | DAG | PDAG | PAG:
     """Read a graph of whichever type it is written as. Plain pairs are arrows.
 
     >>> [type(as_any_graph(spec)).__name__ for spec in ("a - b", "a -> b", [("a", "b")])]
     ['Graph', 'DAG', 'DAG']
     """
-    if isinstance(spec, Graph | DAG | PDAG):
+    if isinstance(spec, Graph | DAG | PDAG | PAG):
         return spec
-    parts = _read(spec, labels, directed=True)
+    parts = read_among(spec, labels, directed=True)
+    if parts.ancestral:
+        return PAG(parts)
     return DAG(parts) if not parts.undirected else PDAG(parts) if parts.directed else Graph(parts)
-
-
-def comparable(graph: Any, other: Any) -> tuple[Any, Any, tuple[str, ...]]:
-    """Bring two graphs to one type, and say how."""
-    parts = _read(other, graph.nodes, directed=not isinstance(graph, Graph))
-    other = as_any_graph(other if isinstance(other, Graph | DAG | PDAG) else parts)
-    if graph.nodes and other.nodes and not any(v in graph for v in other.nodes):
-        raise PdgmValueError(
-            f"The graphs share no node: one has {listing(graph.nodes, 3)}, and the other "
-            f"{listing(other.nodes, 3)}. Give them the same labels."
-        )
-    if type(graph) is type(other):
-        return graph, other, ()
-    if isinstance(graph, Graph) or isinstance(other, Graph):
-        graph, other = (g if isinstance(g, Graph) else g.moralize() for g in (graph, other))
-        return graph, other, ("The directed graph stands for its moral graph.",)
-    graph, other = (g.cpdag() if isinstance(g, DAG) else g for g in (graph, other))
-    return graph, other, ("The DAG stands for its class, cpdag().",)
-
-
-def _read(spec: Any, labels: Iterable[Hashable], directed: bool) -> Parts:
-    parts = read(spec, directed)
-    if not isinstance(spec, str):
-        return parts
-    spelled: dict[Hashable, Hashable] = {}
-    for label in labels:
-        if isinstance(label, str) or str(label) not in spelled:
-            spelled[str(label)] = label
-    nodes, latent = ([spelled.get(v, v) for v in names] for names in (parts.nodes, parts.latent))
-    arrows, lines = (
-        [(spelled.get(a, a), spelled.get(b, b)) for a, b in edges]
-        for edges in (parts.directed, parts.undirected)
-    )
-    return Parts(nodes, arrows, lines, latent)

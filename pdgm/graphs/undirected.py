@@ -32,7 +32,7 @@ class Graph(BaseGraph):
     True
     """
 
-    _has_arrows = False
+    _kind = "Graph"
 
     def __init__(
         self, edges: Any = (), nodes: Iterable[Hashable] = (), *, evidence: Evidence | None = None

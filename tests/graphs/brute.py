@@ -47,3 +47,21 @@ def equivalent(arrows):
         for t in tries
         if colliders(t) == own and nx.is_directed_acyclic_graph(nx.DiGraph(t))
     ]
+
+
+class Linear:
+    """A linear model on a DAG, with unit noise and random slopes."""
+
+    def __init__(self, nodes, arrows, seed):
+        rng, self.slopes = np.random.default_rng(seed), np.zeros((len(nodes), len(nodes)))
+        for a, b in arrows:
+            self.slopes[a, b] = rng.uniform(0.5, 1.5)
+        self.total = np.linalg.inv(np.eye(len(nodes)) - self.slopes)
+        self.cov = self.total.T @ self.total
+
+    def fit(self, x, y, given):
+        """The slope of x in the regression of y, and its variance times the rows."""
+        terms = [x, *given]
+        inverse = np.linalg.inv(self.cov[np.ix_(terms, terms)])
+        slopes = inverse @ self.cov[terms, y]
+        return slopes[0], (self.cov[y, y] - slopes @ self.cov[terms, y]) * inverse[0, 0]

@@ -8,7 +8,7 @@ import pytest
 from pdgm.errors import LimitError, PdgmError, PdgmWarning
 from pdgm.graphs import DAG, PDAG, Evidence
 from pdgm.graphs.orientation import Pattern
-from tests.graphs.brute import digraph, equivalent, minimal, random_arrows, subsets
+from tests.graphs.brute import Linear, digraph, equivalent, minimal, random_arrows, subsets
 
 CROP = DAG("[G][E][V|G:E][N|V][W|V][C|N:W]")
 
@@ -41,20 +41,12 @@ def test_d_separation_and_minimal_independencies_equal_brute_force():
 def test_adjustment_sets_are_the_minimal_sets_whose_regression_gives_the_total_effect():
     for seed in range(150):
         nodes, arrows = random_arrows(seed)
-        rng, slopes = np.random.default_rng(seed), np.zeros((len(nodes), len(nodes)))
-        for a, b in arrows:
-            slopes[a, b] = rng.uniform(0.5, 1.5)
-        total = np.linalg.inv(np.eye(len(nodes)) - slopes)
-        cov = total.T @ total
+        world = Linear(nodes, arrows, seed)
         latent = nodes[-1:] if seed % 2 else []
         dag, observed = DAG(arrows, nodes, latent=latent), nodes[: len(nodes) - len(latent)]
         for x, y in permutations(observed, 2):
-            valid = []
-            for chosen in subsets([v for v in observed if v not in (x, y)]):
-                terms = [x, *chosen]
-                slope = np.linalg.solve(cov[np.ix_(terms, terms)], cov[terms, y])[0]
-                if abs(slope - total[x, y]) < 1e-9:
-                    valid.append(chosen)
+            sets = subsets([v for v in observed if v not in (x, y)])
+            valid = [s for s in sets if abs(world.fit(x, y, s)[0] - world.total[x, y]) < 1e-9]
             found = dag.adjustment_sets(x, y)
             assert set(map(frozenset, found)) == minimal(valid)
             assert list(map(len, found)) == sorted(map(len, minimal(valid)))

@@ -83,7 +83,7 @@ def test_the_type_follows_the_spelling():
         ("[a][b|a:]", "a name is missing"),
         ("[a][b|a][b]", "two brackets"),
         ("dag { a -> b", "not closed"),
-        ("{" * 100_000, "cannot hold another"),
+        ("{" * 100_000, "nested 50 deep"),
         ("a - b", "no direction"),
         (Graph("a - b"), "no direction"),
         (["ab"], "pair of nodes"),
