@@ -270,9 +270,9 @@ def scaled(features: Features, term: Term) -> Term:
 
 
 def curves(features: Features, term: Term, depth: int) -> Combination:
-    """Give up to 2^depth - 1 features of a standardised term, beyond its line.
+    """Give the features of a standardised term beyond its line.
 
-    They are those of a natural spline on the term's `scaled` values, after those values themselves
+    They are 2^depth - 1 of a natural spline on the `scaled` term, after the scaled values themselves
     if they are normal scores. The knots halve the range again and again, so the first few features
     make the coarsest spline. All are uncorrelated with each other and with the line, and have
     variance 1.
@@ -284,7 +284,7 @@ def curves(features: Features, term: Term, depth: int) -> Combination:
     spline = Spline(scale, low + max(high - low, 1e-6) * np.array(shares))
     terms = (term, spline) if scale is term else (term, scale, spline)
     moments = features.moments(terms)
-    weights = orthonormal(moments.scatter / moments.mass[0])[1 : 2**depth]
+    weights = orthonormal(moments.scatter / moments.mass[0])[1:]
     found = Combination(terms, weights, -weights @ moments.mean.T)
     features[found]
     del features[spline]
