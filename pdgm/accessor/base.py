@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdgm import blas
 from pdgm.sources.frame import FrameSource
 from pdgm.sources.source import Source
 
@@ -12,6 +13,9 @@ Seed = int | np.random.Generator | None
 
 
 class Methods:
+    def __init_subclass__(cls) -> None:
+        blas.limit_methods(cls)
+
     def __init__(self, table: Any) -> None:
         self._table = table
 

@@ -96,10 +96,16 @@ def read_dot(source: str) -> tuple[list[str], list[tuple[str, str, str]]]:
                 "The graph cannot be read: Graphviz finds an error in its DOT. For dagitty's "
                 "language, begin with 'dag {'."
             ) from None
-        usual = "forward" if graph.is_directed() else "none"
-        edges = [(str(e[0]), str(e[1]), e.attr.get("dir") or usual) for e in graph.edges()]
-        nodes = list(map(str, graph.nodes()))
-        graph.close()
+        try:
+            usual = "forward" if graph.is_directed() else "none"
+            edges = [(str(e[0]), str(e[1]), e.attr.get("dir") or usual) for e in graph.edges()]
+            nodes = list(map(str, graph.nodes()))
+        except TypeError:
+            raise PdgmValueError(
+                "The graph cannot be read: Graphviz keeps no name that is empty or starts with %."
+            ) from None
+        finally:
+            graph.close()
     return nodes, edges
 
 

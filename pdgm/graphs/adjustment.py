@@ -94,11 +94,12 @@ class BackDoor:
     @cached_property
     def _selection(self) -> set[int]:
         """The selected nodes that y depends on, so that the rows' effect is not everyone's."""
-        given = self.adjusted - self.selected - {self.x, self.y}
         return {
-            s for s in self.selected - {self.x}
+            s
+            for s in self.selected - {self.x}
+            for given in (frozenset(), self._given - self.selected)
             if s in reach(self._moral([s, self.y], given), [self.y])
-        }  # fmt: skip
+        }
 
     @property
     def possible(self) -> bool:

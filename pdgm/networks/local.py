@@ -19,7 +19,7 @@ from pdgm.labels import as_labels
 from pdgm.reading.dates import is_zone
 
 MAX_CELLS = 2**24  # in one node's table, or combinations of one node's categorical parents
-ROUNDING = 1e-3  # published tables are rounded, so a row may miss 1 by this much
+ROUNDING = 1e-3 + 1e-12  # published tables are rounded, so a row may add up to 0.999 or 1.001
 
 _SCALARS = np.number, np.bool_
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from itertools import combinations, pairwise
 from xml.etree import ElementTree
 
@@ -152,3 +154,15 @@ def test_large_graphs_are_listed_in_a_notebook_and_huge_ones_refused():
     assert "<img" not in Graph(nodes=range(101))._repr_html_()
     with pytest.raises(LimitError, match="2,000 nodes"):
         Graph(nodes=range(2001)).draw()
+
+
+def test_the_first_drawings_of_a_process_may_come_from_four_threads():
+    script = """if True:
+        from concurrent.futures import ThreadPoolExecutor
+        from pdgm import DAG
+        def draw(k):
+            return DAG(f"digraph {{ a{k} -> b -> c }}").draw().render(["svg", "png"][k % 2])
+        pictures = list(ThreadPoolExecutor(4).map(draw, range(16)))
+        assert pictures == list(map(draw, range(16)))
+    """
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0

@@ -5,6 +5,7 @@ import pytest
 
 from pdgm.errors import PdgmError
 from pdgm.graphs import DAG, PDAG, Graph, as_any_graph, as_dag, as_directed, as_graph
+from tests.graphs.brute import random_arrows
 
 PAIRS = [("G", "V"), ("E", "V"), ("V", "net pay")]
 EXPORT = """dag {
@@ -112,3 +113,84 @@ def test_random_text_gives_a_graph_or_a_clear_error():
         except PdgmError:
             continue
     assert read > 10
+
+
+@pytest.mark.parametrize(
+    ("text", "arrows"),  # as dagitty reads them
+    [
+        ("dag { a -> {b -> c} }", "ab ac bc"),
+        ("dag G { a -> b }", "ab"),
+        ('dag "my model" { a\n->\nb [beta=1] c <- a }', "ab ac"),
+        ("dag { a -> {b -> {c d}} -> e }", "ab ac ad bc bd be ce de"),
+        ('dag { graph [bb="0,0,1,1"] a [pos="1,2" exposure] ; a->b;;b->c }', "ab bc"),
+        ('g <- dagitty("dag { \\"a\\" -> b }")', "ab"),
+    ],
+)
+def test_dagittys_grammar(text, arrows):
+    assert DAG(text) == DAG(list(map(tuple, arrows.split())))
+
+
+@pytest.mark.parametrize(
+    ("text", "graph"),
+    [
+        ("digraph { node [shape=box]; a -> b // c -> d\n}", DAG("a -> b")),
+        ("/* x */ strict digraph { a:n -> b:s /* -> c */ edge [color=red] }", DAG("a -> b")),
+        ('digraph { subgraph cluster_0 { label="}"; a b } {a b} -> "c" + "d" }', DAG("a, b -> cd")),
+        ("digraph { a -> b [dir=back]; edge [dir=none] b -> c }", PDAG("a <- b - c")),
+        ("graph G { rankdir=LR\n a -- b -- c\n# d -- e\n}", Graph("a - b - c")),
+    ],
+)
+def test_dot_is_read_by_graphviz(text, graph):
+    assert as_any_graph(text) == graph
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "digraph { a -> }",
+        "digraph { a -> b } digraph { c -> d }",
+        'digraph { a -> "b }',
+        "dag { a -> b } c -> d",
+        "dag { a -> b // c -> d\n}",
+        "dag { a @-> b }",
+        "a -> b [latent]",
+    ],
+)
+def test_nothing_is_half_read(text, capfd):
+    with pytest.raises(PdgmError, match="cannot be read"):
+        as_any_graph(text)
+    assert DAG("digraph { x -> y }").edges == (("x", "y"),) and not capfd.readouterr().err
+
+
+def test_dagitty_text_means_the_same_however_it_is_laid_out():
+    for seed in range(200):
+        rng, (nodes, arrows) = np.random.default_rng(seed), random_arrows(seed)
+        statements = [[f"v{v}", "[", "pos", "=", '"1,-2"', "]"] for v in nodes[1:]]
+        statements.append(["v0", "[", rng.choice(["latent", "l", "u", "unobserved"]), "]"])
+        for v in nodes:
+            group = ["{", *(f'"v{b}"' for a, b in arrows if a == v), "}"]
+            statements.append([f"v{v}", "->", *group] if seed % 2 else [*group, "<-", f"v{v}"])
+        words = [w for k in rng.permutation(len(statements)) for w in statements[k]]
+        text = "".join(w + rng.choice([" ", "\n", "\t\r\n"]) for w in ["dag", "{", *words, "}"])
+        names = [f"v{v}" for v in nodes]
+        assert DAG(text) == DAG([(names[a], names[b]) for a, b in arrows], names, latent="v0")
+
+
+@pytest.mark.parametrize("header", ["dag", "digraph"])
+def test_damaged_text_gives_an_error_or_loses_only_what_the_damage_touched(header):
+    statements = ["a -> b", 'c [pos="1,2"]', "b -> {c d}", "d -> e [beta=1]"]
+    pieces, read = [*'{}[]=,;"@\\<>-\n', "->", "", "//", "/*"], 0
+    rng = np.random.default_rng(0)
+    for _ in range(1000):
+        k = rng.integers(len(statements))
+        at = rng.integers(len(statements[k]))
+        damaged = statements[k][:at] + rng.choice(pieces) + statements[k][at + rng.integers(2) :]
+        text = ";\n".join([*statements[:k], damaged, *statements[k + 1 :], "y -> z"])
+        try:
+            graph = as_any_graph(f"{header} {{ {text} }}")
+        except PdgmError:
+            continue
+        read += 1
+        rest = DAG(f"dag {{ {' '.join(statements[:k] + statements[k + 1 :])} y -> z }}")
+        assert set(rest.edges) <= set(graph.edges), text
+    assert read > 100

@@ -11,16 +11,23 @@ import numpy as np
 
 from pdgm.errors import listing, warn
 from pdgm.networks.files.exchange import Declared, as_text
-from pdgm.networks.network import Network
+from pdgm.networks.local import Table
 
 # Every repeat is possessive, so that no input can make a match go back over the text.
 _QUOTED = r'"[^"\n]*+"'
-_COMMENT = re.compile(rf"({_QUOTED})|//[^\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_REMARK = r"//[^\n]*+|/\*.*?(?:\*/|\Z)"
+# A property runs to its semicolon, whatever it holds. Unlike a level, it starts a statement.
+_PROPERTY = rf"(?P<before>[{{;])(?:\s|{_REMARK})*+property\b(?:{_QUOTED}|[^;])*+(?=;)"
+_SKIPPED = re.compile(
+    rf"(?P<kept>{_QUOTED}|\]\s*+\{{)|{_PROPERTY}|{_REMARK}",
+    re.DOTALL,
+)
 _TEXT = rf'(?:{_QUOTED}|[^{{}}";]++)*+'
-_BLOCK = re.compile(rf"(network|variable|probability)\b({_TEXT})\{{")
-_STATEMENT = re.compile(rf"(property\b(?:{_QUOTED}|[^;])*+|{_TEXT}(?:\{{{_TEXT}\}}\s*+)?);\s*+")
+_BETWEEN = re.compile(rf'(?:{_QUOTED}|[^{{}}"]++|")*+')
+_OPENING = re.compile(rf"{_QUOTED}|(^[^\S\n]*+)?\b(network|variable|probability)\b", re.MULTILINE)
+_STATEMENT = re.compile(rf"({_TEXT}(?:\{{{_TEXT}\}}\s*+)?);\s*+")
 _TYPE = re.compile(r"type\s++discrete\s*+\[\s*+([0-9]{1,18})\s*+\]\s*+\{(.*)\}", re.DOTALL)
-_SPACE = re.compile(r"\s*+")
+_SPACE, _BRACKET = re.compile(r"\s*+"), re.compile(r"\s*+\(")
 
 _HOLDS = re.compile(r"(?!.*//)[\w.+<>=/%?-]+")
 _KEYWORD = "network|variable|probability|property|type|discrete|default|table"
@@ -29,18 +36,18 @@ _PORTABLE = re.compile(rf"(?!(?:{_KEYWORD})$)(?:[A-Z_a-z]|\d+[A-DF-Z_a-df-z])[\w
 Statements = list[tuple[str, int]]
 
 
-def read(content: bytes) -> Network:
+def read(content: bytes) -> dict[str, Table]:
     """Parse a BIF file."""
     text = content.decode("utf-8-sig")
-    if "/" in text:
-        text = _COMMENT.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
+    if "/" in text or "property" in text:
+        text = _SKIPPED.sub(_blank, text)
     declared = Declared(lambda place: text.count("\n", 0, place) + 1)
     blocks = list(_blocks(text, declared))
     for keyword, reader in [("variable", _variable), ("probability", _probability)]:
         for kind, header, statements, place in blocks:
             if kind == keyword:
                 reader(declared, header, statements, place)
-    return declared.network()
+    return declared.checked()
 
 
 def _blocks(text: str, declared: Declared) -> Iterator[tuple[str, str, Statements, int]]:
@@ -53,21 +60,41 @@ def _blocks(text: str, declared: Declared) -> Iterator[tuple[str, str, Statement
         seen = text[place : place + 40].partition("\n")[0]
         raise declared.error(place, f"expected {what}, not {repr(seen) if seen else 'the end'}.")
 
-    place = after_space(0)
-    while place < len(text):
-        block = _BLOCK.match(text, place) or expected(
-            place, "a network, variable or probability block"
-        )
-        statements, place = [], after_space(block.end())
+    place = 0
+    while (brace := _BETWEEN.match(text, place).end()) < len(text):  # type: ignore[union-attr]
+        if text[brace] == "}" or not (opening := _opening(text, place, brace)):
+            line = max(place, text.rfind("\n", 0, brace))
+            expected(after_space(line), "a network, variable or probability block")
+        statements, place = [], after_space(brace + 1)
         while not text.startswith("}", place):
             statement = _STATEMENT.match(text, place) or expected(
                 place, "'}' or a statement that ends in ';'"
             )
-            if (words := statement[1]) and not words.startswith("property"):
-                statements.append((words.strip(), place))
+            if words := statement[1].strip():
+                statements.append((words, place))
             place = statement.end()
-        yield block[1], block[2].strip(), statements, block.start()
-        place = after_space(place + 1)
+        yield opening[2], text[opening.end() : brace].strip(), statements, opening.start(2)
+        place += 1
+
+
+def _opening(text: str, start: int, brace: int) -> re.Match | None:
+    """Find the keyword of the block that opens at `brace`. Any text before it is a remark.
+
+    Both a remark and a name may hold a keyword, so one that starts a line is preferred.
+    """
+    found = [word for word in _OPENING.finditer(text, start, brace) if word[2]]
+    if len(found) > 1:
+        closed = text[start:brace].rstrip().endswith(")")
+        tables = [w for w in found if w[2] == "probability" and _BRACKET.match(text, w.end())]
+        named = [w for w in found if _SPACE.match(text, w.end()).end() < brace]  # type: ignore[union-attr]
+        found = (tables if closed else []) or named
+        found = [word for word in found if word[1] is not None] or found
+    return found[-1] if found else None
+
+
+def _blank(found: re.Match) -> str:
+    """Drop a comment or a property, but keep its lines, so that errors can count them."""
+    return found["kept"] or (found["before"] or " ") + "\n" * found[0].count("\n")
 
 
 def _names(text: str, count: int | None = None) -> list[str]:
@@ -131,16 +158,17 @@ def _probability(declared: Declared, header: str, statements: Statements, start:
     declared.table(child, parents, table.reshape(shape), start)
 
 
-def write(network: Network, rename: bool) -> str:
+def write(network: Any, rename: bool) -> str:
     """Write a network of tables as BIF, with every digit of its probabilities."""
     tables = as_text(network, "BIF", _HOLDS, _respell if rename else None)
     labels = [(name, False) for name in tables]
     labels += [(str(level), True) for table in tables.values() for level in table.levels]
     if odd := {text: None for text, is_level in labels if not _portable(text, is_level)}:
         warn(
-            f"Some programs, such as pyAgrum, cannot read {listing(odd)} in BIF. "
-            "Save as .xmlbif for them, or pass rename=True."
+            f"Some programs, such as bnlearn or pyAgrum, cannot read {listing(odd)} in BIF. "
+            "Pass rename=True, or save as .xmlbif."
         )
+    tables = _without_constant_parents(tables, rename)
     lines = ["network unknown {", "}"]
     for name, table in tables.items():
         levels = ", ".join(map(str, table.levels))
@@ -159,8 +187,30 @@ def write(network: Network, rename: bool) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _without_constant_parents(tables: dict[str, Table], allowed: bool) -> dict[str, Table]:
+    """Drop the arrows from nodes of one level, which change no probability and stop bnlearn."""
+    constant = {p: None for t in tables.values() for p in t.parents if len(tables[p].levels) == 1}
+    if not (constant and allowed):
+        if constant:
+            warn(
+                f"bnlearn cannot read a parent of one level, such as {listing(constant)}. "
+                "Pass rename=True to leave out its arrows, which change no probability."
+            )
+        return tables
+    return {
+        name: Table(
+            table.levels,
+            table.probabilities[tuple(0 if p in constant else slice(None) for p in table.parents)],
+            [p for p in table.parents if p not in constant],
+        )
+        for name, table in tables.items()
+    }
+
+
 def _portable(text: str, is_level: bool) -> bool:
-    return bool(_PORTABLE.fullmatch(text) or (is_level and re.fullmatch("-?[0-9]+", text)))
+    if is_level:
+        return bool(_PORTABLE.fullmatch(text) or re.fullmatch("-?[0-9]+", text))
+    return bool(_PORTABLE.fullmatch(text) and re.fullmatch(r"\w+", text))
 
 
 def _respell(text: str, is_level: bool) -> str:
@@ -171,5 +221,6 @@ def _respell(text: str, is_level: bool) -> str:
         text = text.replace(sign, word)
     text = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
     text = "".join(f"u{ord(c):x}" if c.isalnum() and not c.isascii() else c for c in text)
-    text = re.sub(r"[^\w.]+", "_", text.replace("-", "minus_", text.startswith("-"))).strip("_")
+    text = text.replace("-", "minus_", text.startswith("-"))
+    text = re.sub(r"[^\w.]+" if is_level else r"\W+", "_", text).strip("_")
     return text if text[:1].isalpha() and _portable(text, is_level) else f"x{text}"

@@ -4,12 +4,13 @@ import math
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
 from pdgm.errors import LimitError, PdgmError, PdgmValueError, listing, unknown
+from pdgm.graphs import DAG
 from pdgm.networks.local import Table, check_cells
-from pdgm.networks.network import Network
 
 MAX_TOTAL_CELLS = 2**26  # a default row lets a short file declare large tables
 MAX_PARENTS = 32
@@ -64,6 +65,8 @@ class Declared:
         return shape
 
     def numbers(self, text: str, count: int, place: int) -> list[float]:
+        if "_" in text:  # Python would read 0.2_5 as a number
+            raise self.error(place, "'_' stands where a probability should.")
         try:
             numbers = list(map(float, text.replace(",", " ").split()))
         except ValueError as error:
@@ -78,21 +81,23 @@ class Declared:
             self.tables[child] = Table(tuple(self.levels[child]), array, parents)
         self.places[child] = place
 
-    def network(self) -> Network:
+    def checked(self) -> dict[str, Table]:
+        """Give the tables in the order of the variables, once they are known to be a network."""
         if not self.levels:
             raise self.error(0, "the file declares no variable.")
         for name in self.levels:
             if name not in self.tables:
                 raise self.error(self.places[name], f"{name!r} has no table of probabilities.")
         try:
-            return Network({name: self.tables[name] for name in self.levels})
+            DAG({name: list(table.parents) for name, table in self.tables.items()})
         except PdgmValueError as error:  # a cycle, which the message spells out
             on_cycle = [self.places[v] for v in self.levels if f" {v} -> " in str(error)]
             raise self.error(max(on_cycle, default=0), error) from None
+        return {name: self.tables[name] for name in self.levels}
 
 
 def as_text(
-    network: Network, form: str, holds: re.Pattern, rename: Callable[[str, bool], str] | None
+    network: Any, form: str, holds: re.Pattern, rename: Callable[[str, bool], str] | None
 ) -> dict[str, Table]:
     """Give the network's tables under text labels that `holds` matches, or refuse.
 

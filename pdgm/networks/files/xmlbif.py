@@ -4,13 +4,14 @@ import math
 import re
 from collections import defaultdict
 from html import escape
+from typing import Any
 from xml.parsers import expat
 
 import numpy as np
 
 from pdgm.errors import LimitError, PdgmError, PdgmValueError
 from pdgm.networks.files.exchange import Declared, as_text
-from pdgm.networks.network import Network
+from pdgm.networks.local import Table
 
 MAX_DEPTH = 32  # of elements; the format needs four
 
@@ -20,7 +21,7 @@ _HOLDS = re.compile(rf"(?!\s)[^{_UNWRITABLE}]+(?<!\s)")
 Fields = dict[str, list[tuple[str, int]]]
 
 
-def read(content: bytes) -> Network:
+def read(content: bytes) -> dict[str, Table]:
     """Parse an XMLBIF file."""
     declared = Declared(lambda line: max(line, 1))
     elements = _elements(content, declared)
@@ -33,6 +34,8 @@ def read(content: bytes) -> Network:
             raise declared.error(line, f"one <{tag}> is needed here, not {len(fields[tag])}.")
         return fields[tag][0]
 
+    for _, line in elements["NETWORK"][1:]:
+        raise declared.error(line, "this is a second <NETWORK>. Give each a file of its own.")
     for fields, line in elements["VARIABLE"]:
         declared.variable(only(fields, "NAME", line)[0], texts(fields, "OUTCOME"), line)
     for fields, line in elements["DEFINITION"] + elements["PROBABILITY"]:
@@ -41,24 +44,27 @@ def read(content: bytes) -> Network:
         text, line = only(fields, "TABLE", line)
         numbers = declared.numbers(text, math.prod(shape), line)
         declared.table(child, parents, np.reshape(numbers, shape), line)
-    return declared.network()
+    return declared.checked()
 
 
 def _elements(content: bytes, declared: Declared) -> dict[str, list[tuple[Fields, int]]]:
     """Gather the elements of <NETWORK> by tag, each as its children's texts, with their lines."""
     parser = expat.ParserCreate()
     elements: dict[str, list[tuple[Fields, int]]] = defaultdict(list)
-    stack: list[tuple[list[str], Fields, int]] = [([], defaultdict(list), 0)]
+    stack: list[tuple[list[str], Fields, int, str]] = [([], defaultdict(list), 0, "")]
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         if len(stack) > MAX_DEPTH:
             raise LimitError(f"elements are nested more than {MAX_DEPTH} deep.")
-        if tag.upper() == "VARIABLE" and attributes.get("TYPE") in ("decision", "utility"):
+        kinds = {value.lower() for key, value in attributes.items() if key.upper() == "TYPE"}
+        if stack[-1][3] in ("NAME", "OUTCOME", "FOR", "GIVEN", "TABLE"):
+            raise PdgmValueError(f"<{stack[-1][3]}> may hold only text, not <{tag}>.")
+        if tag.upper() == "VARIABLE" and kinds & {"decision", "utility"}:
             raise PdgmValueError("this is an influence diagram; only chance nodes can be read.")
-        stack.append(([], defaultdict(list), parser.CurrentLineNumber))
+        stack.append(([], defaultdict(list), parser.CurrentLineNumber, tag.upper()))
 
     def end(tag: str) -> None:
-        pieces, fields, line = stack.pop()
+        pieces, fields, line, _ = stack.pop()
         if fields:
             elements[tag.upper()].append((fields, line))
         stack[-1][1][tag.upper()].append(("".join(pieces).strip(), line))
@@ -68,7 +74,7 @@ def _elements(content: bytes, declared: Declared) -> dict[str, list[tuple[Fields
 
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.CharacterDataHandler = lambda text: stack[-1][0].append(text)
-    parser.EntityDeclHandler = refuse_entity
+    parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
     try:
         parser.Parse(content, True)
     except PdgmError as error:
@@ -82,7 +88,7 @@ def _elements(content: bytes, declared: Declared) -> dict[str, list[tuple[Fields
     return elements
 
 
-def write(network: Network, rename: bool) -> str:
+def write(network: Any, rename: bool) -> str:
     """Write a network of tables as XMLBIF, with every digit of its probabilities."""
     tables = as_text(network, "XMLBIF", _HOLDS, _respell if rename else None)
 

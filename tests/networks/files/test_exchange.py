@@ -76,8 +76,8 @@ def one_node(levels, name="city"):
 def test_every_dialect_gives_the_same_tables_with_text_levels_in_order():
     with_default = re.sub(r"\(NA, no\).*", "", BIF.replace("(NA, yes)", "default"))
     for text in (BIF, JAVABAYES, with_default):
-        assert contents(bif.read(text.encode())) == EXPECTED
-    assert contents(xmlbif.read(XML.encode("latin-1"))) == EXPECTED
+        assert list(bif.read(text.encode()).items()) == EXPECTED
+    assert list(xmlbif.read(XML.encode("latin-1")).items()) == EXPECTED
     assert bif.write(Network(dict(EXPECTED)), False) == BIF
 
 
@@ -85,12 +85,13 @@ def test_levels_with_spaces_and_brackets_are_read():
     text = """variable x 1 { type discrete [ 2 ] { (0_1], New York }; }
     variable y { type discrete [ 1 ] { one level }; }
     probability ( x 1 ) { table 0.5, 0.5; } probability ( y | x 1 ) { ((0_1]) 1; (New York) 1; }"""
-    assert dict(bif.read(text.encode()).levels) == {
+    assert dict(Network(bif.read(text.encode())).levels) == {
         "x 1": ("(0_1]", "New York"),
         "y": ("one level",),
     }
 
 
+@pytest.mark.filterwarnings("ignore:bnlearn cannot read a parent")
 @pytest.mark.parametrize("name", ["n.bif", "n.BIF.gz", "n.xmlbif", "n.xml.gz", "n.json"])
 def test_random_networks_come_back_to_the_last_bit(tmp_path, name):
     for seed in range(25):
@@ -136,6 +137,8 @@ def test_a_malformed_bif_gives_its_line(tmp_path, old, new, message):
         (".9 .2", ".9", "line 11: 12 probabilities are needed, not 11"),
         ("nature", "decision", "line 4: this is an influence diagram"),
         ("<!ELEMENT BIF ( NETWORK )*>", '<!ENTITY e "text">', "line 2: entities may not"),
+        ("</BIF>", "<NETWORK><NAME>b</NAME></NETWORK></BIF>", "line 12: this is a second"),
+        ("<OUTCOME>low", "<OUTCOME><b>very</b>low", "line 7: <OUTCOME> may hold only text"),
         ("x = 1", "<p>" * 99, "line 5: elements are nested more than 32 deep"),
     ],
     ids=lambda text: text[:12],
@@ -210,3 +213,79 @@ def test_renaming_is_on_request_and_never_merges(tmp_path):
     with pytest.warns(PdgmWarning, match="cannot read '<5'"):
         save(one_node(["<5", "more"]), path)
     assert load(path).levels["city"] == ("<5", "more")
+
+
+PROPERTIES = [
+    "property url = http://x.org/a ;",
+    "property glob = data/*.csv ;",
+    'property "a; } // b" ;',
+    'property size = 5" { ;\n',
+    "/* c; */ property note = a */ b ;",
+]
+REMARKS = [
+    "Written by J. Doe; see the notes.\n",
+    "This network has a variable or two, each with a probability (or more).\n",
+    "variable names are short\n",
+    '#### 5" disks ####\n',
+]
+COMMENTS = ["// variable x { ;\n", '/* } "\n property */', "\r\n\t "]
+
+
+def test_properties_comments_and_text_between_blocks_change_nothing():
+    rng = np.random.default_rng(0)
+    with_default = re.sub(r"\(NA, no\).*", "", BIF.replace("(NA, yes)", "default"))
+    for _ in range(300):
+        lines = []
+        for line in with_default.splitlines():
+            extras = COMMENTS + (PROPERTIES if line[:1] in " }" else REMARKS)
+            lines += [*rng.choice(extras, rng.integers(3)), line]
+        text = "\n".join([*lines, rng.choice(REMARKS)])
+        assert list(bif.read(text.encode()).items()) == EXPECTED
+
+
+def test_keywords_may_be_names_and_a_misspelt_block_is_no_remark():
+    text = """see: variable network { type discrete [2] { property tax, variable }; }
+    probability ( network ) { table 0.5, 0.5; }"""
+    assert bif.read(text.encode())["network"].levels == ("property tax", "variable")
+    with pytest.raises(ValueError, match="line 6: expected a network, variable or probability"):
+        bif.read(BIF.replace("variable b", "varaible b").encode())
+
+
+@pytest.mark.parametrize(("form", "text"), [(bif, BIF), (bif, JAVABAYES), (xmlbif, XML)], ids="123")
+def test_a_damaged_file_that_loads_has_lost_no_node_and_no_number(form, text):
+    loaded = 0
+    for content in mutations(text.encode(), 1500, [b"//", b"property ", b";", b"}", b"<!--", b" "]):
+        try:
+            tables = form.read(content)
+        except (PdgmError, UnicodeDecodeError):
+            continue
+        loaded += 1
+        for table, (_, expected) in zip(tables.values(), EXPECTED, strict=True):
+            assert table.probabilities == pytest.approx(expected.probabilities, abs=1e-3)
+    assert loaded > 100
+
+
+@pytest.mark.parametrize("row", ["0.333, 0.333, 0.333", "0.2, 0.3, 0.499", "0.334, 0.334, 0.333"])
+def test_a_row_rounded_to_three_digits_is_rescaled(row):
+    shares = bif.read(BIF.replace("0.2, 0.3, 0.5", row).encode())["a"].probabilities
+    written = np.array(row.split(","), float)
+    assert shares == pytest.approx(written / written.sum(), abs=1e-15)
+
+
+@pytest.mark.parametrize(
+    ("name", "plain"), [("a.b", "a_b"), ("smoker?", "smoker"), ("x-ray", "x_ray"), ("fat%", "fat")]
+)
+def test_names_that_bnlearn_would_cut_are_respelled(tmp_path, name, plain):
+    with pytest.warns(PdgmWarning, match="bnlearn"):
+        save(one_node(["a.b", "c"], name), path := tmp_path / "n.bif")
+    save(one_node(["a.b", "c"], name), path, rename=True)
+    assert dict(load(path).levels) == {plain: ("a.b", "c")}
+
+
+def test_arrows_from_a_parent_of_one_level_are_left_out_on_request(tmp_path):
+    child = Table(["no", "yes"], [[[0.1, 0.9]], [[0.4, 0.6]]], ["b", "k"])
+    network = Network({"k": Table(["only"], [1]), "b": dict(EXPECTED)["b"], "c": child})
+    with pytest.warns(PdgmWarning, match="a parent of one level, such as 'k'"):
+        save(network, path := tmp_path / "n.bif")
+    save(network, path, rename=True)
+    assert load(path).locals["c"] == Table(["no", "yes"], [[0.1, 0.9], [0.4, 0.6]], ["b"])
