@@ -8,6 +8,7 @@ import weakref
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import pdgm
@@ -77,3 +78,12 @@ df.gm.independence_graph()
 print(*{"numba"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b""
+
+
+def test_arrow_tables_and_streams_are_read():
+    df = pdgm.datasets.breast_cancer()
+    table = pa.Table.from_pandas(df)
+    for given in (table, table.to_reader(), table.to_batches()[0]):
+        assert pdgm.gm(given).joint().equals(df.gm.joint())
+    with pytest.raises(pdgm.PdgmError, match="no table"):
+        pdgm.gm(table["count"])

@@ -242,3 +242,18 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_answer():
         accident.join()
         assert len(client.nthreads()) == 1
     assert_frame_equal(network.coefficients, df.gm.fit_gbn(dag).coefficients, **CLOSE)
+
+
+def test_a_snapshot_keeps_the_frame_that_it_was_given():
+    ddf = dd.from_pandas(pd.DataFrame({"s": ["a", "b"] * 10}), npartitions=2)
+    gm = ddf.gm()
+    before = gm.joint("s")
+    ddf["s"] = ddf["s"] + "!"
+    assert_frame_equal(gm.joint("s"), before)
+
+
+def test_a_code_for_unknown_in_one_partition_is_a_gap_everywhere():
+    df = table(np.random.default_rng(0))
+    df.loc[599, "x"] = -999
+    test = dd.from_pandas(df, npartitions=4).gm.ci_test("x", "z")
+    assert (test.n, test.pvalue) == (599, pytest.approx(df.gm.ci_test("x", "z").pvalue))

@@ -45,7 +45,7 @@ class Accessor(TableMethods, TestMethods, QuestionMethods, GraphMethods, FitMeth
 
 
 def gm(
-    df: pd.DataFrame, freq: Hashable = None, types: Mapping[Hashable, Declared] | None = None
+    df: Any, freq: Hashable = None, types: Mapping[Hashable, Declared] | None = None
 ) -> Accessor:
     """Give the methods of `df.gm`, on a snapshot that reads each column only once.
 
@@ -54,6 +54,8 @@ def gm(
 
     Parameters
     ----------
+    df
+        A pandas or Dask DataFrame, or a table of Polars, Arrow or DuckDB, which is loaded whole.
     freq
         The column that counts the cases in each row, or False if each row is one case. By default a
         frequency table is recognised, and an ambiguous one is an error.

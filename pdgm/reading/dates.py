@@ -25,7 +25,7 @@ FULL_DATE = re.compile(
 )
 MONTH = re.compile(r"[A-Z][a-z]{2,8}[ -]\d{4}|\d{4}[ -][A-Z][a-z]{2,8}")
 QUARTER = re.compile(r"\d{4}[ -]?Q[1-4]")
-OFFSET = re.compile(r":\d\d(?:\.\d+)? ?(Z|UTC|[-+]\d\d(?::?\d\d)?)$")
+OFFSET = re.compile(r"\d[T ]\d[\d:.,]*(?: ?[AP]M)? ?(Z|UTC|[-+]\d[\d:]*)$")
 UNGUESSED = ("%d-%b-%y", "%d %b %y", "%Y %b", "%Y-%b", "%Y %B", "%b %Y", "%b-%Y", "%B %Y")
 
 

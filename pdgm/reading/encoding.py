@@ -1,5 +1,6 @@
 """Read values as a variable's column was read, whether they come as rows or as evidence."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -65,8 +66,8 @@ def _number(value: Any, variable: Variable) -> float:
             return dates.days([value])[0]
         if not isinstance(value, str):
             return np.nan if isinstance(value, (bytes, *dates.DATES)) else text.as_float(value)
-        if variable.time and not text.PLAIN.fullmatch(value):
-            return dates.days([pd.Timedelta(value)])[0]
+        if variable.time:  # without a unit, pandas would take it for nanoseconds
+            return dates.days([pd.Timedelta(value)])[0] if re.search("[a-zA-Z:]", value) else np.nan
         return text.number(value, variable.unit)
     except (TypeError, ValueError, OverflowError):
         return np.nan

@@ -18,6 +18,9 @@ IDENTIFIER = re.compile(
 # Each name that IDENTIFIER matches holds one of these, which are much quicker to rule out.
 STEMS = ("id", "index", "case", "doc", "row", "serial", "subj", "unnamed", "ent", "ant", "record")
 CLOCK = re.compile(r"(?i)(.*[ _.])?(t|time|day|week|month|quarter|year|period|trend|age|step)s?")
+DERIVED = re.compile(
+    r"(?i)(.*[ _.])?(change|diff(erence)?|delta|gain|growth|loss|net|profit|total|sum)([ _.].*)?"
+)
 TOTALS = frozenset(["total", "totals", "grand total", "sum"])
 REPEATS = 20_000  # rows in which an identifier is watched for repeats
 
@@ -50,6 +53,10 @@ def names_index(label: Hashable) -> bool:
 
 def names_time(label: Hashable) -> bool:
     return isinstance(label, str) and bool(CLOCK.fullmatch(label))
+
+
+def names_derived(label: Hashable) -> bool:
+    return isinstance(label, str) and bool(DERIVED.fullmatch(label))
 
 
 def identifiers(labels: Sequence[Hashable]) -> list[int]:
@@ -86,6 +93,25 @@ def check_last_row(label: Hashable, last: Any, occurrences: Callable[[], int]) -
         raise PdgmValueError(
             f"The last row has {last!r} in {label!r}, so it seems to sum up the others. "
             "Drop that row, or rename it if it is a case."
+        )
+
+
+def check_square(frame: pd.DataFrame) -> None:
+    """Refuse a covariance or correlation matrix that is handed over as if it held rows."""
+    headed = frame.shape[1] == len(frame) + 1  # read from a file, with the names as a column
+    names = frame.iloc[:, 0] if headed else frame.index
+    square = frame.iloc[:, int(headed) :]
+    if list(map(str, names)) != list(map(str, square.columns)):
+        return
+    if any(dtype.kind != "f" for dtype in square.dtypes):
+        return
+    matrix = square.to_numpy(float, na_value=np.nan)
+    matrix = np.where(np.isnan(matrix), matrix.T, matrix)
+    bound = np.outer(matrix.diagonal(), matrix.diagonal()) * (1 + 1e-6)
+    if np.allclose(matrix, matrix.T) and (matrix**2 <= bound).all():
+        raise PdgmValueError(
+            "This table is a covariance or correlation matrix, and holds no rows of data. "
+            "Use pdgm.from_covariance(matrix, n), with the number of rows behind it."
         )
 
 

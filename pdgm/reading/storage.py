@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pdgm.errors import PdgmImportError, PdgmTypeError
 from pdgm.reading import dates
 
 
@@ -20,6 +21,22 @@ class Distinct(NamedTuple):
 def column(frame: pd.DataFrame, j: int) -> Any:
     """Give a column's own array."""
     return as_array(frame.iloc[:, j])
+
+
+def from_arrow(table: Any) -> pd.DataFrame:
+    """Convert a table of Polars, DuckDB or any other library that hands over an Arrow stream."""
+    try:
+        import pyarrow as pa
+    except ImportError as error:
+        raise PdgmImportError(
+            f"Reading a {type(table).__name__} needs PyArrow. Install it with: pip install pyarrow"
+        ) from error
+    try:
+        return pa.table(table).to_pandas(date_as_object=False)
+    except pa.ArrowException as error:
+        raise PdgmTypeError(
+            f"This {type(table).__name__} is no table for pandas: {error}"
+        ) from None
 
 
 def as_array(values: Any) -> Any:

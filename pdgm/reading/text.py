@@ -41,7 +41,7 @@ def tidy(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     seen = value if value.isascii() else unicodedata.normalize("NFC", value).translate(INVISIBLE)
-    bare = " ".join(seen.split())
+    bare = " ".join(seen.rstrip("\0").split())  # fixed-width exports pad with NUL
     return None if not bare or (bare != value and bare in PADDED_GAPS) else bare
 
 

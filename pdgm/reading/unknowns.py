@@ -13,7 +13,8 @@ class Extremes:
     """The least and greatest distinct numbers, which are all that the rules here look at."""
 
     def __init__(self, values: np.ndarray) -> None:
-        rest, ends = values[np.isfinite(values)], []
+        rest = values[np.isfinite(values)]
+        ends: list[float] = []
         while len(rest) and len(ends) < 2 * KEPT:
             ends += [low := rest.min(), high := rest.max()]
             coded = low in CODES or high in CODES

@@ -11,14 +11,14 @@ from pdgm.reading.schema import Kind
 from pdgm.sources.chunk import Chunk
 from pdgm.sources.identities import near_sums
 from pdgm.sources.scales import settle_ordinal
-from pdgm.sources.selection import survey
+from pdgm.sources.selection import merge_dummies, survey
 from pdgm.sources.source import Source
 
 
 def audit(source: Source) -> pd.DataFrame:
     """Give every decision with its reason. What would stop a method is a note here."""
     source.check_layout()
-    everything = range(len(source.labels))
+    everything = range(source.width)
     table_note = ""
     try:
         counts, _ = source.counts, source.n
@@ -28,15 +28,19 @@ def audit(source: Source) -> pd.DataFrame:
     usable = [j for j, v in enumerate(variables) if j != counts and not v.problem]
     faults = source.sum(partial(_faults, usable), usable) if source.has_rows else {}
     infinite = {j for j, (_, rows) in faults.items() if rows}
-    found = survey(source, [j for j in usable if j not in infinite])
+    merged = merge_dummies(source, usable)
+    dummy_of = {j: source.labels[new] for new, group in merged.items() for j in group}
+    found = survey(source, [j for j in usable if j not in infinite and j not in dummy_of])
     used = [j for j in usable if j not in found.left_out and j not in infinite]
-    varying = [j for j in used if j not in found.constant]
+    varying = [j for j in used if j not in found.constant and j not in dummy_of]
     scores, near = settle_ordinal(source, varying), near_sums(source, varying)
     rows = []
     for j, v in enumerate(variables):
         notes = [f"{v.reason}.".capitalize() if v.reason else "", v.problem, near.get(j, "")]
         if j in found.left_out:
             notes.append(f"Left out: {found.left_out[j]}.")
+        elif j in dummy_of:
+            notes.append(f"A dummy: whole-table methods use it as a level of {dummy_of[j]!r}.")
         elif j in found.constant:
             notes.append("Constant, so it gets no edge.")
         elif j in infinite:
@@ -51,7 +55,7 @@ def audit(source: Source) -> pd.DataFrame:
         levels = None if kind in ("counts", "numeric") else len(v.levels)
         missing = faults[j][0] if j in faults else None if v.problem else 0
         rows.append((kind, levels, missing, j in used, " ".join(filter(None, notes))))
-    index = pd.Index(source.labels, name="column", tupleize_cols=False)
+    index = pd.Index(source.labels[: source.width], name="column", tupleize_cols=False)
     table = pd.DataFrame(rows, index, ["kind", "levels", "missing", "used", "note"])
     return table.astype({"levels": "Int64", "missing": "Int64"})
 

@@ -31,7 +31,8 @@ class FrameSource(TableSource):
         if not isinstance(frame, pd.DataFrame):
             hint = " Import pdgm.dask first." * type(frame).__module__.startswith("dask")
             raise PdgmTypeError(
-                f"pdgm reads a pandas DataFrame, not this {type(frame).__name__}.{hint}"
+                "pdgm reads an Arrow table or a pandas DataFrame, "
+                f"not this {type(frame).__name__}.{hint}"
             )
         self.size = len(frame)
         super().__init__(frame, freq, types)
@@ -41,6 +42,8 @@ class FrameSource(TableSource):
     @classmethod
     def snapshot(cls, frame: pd.DataFrame, freq: Hashable, types: Types) -> Self:
         """A source that later changes to the frame do not reach."""
+        if hasattr(frame, "__arrow_c_stream__") and not isinstance(frame, pd.DataFrame | pd.Series):
+            frame = storage.from_arrow(frame)
         source = cls(frame, freq, types)
         source.frame = frame.copy(deep=int(pd.__version__.split(".")[0]) < 3)  # 3 copies on write
         source.describe(list(source.types))
@@ -58,8 +61,9 @@ class FrameSource(TableSource):
         return self.stored[j]
 
     def head(self, rows: int, columns: Sequence[int] | None = None) -> pd.DataFrame:
-        first = self.frame if self.size <= rows else self.frame.iloc[:rows]
-        return first if columns is None else first.iloc[:, list(columns)]
+        if columns is None:
+            return self.frame if self.size <= rows else self.frame.iloc[:rows]
+        return pd.DataFrame({j: self.column(j)[:rows] for j in columns})
 
     def map_columns(self, function: Callable[[int], T], columns: Sequence[int]) -> list[T]:
         """Map over columns; long ones of text, whose hashing is most of the work, in threads."""
@@ -80,7 +84,15 @@ class FrameSource(TableSource):
     def _may_count(self, columns: list[int]) -> list[int]:
         return [j for j in columns if counts.may_count(self.labels[j], self.column(j))]
 
-    def _check_last_row(self) -> None:
+    def _append(self, make: Callable[[pd.DataFrame], Any], inputs: list[int]) -> None:
+        self.stored = self.stored | {
+            len(self.labels): storage.as_array(make(self.frame.iloc[:, inputs]))
+        }
+        self.arrays = dict(self.arrays)
+
+    def _check_rows(self) -> None:
+        if 1 < self.size <= self.width <= self.size + 1:
+            hints.check_square(self.frame)
         first = self.column(0)
         if self.size and hints.is_text(first.dtype):
             last = first[-1]

@@ -17,7 +17,7 @@ from pdgm.errors import PdgmValueError
 from pdgm.reading import columns as reading
 from pdgm.reading import counts, hints, unknowns
 from pdgm.reading.schema import Variable
-from pdgm.reading.storage import as_numbers, column
+from pdgm.reading.storage import as_array, as_numbers, column
 from pdgm.reading.tally import Tally
 from pdgm.sources.chunk import Chunk, add
 from pdgm.sources.frame import sum_chunks
@@ -95,7 +95,14 @@ class PartitionSource(TableSource):
         first = self._first(range(len(self.labels)))
         return [j for j in columns if counts.may_count(self.labels[j], first[j])]
 
-    def _check_last_row(self) -> None:
+    def _append(self, make: Callable[[pd.DataFrame], Any], inputs: list[int]) -> None:
+        own = self.frame[list(self.frame.columns[inputs])]
+        meta = _series(make, self.head(0, inputs))
+        made = own.map_partitions(partial(_series, make), meta=meta, enforce_metadata=False)
+        self.frame = self.frame.assign(**{f"pdgm-{uuid4().hex}": made})
+        self.first, self.extremes = dict(self.first), dict(self.extremes)
+
+    def _check_rows(self) -> None:
         if not hints.is_text(self.frame.dtypes.iloc[0]):
             return
         partitions = self._partitions([0])
@@ -159,6 +166,10 @@ def _work(
 
 def _tally(declared: list[reading.Declared], part: pd.DataFrame) -> list[Tally]:
     return [Tally.of(column(part, k), kind) for k, kind in enumerate(declared)]
+
+
+def _series(make: Callable[[pd.DataFrame], Any], part: pd.DataFrame) -> pd.Series:
+    return pd.Series(as_array(make(part)), part.index)
 
 
 def _seen(value: Any, part: pd.DataFrame) -> int:

@@ -10,7 +10,7 @@ from pdgm.reading import hints
 from pdgm.reading.schema import Kind
 from pdgm.sources.cells import Cells, Request, tabulate
 from pdgm.sources.chunk import Chunk
-from pdgm.sources.identities import find_identities, near_sums
+from pdgm.sources.identities import find_dummies, find_identities, near_sums, relabelled
 from pdgm.sources.scales import settle_ordinal
 from pdgm.sources.source import Source
 
@@ -39,9 +39,12 @@ def select(source: Source, labels: Any = None, keep: Sequence[int] = ()) -> Sele
         source.check_layout()
         if len(set(source.labels)) < len(source.labels):
             source.indices(list(source.labels))  # raises, with the repeated label
-        columns = [j for j in range(len(source.labels)) if j != source.counts]
+        columns = [j for j in range(source.width) if j != source.counts]
     else:
         columns = list(source.indices(labels))
+    merged = merge_dummies(source, [j for j in columns if j not in keep]) if labels is None else {}
+    stands_for = {j: new for new, group in merged.items() for j in group}
+    columns = list(dict.fromkeys(stands_for.get(j, j) for j in columns))
     found = survey(source, columns, named=keep if labels is None else columns)
     columns = [j for j in columns if j not in found.left_out]
     if source.n < 2:
@@ -58,6 +61,10 @@ def select(source: Source, labels: Any = None, keep: Sequence[int] = ()) -> Sele
     numeric = [j for j in varying if j in scores or source.variable(j).kind is Kind.NUMERIC]
     notes = list(source.notes(columns))
     notes += list(near_sums(source, varying).values())[:3]
+    notes += [
+        f"{source.listing(group)} are dummies, read as one variable, {source.labels[new]!r}."
+        for new, group in merged.items()
+    ]
     if found.left_out:
         notes.append(f"Left out: {_reasons(source, found)}.")
     if found.constant:
@@ -68,6 +75,23 @@ def select(source: Source, labels: Any = None, keep: Sequence[int] = ()) -> Sele
     return Selection(
         tuple(columns), categorical, tuple(numeric), tuple(found.constant), tuple(notes)
     )
+
+
+def merge_dummies(source: Source, columns: Sequence[int]) -> dict[int, list[int]]:
+    """Derive a variable from each set of dummies, unless the table has that variable already."""
+    columns = [
+        j for j, v in zip(columns, source.describe(columns)) if not (v.problem or v.declared)
+    ]
+    if not (groups := find_dummies(source, columns)):
+        return {}
+    coded = relabelled(
+        source, [j for j in columns if source.variable(j).levels and not source.variable(j).skip]
+    )
+    return {
+        new: group
+        for name, group in groups.items()
+        if not coded.keys() >= set(group) and (new := source.derive(name)) is not None
+    }
 
 
 def _reasons(source: Source, found: Survey) -> str:

@@ -30,6 +30,7 @@ class Source(ABC):
 
     def __init__(self, labels: Iterable[Hashable]) -> None:
         self.labels = tuple(labels)
+        self.width = len(self.labels)  # the table's own columns come first, then derived ones
         self.named: set[int] = set()
         self.known: dict[Request, Cells] = {}  # sums that the reading rules have already made
         self.blocks: list[tuple[dict[int, int], Cells, bool]] = []  # those of numbers alone
@@ -48,13 +49,17 @@ class Source(ABC):
             ) from None
         if j is None:
             j = self._positions.get(hints.bare_label(label))
-        if j is None:
+        if j is None and (j := self.derive(label)) is None:
             self.check_layout()
             raise unknown("column", label, self.labels)
         if len(self._positions) < len(self.labels) and self.labels.count(self.labels[j]) > 1:
             raise PdgmValueError(f"Several columns are labelled {label!r}. Rename or drop them.")
         self.named.add(j)
         return j
+
+    def derive(self, label: Hashable) -> int | None:
+        """Add the column that a label stands for, if the table can make it."""
+        return None
 
     def indices(self, labels: Any) -> tuple[int, ...]:
         """Find one column or many."""

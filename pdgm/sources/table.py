@@ -2,15 +2,15 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from pdgm.errors import PdgmTypeError
-from pdgm.reading import counts, hints, unknowns
+from pdgm.errors import PdgmTypeError, PdgmValueError, listing
+from pdgm.reading import counts, dummies, hints, unknowns
 from pdgm.reading.columns import Declared
 from pdgm.reading.schema import Variable
 from pdgm.reading.storage import as_list
@@ -54,8 +54,8 @@ class TableSource(Source):
         """Keep the columns whose name, type and first rows could be those of counts."""
 
     @abstractmethod
-    def _check_last_row(self) -> None:
-        """Refuse a table that ends in a row of totals."""
+    def _check_rows(self) -> None:
+        """Refuse a table that ends in a row of totals, or holds no rows of data at all."""
 
     @abstractmethod
     def _extremes(self, j: int) -> np.ndarray:
@@ -65,6 +65,29 @@ class TableSource(Source):
         other = copy.copy(self)
         other.variables, other.known, other.listed = {}, {}, True
         return other
+
+    @abstractmethod
+    def _append(self, make: Callable[[pd.DataFrame], Any], inputs: list[int]) -> None:
+        """Store a last column, which is made row by row from a frame of some others."""
+
+    def derive(self, label: Hashable) -> int | None:
+        """Make a variable of its dummies."""
+        levels = dummies.members(label, self.labels[: self.width])
+        make = partial(dummies.combine, levels=dict(enumerate(levels.values())))
+        if not levels or make(self.head(counts.HEAD, list(levels))) is None:
+            return None
+        self.named.update(levels)
+        return self.extend(label, partial(_dummies, label, make), list(levels))
+
+    def extend(
+        self, label: Hashable, make: Callable[[pd.DataFrame], Any], inputs: list[int]
+    ) -> int:
+        """Add a column for this call alone, and give its position."""
+        self.counts  # noqa: B018  # is found among the table's own columns
+        self._append(make, inputs)
+        self.labels, self.variables = (*self.labels, label), dict(self.variables)
+        vars(self).pop("_positions", None)
+        return len(self.labels) - 1
 
     def check_layout(self) -> None:
         hints.check_layout(self.head(20))
@@ -81,7 +104,7 @@ class TableSource(Source):
     @cached_property
     def counts(self) -> int | None:
         if self.labels:
-            self._check_last_row()
+            self._check_rows()
         if self.freq is not None:
             return None if self.freq is False else self.freq
         others = [j for j in range(len(self.labels)) if j not in self.named]
@@ -99,6 +122,15 @@ class TableSource(Source):
             ends = np.array(variable.scores) if variable.levels else self._extremes(j)
             doubts, variable = unknowns.doubts(variable, ends), self.variables[j]
         return [*filter(None, [variable.note]), *doubts]
+
+
+def _dummies(label: Hashable, combine: Callable, frame: pd.DataFrame) -> pd.Categorical:
+    if (levels := combine(frame)) is None:
+        raise PdgmValueError(
+            f"There is no column {label!r}, and {listing(frame.columns, 3)} are not its dummies: "
+            "they must be 0 or 1, and at most one of them 1 in a row."
+        )
+    return levels
 
 
 def zone_of(source: Source, j: int) -> str | None:

@@ -36,7 +36,7 @@ class NodeColumns:
     def __init__(self, df: pd.DataFrame, model: Model, hidden: int | None = None) -> None:
         source = FrameSource(df, freq=False)
         self.df, self.model, self.n = df, model, len(df)
-        labels = set(source.labels)
+        labels = {*source.labels, *(x for x in model.labels if source.derive(x) is not None)}
         self.columns = {v: source.index(x) for v, x in enumerate(model.labels) if x in labels}
         if not self.columns:
             raise PdgmValueError(

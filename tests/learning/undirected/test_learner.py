@@ -91,7 +91,7 @@ def test_explained_variance_is_the_adjusted_r_squared_on_the_neighbours():
     import statsmodels.formula.api as smf
 
     df = chain(600, 3).set_axis(list("abc"), axis=1)
-    df["g"] = pd.cut(df.c + np.random.default_rng(1).normal(size=600), [-9, -1, 1, 9]).astype(str)
+    df["g"] = pd.cut(df.c + np.random.default_rng(1).normal(size=600), [-9, -1, 1, 9]).cat.codes
     graph = df.gm.independence_graph()
     assert graph.neighbors("c") == ("b", "g")
     expected = smf.ols("c ~ b + g", df).fit().rsquared_adj
