@@ -1,43 +1,84 @@
-"""Places for nodes, in points, as complex numbers. `boxes` holds each node's width + height·j.
-
-networkx finds the shape of each component. This module picks its clearest try, turns it to fit
-a page, makes room for the boxes, and sets the components side by side.
-"""
+"""Places for nodes, in points, as complex numbers. `boxes` holds each node's width + height·j."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from pdgm.display.picture import measure
 from pdgm.errors import PdgmValueError
 
+WIDE = 1.7  # a slide's width over its height
+CROWDING = 2  # the middle of a layout is about this much fuller than the whole
+TRIES = 12  # starts of neato, each of which takes a few milliseconds
 Link = tuple[int, int, float]  # two nodes, and how hard their edge pulls, from 0 to 1
 
 
 def spring(boxes: np.ndarray, links: Sequence[Link], gap: float) -> np.ndarray:
-    """Place joined nodes near each other, with about `gap` points of each edge in view."""
-    import networkx
+    """Place joined nodes near each other, with about `gap` points of each edge in view.
 
-    graph = networkx.empty_graph(len(boxes))
-    graph.add_weighted_edges_from(links)
-    parts = sorted(map(sorted, networkx.connected_components(graph)), key=len, reverse=True)
-    shapes = [_component(graph.subgraph(part), part, boxes[part], gap) for part in parts]
-    bounds = [corners(shape, boxes[part]) for shape, part in zip(shapes, parts)]
-    sizes = [high - low + 28 + 22j for low, high in bounds]
-    page = max(420, 1.3 * sum(s.real * s.imag for s in sizes) ** 0.5, *(s.real for s in sizes))
-    rows: list[list[int]] = [[]]
-    for k, size in enumerate(sizes):
-        if sum(sizes[i].real for i in rows[-1]) + size.real > page:
-            rows.append([])
-        rows[-1].append(k)
-    places, top = np.zeros(len(boxes), complex), 0.0
-    for row in rows:
-        left, height = -sum(sizes[k].real for k in row) / 2, max(sizes[k].imag for k in row)
-        for k in row:
-            centre = complex(left + sizes[k].real / 2, top - height / 2)
-            places[parts[k]] = shapes[k] - sum(bounds[k]) / 2 + centre
-            left += sizes[k].real
-        top -= height
+    neato finds several shapes. Each is turned to lie across the page, and the clearest is kept.
+    """
+    if not links:
+        return measure(_source(boxes, [], layout="osage"))[0]
+    a, b, pull = map(np.array, zip(*links))
+    lengths = (gap + (boxes[a] + boxes[b]).real / 3) / (0.35 + 0.65 * pull)
+    edges = [
+        f"n{u} -- n{v} [len={length / 72:.2f} weight={share**2 + 0.01:.2f}]"
+        for u, v, length, share in zip(a, b, lengths, pull)
+    ]
+
+    needed = ((boxes.real + gap / 2) * (boxes.imag + gap / 2)).sum()
+
+    def attempt(seed: int) -> np.ndarray:
+        shape = measure(_source(boxes, edges, layout="neato", mode="sgd", start=seed, pack=16))[0]
+        shape -= shape.mean()
+        shape *= np.exp(-0.5j * np.angle((shape**2).sum()))  # the long axis runs across
+        x, y = shape.real, shape.imag
+        x = x * np.clip(WIDE * y.std() / max(x.std(), 1), 1, WIDE)
+        # Boxes that are given too little room would be stacked into a tower.
+        area = 12 * max(x.std(), boxes.real.mean()) * max(y.std(), boxes.imag.mean())
+        shape = (x + 1j * y) * max(1, CROWDING * needed / area) ** 0.5
+        pinned = [f'n{i} [pos="{z.real:.0f},{z.imag:.0f}"]' for i, z in enumerate(shape)]
+        return measure(_source(boxes, pinned, layout="nop", overlap="vpsc", sep=f"+{gap / 3:.0f}"))[
+            0
+        ]
+
+    def cost(shape: np.ndarray) -> float:
+        low, high = corners(shape, boxes)
+        return (1 + _clutter(shape, boxes, a, b, pull)) * shrinkage(high - low) ** 2
+
+    return min(map(attempt, range(1, 1 + (TRIES if len(links) < 200 else 2))), key=cost)
+
+
+def _source(boxes: np.ndarray, statements: Sequence[str], **settings: object) -> str:
+    lines = [f'{name}="{value}"' for name, value in settings.items()]
+    lines.append('node [shape=box fixedsize=true label=""]')
+    lines += [
+        f"n{i} [width={z.real / 72:.2f} height={z.imag / 72:.2f}]" for i, z in enumerate(boxes)
+    ]
+    return "graph {\n" + "\n".join([*lines, *statements]) + "\n}"
+
+
+def _clutter(places: np.ndarray, boxes: np.ndarray, a: Any, b: Any, pull: np.ndarray) -> float:
+    """Count the crossings of edges and, three times, the edges that run into other nodes."""
+    step = (places[b] - places[a])[:, None]
+    seen = (places - places[a, None]) / step  # each node, in a frame where an edge is 0 to 1
+    splits = seen.imag[:, a] * seen.imag[:, b] < -1e-9
+    away = (seen - seen.real.clip(0, 1)) * step
+    hits = (abs(away.real) < boxes.real / 2 + 4) & (abs(away.imag) < boxes.imag / 2 + 4)
+    return pull @ (splits & splits.T) @ pull / 2 + 3 * pull @ (hits.sum(axis=1) - 2)
+
+
+def wings(boxes: np.ndarray, centre: int, order: Sequence[int], gap: float) -> np.ndarray:
+    """Place one node in the middle, and the others in an arc on each side, from the top down."""
+    places = np.zeros(len(boxes), complex)
+    for sign, side in (-1, list(order[::2])), (1, list(order[1::2])):
+        if side:
+            heights = boxes[side].imag + max(8, 120 / len(side) - 8)
+            y = heights.sum() / 2 - heights.cumsum() + heights / 2
+            reach = (1.6 * gap + 0.3 * heights.sum()) * np.sqrt(1 - (1.5 * y / heights.sum()) ** 2)
+            places[side] = sign * (reach + (boxes[centre] + boxes[side]).real / 2) + 1j * y
     return places
 
 
@@ -88,8 +129,8 @@ def touching(places: np.ndarray, boxes: np.ndarray) -> bool:
 
 
 def shrinkage(size: complex) -> float:
-    """Say by how much a picture must shrink to fit a page."""
-    return max(1, size.real / 750, size.imag / 800)
+    """Say by how much a picture must shrink to fit a slide."""
+    return max(1, size.real / 900, size.imag / 560)
 
 
 def inside(box: Any, direction: Any) -> Any:
@@ -99,84 +140,6 @@ def inside(box: Any, direction: Any) -> Any:
         / 2
         / np.maximum(abs(direction.real) / box.real, abs(direction.imag) / box.imag)
     )
-
-
-def _component(graph: Any, nodes: list[int], boxes: np.ndarray, gap: float) -> np.ndarray:
-    import networkx
-
-    if (size := len(nodes)) == 1:
-        return np.zeros(1, complex)
-    pulls = networkx.to_numpy_array(graph, nodes)
-    graph, (a, b) = networkx.from_numpy_array(pulls), np.nonzero(np.triu(pulls))
-    pull = pulls[a, b]
-    firm = pull >= np.sort(pull)[-size:][0]  # the edges that must have room
-    start = networkx.kamada_kawai_layout(graph, weight=None)
-    tries = [start] if firm.all() else []
-    for seed in range(2 if size > 60 else 8):
-        tries.append(
-            networkx.spring_layout(graph, pos=None if seed else start, iterations=150, seed=seed)
-        )
-    shapes = []
-    for found in tries:
-        shape = np.array([complex(*found[v]) for v in range(size)])
-        shape -= shape.mean()
-        shape *= np.exp(-0.5j * np.angle((shape**2).sum()))  # the long axis runs across
-        shape = shape if shape[0].real <= shape[-1].real else -shape.conj()
-        for turned in [shape, shape * -1j] if size > 5 else [shape]:
-            step = turned[b] - turned[a]
-            needed = (inside(boxes[a] + boxes[b], step) + gap) / abs(step)
-            scale = np.quantile(needed[firm], 1 if size < 9 else 0.6 if firm.all() else 0.8)
-            shapes.append(_relax(turned * scale, boxes, (pulls > 0) & firm.all(), gap))
-
-    def cost(shape: np.ndarray) -> float:
-        low, high = corners(shape, boxes)
-        return (1 + _clutter(shape, boxes, a, b, pull)) * shrinkage(high - low) ** 2
-
-    strong = pull >= np.sort(pull)[-2 * size :][0]
-    shape = min(shapes, key=cost)
-    return min(shape, _step_aside(shape, boxes, a[strong], b[strong]), key=cost)
-
-
-def _step_aside(places: np.ndarray, boxes: np.ndarray, a: Any, b: Any) -> np.ndarray:
-    """Move nodes off the edges that pass behind them, and would seem to end in them."""
-    for _ in range(60):
-        step = (places[b] - places[a])[:, None]
-        seen = (places - places[a, None]) / step
-        across = 1j * step / abs(step) * np.where(seen.imag < 0, -1, 1)
-        reach = (abs(across.real) * boxes.real + abs(across.imag) * boxes.imag) / 2 + 7
-        push = np.maximum(reach - abs(seen.imag * step), 0) * (abs(seen.real - 0.5) < 0.49) * across
-        if abs(push).max() < 1:
-            break
-        move = push.sum(axis=0)
-        for end, share in (a, 1 - seen.real), (b, seen.real):
-            np.subtract.at(move, end, (push * share).sum(axis=1))
-        places = _relax(places + 0.4 * move, boxes, False, 30)
-    return places
-
-
-def _clutter(places: np.ndarray, boxes: np.ndarray, a: Any, b: Any, pull: np.ndarray) -> float:
-    """Count the crossings of edges and, three times, the edges that run into other nodes."""
-    step = (places[b] - places[a])[:, None]
-    seen = (places - places[a, None]) / step  # each node, in a frame where an edge is 0 to 1
-    splits = seen.imag[:, a] * seen.imag[:, b] < -1e-9
-    away = (seen - seen.real.clip(0, 1)) * step
-    hits = (abs(away.real) < boxes.real / 2 + 4) & (abs(away.imag) < boxes.imag / 2 + 4)
-    return pull @ (splits & splits.T) @ pull / 2 + 3 * pull @ (hits.sum(axis=1) - 2)
-
-
-def _relax(places: np.ndarray, boxes: np.ndarray, joined: Any, gap: float) -> np.ndarray:
-    """Push apart the boxes that are too close, and at first draw in edges that are too long."""
-    places = places + 1e-3 * np.exp(1j * np.arange(len(places)))
-    for turn in range(150):
-        step = places[:, None] - places + np.eye(len(places)) * 1e9
-        between = abs(step) - inside(boxes + boxes[:, None], step)
-        move = np.maximum(np.where(joined, 0.9, 0.6) * gap - between, 0)
-        if turn < 100:
-            move -= 0.15 * joined * np.maximum(between - 1.6 * gap, 0)
-        if abs(move).max() < 0.5:
-            break
-        places = places + 0.3 * (move * step / abs(step)).sum(axis=1)
-    return places
 
 
 def _clearing(places: np.ndarray, boxes: np.ndarray, gap: float) -> float:

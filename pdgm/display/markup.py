@@ -40,6 +40,12 @@ def text(name: object, size: int = 10, colour: str = GREY, width: int = MAX_LABE
     return f'<font point-size="{size}" color="{colour}">{escaped}</font>'
 
 
+def over(name: object, level: object) -> str:
+    """Write a name, and under it the level that counts as high."""
+    rows = [text(name, 13, INK, 20), text(f"▲ {level}", width=24)]
+    return f"<{table(f'<td>{row}</td>' for row in rows)}>"
+
+
 def block(width: float, height: float, colour: str = "") -> str:
     """Give a cell of a fixed size, in a colour or empty."""
     fill = f' bgcolor="{colour}"' if colour else ""
@@ -63,7 +69,9 @@ def legend(keys: Sequence[Sequence[Key]], captions: Sequence[str], width: int) -
             entry = f"{text(symbol, 12, colour)}&#160;{text(name, width=width)}"
             rows[-1] += "&#160;" * 4 * bool(used) + entry
             used += len(str(name)) + 5
-    rows += [text(caption, width=width) for caption in captions]
+    rows += [
+        text(line, width=width) for caption in captions for line in textwrap.wrap(caption, width)
+    ]
     return f"<{table([block(1, 12), *(f'<td>{row}</td>' for row in rows)])}>" if rows else ""
 
 

@@ -3,22 +3,25 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import combinations, islice
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import pandas as pd
 
-from pdgm.display.diagram import Diagram, is_small, to_graphviz
+from pdgm.display.diagram import is_small, to_graphviz
 from pdgm.display.methods import methods_paragraph
 from pdgm.display.picture import PathLike, Picture
+from pdgm.display.plan import Diagram
 from pdgm.display.text import Displayed, Report, counted
 from pdgm.errors import LimitError, PdgmError, PdgmTypeError, PdgmValueError, listing, unknown
 from pdgm.graphs.comparison import Comparison, compare, kind_of
-from pdgm.graphs.evidence import Evidence, either
+from pdgm.graphs.evidence import Evidence
+from pdgm.graphs.matrices import from_matrix, to_matrix
 from pdgm.graphs.orientation import Pattern
 from pdgm.graphs.parts import ROLES, Pair, Parts
 from pdgm.graphs.picture import diagram
 from pdgm.graphs.reading import read as read
 from pdgm.graphs.reading import read_among
+from pdgm.graphs.report import report
 from pdgm.graphs.separation import Adjacency, minimal_separators, reach
 from pdgm.labels import as_labels
 
@@ -151,8 +154,7 @@ class BaseGraph(Displayed):
         """
         if (evidence := self.evidence) is None:
             return methods_paragraph(f"The {self._title()} was specified, not learned from data.")
-        summary = f"{evidence.description}; {counted(evidence.n, 'row')}."
-        text = " ".join([evidence.methods or summary, *evidence.notes])
+        text = " ".join([evidence.methods or f"{evidence.summary}.", *evidence.notes])
         return methods_paragraph(text, evidence.references)
 
     def adjacent(self, x: Hashable, y: Hashable) -> bool:
@@ -248,26 +250,47 @@ class BaseGraph(Displayed):
         self,
         path: PathLike | None = None,
         *,
+        focus: Any = None,
+        title: str | None = None,
         groups: Any = None,
         layout: Any = "auto",
         labels: bool | None = None,
         min_effect: float = 0,
     ) -> Picture:
-        """Draw the graph, and write it to `path` if given: .svg, .png, .pdf or .dot.
+        """Draw the graph.
 
-        Args:
-            groups: Colours the nodes, by `{group: [nodes]}` or `{node: group}`.
-            layout: "down" or "right" for layers, "spring", "circle", or `{node: (x, y)}`.
-            labels: Whether edges carry their figures. By default they do, up to 20 undirected
-                edges or 70 arrows.
-            min_effect: Leaves the weaker edges out of the picture.
+        Parameters
+        ----------
+        path : str, optional
+            A file to write: .svg, .png, .pdf or .dot.
+        focus : label or list, optional
+            Marks these nodes, and shows only their own edges, with their figures.
+        title : str, optional
+            A heading.
+        groups : mapping, optional
+            Colours the nodes, by `{group: [nodes]}` or `{node: group}`.
+        layout : str or mapping
+            "down" or "right" for layers, "spring", "circle", or `{node: (x, y)}`.
+        labels : bool, optional
+            Whether edges carry their figures. By default they do, up to 20 undirected edges or
+            70 arrows.
+        min_effect : float
+            Leaves the weaker edges out of the picture.
 
+        Returns
+        -------
+        Picture
+            It shows itself in a notebook.
+
+        Examples
+        --------
         >>> from pdgm.graphs import Graph
-        >>> Graph("a - b - c").draw(groups={"ends": ["a", "c"]})
-        <Picture: Graph of 3 nodes and 2 edges>
+        >>> Graph("a - b - c").draw(focus="a", title="What goes with a")
+        <Picture: What goes with a>
         """
-        dot = self.to_graphviz(groups=groups, layout=layout, labels=labels, min_effect=min_effect)
-        return Picture(dot.source, self._title()).save(path)
+        options = {"groups": groups, "layout": layout, "labels": labels, "min_effect": min_effect}
+        dot = self.to_graphviz(focus=focus, title=title, **options)
+        return Picture(dot.source, str(title or self._title())).save(path)
 
     def to_graphviz(self, **options: Any) -> "graphviz.Graph | graphviz.Digraph":
         """Give what `draw` draws with these options, as an object of the graphviz package.
@@ -291,10 +314,60 @@ class BaseGraph(Displayed):
 
         graph = networkx.DiGraph() if self._has_arrows else networkx.Graph()
         graph.add_nodes_from(self.nodes)
-        for x, y in [*self.edges, *((y, x) for x, y in self._undirected)]:
-            known = self._edge_values(x, y).items()
+        mutual = self._undirected + tuple(self._written().bidirected)
+        for x, y in [*self.edges, *((y, x) for x, y in mutual)]:
+            known = self.evidence.of_edge(x, y).items() if self.evidence else ()
             graph.add_edge(x, y, **{name: value for name, value in known if not pd.isna(value)})
         return graph
+
+    def adjacency(self, *, weighted: bool = False) -> pd.DataFrame:
+        """Give the graph as a square table, in which an arrow leads from a row to a column.
+
+        Parameters
+        ----------
+        weighted : bool
+            Whether an edge is written as its effect, instead of 1.
+
+        Returns
+        -------
+        DataFrame
+            An undirected edge has both entries. In a PAG an entry is the mark at the column's
+            end: 1 for a circle, 2 for a head and 3 for a tail.
+
+        Examples
+        --------
+        >>> from pdgm.graphs import PDAG
+        >>> PDAG("a - b -> c").adjacency()
+           a  b  c
+        a  0  1  0
+        b  1  0  1
+        c  0  0  0
+        """
+        return to_matrix(self._written(), self.evidence if weighted else None)
+
+    @classmethod
+    def from_adjacency(cls, matrix: Any) -> Self:
+        """Build a graph from a square table, such as `adjacency` gives.
+
+        Parameters
+        ----------
+        matrix : DataFrame or array
+            Each entry other than 0 is an edge from its row to its column. Unless all are 1, they
+            are kept as the edges' effects. An undirected graph ignores the diagonal.
+
+        Returns
+        -------
+        graph
+            Its nodes are the columns' labels.
+
+        Examples
+        --------
+        >>> from pdgm.graphs import DAG
+        >>> DAG.from_adjacency([[0, 1], [0, 0]]).edges
+        ((0, 1),)
+        """
+        parts, evidence = from_matrix(matrix, cls._kind)
+        return cls(parts, evidence=evidence)  # type: ignore[call-arg]
 
     def _written(self) -> Parts:
         """Take the graph apart."""
@@ -353,15 +426,6 @@ class BaseGraph(Displayed):
             raise PdgmValueError(f"{listing(shared)} may stand in only one of x, y and given.")
         return [xs, ys, zs]
 
-    def _edge_values(self, x: Hashable, y: Hashable) -> dict[str, float]:
-        if (evidence := self.evidence) is None:
-            return {}
-        return {
-            "effect": evidence.effect(x, y),
-            "stability": either(evidence.stability, x, y),
-            "direction": evidence.direction.get((x, y), float("nan")),
-        }
-
     def _repr_html_(self) -> str:
         small = is_small(len(self.nodes), len(self.edges))
         return self._report(self.draw()._repr_html_() if small else "").html()
@@ -374,35 +438,7 @@ class BaseGraph(Displayed):
         return title
 
     def _report(self, picture: str = "") -> Report:
-        title = self._title()
-        shown = self._shown()
-        names = [f"{x} {link} {y}" for x, link, y in shown.links()]
-        alone = self._labels(i for i, around in enumerate(self._pattern.adjacent) if not around)
-        kinds = [("Without edges", alone), *((r.title(), getattr(shown, r)) for r in ROLES)]
-        facts = [f"{what}: {listing(labels, 20)}" for what, labels in kinds if labels]
-        facts += [] if picture else self._legend()
-        if (evidence := self.evidence) is None:
-            listed = "; ".join(names[:60] + ["..."] * (len(names) > 60))
-            return Report(title, None if picture else listed, *facts, picture=picture)
-        table = pd.DataFrame([self._edge_values(*edge) for edge in shown.edges]).dropna(
-            axis=1, how="all"
-        )
-        table.insert(0, "edge", names)
-        if "effect" in table:
-            table = table.sort_values("effect", key=abs, ascending=False, kind="stable")
-        conflicts = [f"Conflict: {conflict}" for conflict in evidence.conflicts]
-        if len(conflicts) > 10:
-            conflicts[8:] = [f"... and {len(conflicts) - 8:,} more in .conflicts"]
-        return Report(
-            title,
-            f"{evidence.description}; {counted(evidence.n, 'row')}",
-            table if names else None,
-            *facts,
-            *conflicts,
-            notes=evidence.notes,
-            rows=10 if picture else 30,
-            picture=picture,
-        )
+        return report(self._title(), self._shown(), self.evidence, self._legend(), picture)
 
     def __getattr__(self, name: str) -> Any:
         """Give `method`, `n`, `notes`, `conflicts` and the details of a learned graph."""
@@ -424,9 +460,9 @@ class BaseGraph(Displayed):
     @cached_property
     def _key(self) -> tuple[frozenset, ...]:
         parts = self._written()
-        lines: Any = (map(frozenset, edges) for edges in (parts.undirected, parts.bidirected))
-        roles = (getattr(parts, role) for role in ROLES)
-        return tuple(map(frozenset, (parts.nodes, parts.directed, parts.partial, *lines, *roles)))
+        roles = [getattr(parts, role) for role in ROLES]
+        lines = [list(map(frozenset, edges)) for edges in (parts.undirected, parts.bidirected)]
+        return tuple(map(frozenset, [parts.nodes, parts.directed, parts.partial, *lines, *roles]))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, type(self)) and self._key == other._key

@@ -1,51 +1,89 @@
-"""How central each node of a weighted graph is (Opsahl, Agneessens and Skvoretz 2010)."""
+"""How central each node of a weighted graph is.
+
+The measures are those of Opsahl, Agneessens and Skvoretz (2010), and their bridge forms, which
+count only what joins different groups, those of Jones, Ma and McNally (2021).
+"""
+
+from collections.abc import Hashable, Sequence
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 
+from pdgm.display.plan import group_of
+from pdgm.errors import PdgmValueError, listing
+
 MEASURES = ["strength", "expected_influence", "betweenness", "closeness"]
-_BLOCK = 2**22  # (source, edge) pairs in memory at once
+BRIDGES = [f"bridge_{name}" for name in MEASURES]
+NO_EDGE = 1e-9  # a weight up to this size marks an edge whose effect is 0 or unknown
 
 
-def centralities(size: int, x: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Give the MEASURES of each node, for edges x - y of length 1 / |weight|."""
-    from scipy.sparse import csr_array
+def centralities(
+    weights: np.ndarray, measures: Sequence[str], groups: np.ndarray | None = None
+) -> np.ndarray:
+    """Give each node's measures, from a symmetric matrix. An edge's length is 1 / |weight|."""
+    weights = np.where(abs(weights) > NO_EDGE, weights, 0.0)
+    columns = []
+    for name in measures:
+        own = groups if name in BRIDGES else np.arange(len(weights))
+        assert own is not None
+        columns.append(_MEASURES[name.removeprefix("bridge_")](weights, own))
+    return np.column_stack(columns)
+
+
+def group_codes(nodes: Sequence[Hashable], groups: Any) -> np.ndarray:
+    """Number the groups of the nodes, each of which must have one."""
+    found = group_of(nodes, groups)
+    if loose := [v for v in nodes if v not in found]:
+        raise PdgmValueError(f"Bridge centrality needs a group for {listing(loose)} too.")
+    names = list(dict.fromkeys(found.values()))
+    if len(names) < 2:
+        raise PdgmValueError("Bridge centrality needs two groups or more.")
+    return np.array([names.index(found[v]) for v in nodes])
+
+
+def _influence(weights: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    return weights.sum(axis=1, where=groups[:, None] != groups)
+
+
+def _lengths(weights: np.ndarray) -> np.ndarray:
+    return np.divide(1, abs(weights), out=np.zeros_like(weights), where=weights != 0)
+
+
+def _betweenness(weights: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    import networkx
+
+    graph = networkx.from_numpy_array(_lengths(weights))
+    members = [np.flatnonzero(groups == group).tolist() for group in np.unique(groups)]
+    if len(members) == len(graph):
+        return _listed(networkx.betweenness_centrality(graph, weight="weight", normalized=False))
+    # networkx halves the paths of an undirected graph, as if it had counted them from both ends.
+    return 2 * np.sum(
+        [
+            _listed(networkx.betweenness_centrality_subset(graph, a, b, weight="weight"))
+            for a, b in combinations(members, 2)
+        ],
+        axis=0,
+    )
+
+
+def _closeness(weights: np.ndarray, groups: np.ndarray) -> np.ndarray:
     from scipy.sparse.csgraph import dijkstra
 
-    present = abs(weight) > 1e-9
-    x, y, weight = x[present], y[present], np.tile(weight[present], 2).astype(float)
-    tail, head = np.r_[x, y].astype(np.int32), np.r_[y, x].astype(np.int32)
-    length = 1 / abs(weight)
-    distance = dijkstra(csr_array((length, (tail, head)), shape=(size, size)))
-    blocks = np.array_split(distance, 1 + size * max(size, len(tail)) // _BLOCK)
-    betweenness = sum(_through(block, tail, head, length) for block in blocks if len(block)) / 2
+    distance, others = dijkstra(_lengths(weights)), groups[:, None] != groups
+    reached = others & np.isfinite(distance)
+    count, total = reached.sum(axis=1), distance.sum(axis=1, where=reached)
     # A node that reaches only some of the others is scaled down by their share.
-    reached = np.isfinite(distance).sum(axis=1) - 1
-    total = distance.sum(axis=1, where=np.isfinite(distance))
-    closeness = np.divide(reached**2, (size - 1) * total, out=np.zeros(size), where=reached > 0)
-    strength, influence = (np.bincount(tail, w, size) for w in (abs(weight), weight))
-    return np.column_stack([strength, influence, betweenness, closeness])
+    return np.divide(count**2, others.sum(axis=1) * total, out=total * 0, where=count > 0)
 
 
-def _through(
-    distance: np.ndarray, tail: np.ndarray, head: np.ndarray, length: np.ndarray
-) -> np.ndarray:
-    """Sum, for each node, the shares of shortest paths from some sources that pass through it.
+def _listed(values: dict[int, float]) -> np.ndarray:
+    return np.array([values[v] for v in range(len(values))])
 
-    The two recursions of Brandes (2001) are triangular systems once each source's nodes are
-    numbered by their distance from it, so all sources are solved for at once.
-    """
-    from scipy.sparse import csc_array
-    from scipy.sparse.linalg import spsolve_triangular
 
-    near, far = distance[:, tail], distance[:, head]
-    source, edge = np.nonzero((near < far) & (near + length <= far * (1 + 1e-12)))
-    number = np.argsort(np.argsort(distance, axis=1), axis=1).astype(np.int32)
-    number += distance.shape[1] * np.arange(len(distance), dtype=np.int32)[:, None]
-    ends = number[source, head[edge]], number[source, tail[edge]]
-    steps = csc_array((-np.ones(len(edge)), ends), shape=(distance.size, distance.size))
-    start = np.zeros(distance.size)
-    start[number[distance == 0]] = 1
-    paths = spsolve_triangular(steps, start, unit_diagonal=True)
-    each = np.divide(1, paths, out=np.zeros_like(paths), where=paths > 0)
-    onward = spsolve_triangular(steps.T, each, lower=False, unit_diagonal=True) - each
-    return (paths * onward * (1 - start))[number].sum(axis=0)
+_MEASURES = {
+    "strength": lambda weights, groups: _influence(abs(weights), groups),
+    "expected_influence": _influence,
+    "betweenness": _betweenness,
+    "closeness": _closeness,
+}

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pdgm.display.text import counted
+from pdgm.errors import LimitError, PdgmValueError, check_share
 from pdgm.graphs.parts import Pair
+
+MAX_COMPARED = 1_000  # edges or nodes, each two of which make a row
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +45,8 @@ class Evidence:
         methods: What ran, with its settings, in full sentences for a paper.
         references: The works that `methods` cites, each as a line of a bibliography.
         firm: The arrows (tail, head) that hold up, or None if that was not examined.
+        highest: For each node of two or ordered labels, the level that signs take as high.
+        copies: The edges whose ends are near copies of each other.
 
     >>> from pdgm.graphs import Graph
     >>> found = Evidence("tests", "Pairwise tests", n=88, effects={("a", "b"): 0.33})
@@ -66,6 +73,31 @@ class Evidence:
     methods: str = ""
     references: Sequence[str] = ()
     firm: Sequence[Pair] | None = None
+    highest: Mapping[Hashable, Hashable] = field(default_factory=dict)
+    copies: Sequence[Pair] = ()
+
+    @property
+    def summary(self) -> str:
+        """The method and the number of rows, in one line."""
+        return f"{self.description}; {counted(self.n, 'row')}" if self.n else self.description
+
+    def of_edge(self, x: Hashable, y: Hashable) -> dict[str, float]:
+        """Give an edge's figures, with NaN for those that were not measured."""
+        return {
+            "effect": self.effect(x, y),
+            "stability": either(self.stability, x, y),
+            "direction": self.direction.get((x, y), np.nan),
+        }
+
+    def is_copy(self, x: Hashable, y: Hashable) -> bool:
+        """Say whether two nodes are near copies."""
+        return (x, y) in self.copies or (y, x) in self.copies
+
+    def high_levels(self, edges: Iterable[Pair]) -> dict[Hashable, Hashable]:
+        """Give the levels without which the signs of these edges cannot be read."""
+        ends = (v for edge in edges if not np.isnan(either(self.effects, *edge)) for v in edge)
+        found = {v: self.highest[v] for v in ends if v in self.highest}
+        return {v: level for v, level in found.items() if not isinstance(level, Real | np.bool_)}
 
     def effect(self, x: Hashable, y: Hashable) -> float:
         """Give a pair's signed effect, or else its strength, or else NaN."""
@@ -116,6 +148,22 @@ def triangle(x: np.ndarray, y: np.ndarray, size: int) -> np.ndarray:
 def percentiles(samples: Any, level: float) -> np.ndarray:
     """Give the ends of the central interval of the samples on the first axis."""
     return np.quantile(samples, [(1 - level) / 2, (1 + level) / 2], axis=0)
+
+
+def differences(
+    names: Sequence[Hashable], values: np.ndarray, draws: np.ndarray, level: float
+) -> pd.DataFrame:
+    """Compare each two of some values, by the percentiles of their difference in the draws."""
+    check_share("level", level)
+    if not 2 <= len(names) <= MAX_COMPARED:
+        kind = LimitError if len(names) > 2 else PdgmValueError
+        raise kind(f"From 2 to {MAX_COMPARED:,} can be compared, not {len(names):,}. Name them.")
+    a, b = np.triu_indices(len(names), 1)
+    ends = [percentiles(draws[:, [k]] - draws[:, k + 1 :], level) for k in range(len(names) - 1)]
+    low, high = np.hstack(ends)
+    table = {"first": [names[k] for k in a.tolist()], "second": [names[k] for k in b.tolist()]}
+    figures = {"difference": values[a] - values[b], "low": low, "high": high}
+    return pd.DataFrame({**table, **figures, "differ": (low > 0) | (high < 0)})
 
 
 def either(values: Mapping[Pair, float], x: Hashable, y: Hashable, other: float = np.nan) -> float:

@@ -5,8 +5,9 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pdgm.display.diagram import Diagram, Edge, side_by_side
+from pdgm.display.diagram import side_by_side
 from pdgm.display.picture import PathLike, Picture
+from pdgm.display.plan import Diagram, Edge
 from pdgm.errors import PdgmTypeError
 from pdgm.graphs.evidence import Evidence, either
 from pdgm.graphs.parts import Parts
@@ -47,7 +48,8 @@ def diagram(
     if parts.selected or parts.adjusted:
         captions.append("Double border: selected on, or adjusted for.")
     resampled = ", share of resamples" if evidence and evidence.stability else ""
-    return Diagram(nodes, edges, styles, captions=captions, figures=f"Figures: effect{resampled}.")
+    high = {index[v]: h for v, h in evidence.high_levels(parts.edges).items()} if evidence else {}
+    return Diagram(nodes, edges, styles, (), captions, f"Figures: effect{resampled}.", high)
 
 
 def _measured(edge: Edge, x: Hashable, y: Hashable, evidence: Evidence) -> Edge:
@@ -56,9 +58,8 @@ def _measured(edge: Edge, x: Hashable, y: Hashable, evidence: Evidence) -> Edge:
     label = "" if math.isnan(effect) else f"{effect:.2f}".replace("-", "−")
     label += "" if math.isnan(stability) else f"\n{stability:.0%}"
     hollow = bool(evidence.direction) and evidence.direction.get((x, y), 0) < FIRM * stability
-    return replace(
-        edge, size=abs(effect), sign=sign, label=label.strip(), stability=stability, hollow=hollow
-    )
+    edge = replace(edge, size=abs(effect), sign=sign, label=label.strip(), stability=stability)
+    return replace(edge, hollow=hollow, copy=evidence.is_copy(x, y))
 
 
 def draw_together(

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from pdgm.display.plots import interval_panels, intervals
-from pdgm.errors import PdgmValueError, check_share, listing
+from pdgm.errors import PdgmValueError, check_option, check_share, listing
 from pdgm.graphs.base import MAX_LISTED, BaseGraph, at_most
-from pdgm.graphs.centrality import MEASURES, centralities
-from pdgm.graphs.evidence import Evidence, percentiles, triangle
-from pdgm.graphs.reading import read
+from pdgm.graphs.centrality import BRIDGES, MEASURES, centralities, group_codes
+from pdgm.graphs.evidence import Evidence, differences, percentiles, triangle
+from pdgm.graphs.reading import read, read_among
 from pdgm.graphs.separation import Adjacency
 from pdgm.labels import as_labels
 
@@ -105,15 +105,34 @@ class Graph(BaseGraph):
         # These are the graphs whose edges can all be directed without a collider.
         return self._pattern.extension(range(len(self.nodes)))[1]
 
-    def centrality(self, level: float = 0.95) -> pd.DataFrame:
+    def centrality(self, level: float = 0.95, *, groups: Any = None) -> pd.DataFrame:
         """Measure how central each node is, with an edge's effect as its weight, or else 1.
 
         `strength` sums a node's absolute weights, and `expected_influence` its signed ones. With
         1 / |weight| as an edge's length, `betweenness` counts the shortest paths through a node,
         and `closeness` is the inverse of its mean distance to the nodes that it reaches, times
-        the share that it reaches. A learned graph adds the share of variance `explained` by the
-        neighbours; with `bootstrap=`, each measure gets a `_low` and a `_high` percentile.
+        the share that it reaches.
 
+        Parameters
+        ----------
+        level : float
+            That of the intervals.
+        groups : mapping, optional
+            `{group: [nodes]}` or `{node: group}`. Adds the `bridge_` form of each measure, which
+            counts only the edges and paths between different groups.
+
+        Returns
+        -------
+        DataFrame
+            A row for each node. A learned graph adds the share of variance `explained` by the
+            neighbours; with `bootstrap=`, each measure gets a `_low` and a `_high` percentile.
+
+        References
+        ----------
+        Opsahl, Agneessens and Skvoretz (2010); Jones, Ma and McNally (2021).
+
+        Examples
+        --------
         >>> Graph("a - b - c").centrality().round(2)
               strength  expected_influence  betweenness  closeness
         node
@@ -122,23 +141,96 @@ class Graph(BaseGraph):
         c          1.0                 1.0          0.0       0.67
         """
         check_share("level", level)
-        size, evidence = len(self.nodes), self.evidence
-        x, y = np.array(self._pattern.undirected(), int).reshape(-1, 2).T
-        weights = [evidence.effect(*edge) if evidence else 1 for edge in self.edges]
-        values: Any = centralities(size, x, y, np.nan_to_num(weights, nan=1)) if size else []
-        table = pd.DataFrame(
-            values, pd.Index(self.nodes, name="node", tupleize_cols=False), MEASURES
-        )
+        evidence, measures = self.evidence, MEASURES if groups is None else MEASURES + BRIDGES
+        codes = None if groups is None else group_codes(self.nodes, groups)
+        values: Any = centralities(self._weights(), measures, codes) if self.nodes else []
+        index = pd.Index(self.nodes, name="node", tupleize_cols=False)
+        table = pd.DataFrame(values, index, measures)
         if evidence and evidence.explained:
             table["explained"] = [evidence.explained.get(v, np.nan) for v in self.nodes]
         if evidence and evidence.replicates is not None:
-            x, y = np.triu_indices(size, 1)
-            low, high = percentiles(
-                [centralities(size, x, y, w) for w in evidence.replicates], level
-            )
-            for k, name in enumerate(MEASURES):
+            low, high = percentiles(self._resampled(measures, codes), level)
+            for k, name in enumerate(measures):
                 table[f"{name}_low"], table[f"{name}_high"] = low[:, k], high[:, k]
         return table
+
+    def edge_differences(self, edges: Any = None, level: float = 0.95) -> pd.DataFrame:
+        """Test whether edges differ in their effects, from the resamples of `bootstrap=`.
+
+        Two edges differ if the percentile interval of their difference leaves out 0. No
+        allowance is made for testing many pairs.
+
+        Parameters
+        ----------
+        edges : list of pairs or str, optional
+            Two or more pairs of nodes. By default, all edges.
+        level : float
+            That of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            For each two, `first`, `second`, their `difference`, its `low` and `high` ends, and
+            whether they `differ`.
+
+        References
+        ----------
+        Epskamp, Borsboom and Fried (2018), Behavior Research Methods 50, 195-212.
+
+        Examples
+        --------
+        >>> import pdgm
+        >>> graph = pdgm.datasets.crop().sample(300, rng=0).gm.independence_graph(bootstrap=50)
+        >>> graph.edge_differences("G - V; G - E").differ.tolist()
+        [True]
+        """
+        pairs = self.edges if edges is None else read_among(edges, self.nodes, False).edges
+        x, y = np.array([[self._position(v) for v in pair] for pair in pairs], int).reshape(-1, 2).T
+        if (x == y).any():
+            raise PdgmValueError("An edge joins two different nodes.")
+        draws = self._replicates()[:, triangle(x, y, len(self.nodes))]
+        return differences(pairs, self._weights()[x, y], draws, level)
+
+    def centrality_differences(
+        self,
+        nodes: Any = None,
+        measure: str = "strength",
+        level: float = 0.95,
+        *,
+        groups: Any = None,
+    ) -> pd.DataFrame:
+        """Test whether nodes differ in a centrality, from the resamples of `bootstrap=`.
+
+        Parameters
+        ----------
+        nodes : list, optional
+            Two or more nodes. By default, all.
+        measure : str
+            A column of `centrality`.
+        level : float
+            That of the intervals.
+        groups : mapping, optional
+            The groups of a bridge measure.
+
+        Returns
+        -------
+        DataFrame
+            As for `edge_differences`, whose test this is.
+
+        Examples
+        --------
+        >>> import pdgm
+        >>> graph = pdgm.datasets.crop().sample(300, rng=0).gm.independence_graph(bootstrap=50)
+        >>> graph.centrality_differences(["V", "W"]).differ.tolist()
+        [True]
+        """
+        check_option("measure", measure, MEASURES + BRIDGES)
+        codes = group_codes(self.nodes, groups) if measure in BRIDGES else None
+        names = self.nodes if nodes is None else as_labels(nodes, self._index)
+        places = [self._position(v) for v in names]
+        draws = self._resampled([measure], codes)[:, places, 0]
+        values = centralities(self._weights(), [measure], codes)[places, 0]
+        return differences(names, values, draws, level)
 
     def plot_centrality(self, level: float = 0.95, *, ax: Any = None) -> Any:
         """Plot the four centralities, with their bootstrap intervals if any. Returns the axes.
@@ -163,12 +255,11 @@ class Graph(BaseGraph):
         'effect, with its 95% bootstrap interval'
         """
         check_share("level", level)
-        if (evidence := self.evidence) is None or evidence.replicates is None:
-            raise PdgmValueError("The graph has no intervals. Learn it with bootstrap=1000.")
-        effects = np.array([evidence.effect(*edge) for edge in self.edges])
+        replicates, weights = self._replicates(), self._weights()
+        effects = np.array([weights[edge] for edge in self._pattern.undirected()])
         shown = sorted(np.argsort(-abs(effects), kind="stable")[:top], key=lambda k: -effects[k])
         x, y = np.array(self._pattern.undirected(), int).reshape(-1, 2)[shown].T
-        low, high = percentiles(evidence.replicates[:, triangle(x, y, len(self.nodes))], level)
+        low, high = percentiles(replicates[:, triangle(x, y, len(self.nodes))], level)
         (ax,) = interval_panels(1, len(shown), ax)
         names = ["{} – {}".format(*self.edges[k]) for k in shown]
         what = f"effect, with its {100 * level:g}% bootstrap interval"
@@ -176,6 +267,21 @@ class Graph(BaseGraph):
         if len(shown) < len(effects):
             ax.set_title(f"The {len(shown)} strongest of {len(effects):,} edges", fontsize=10)
         return ax
+
+    def _weights(self) -> np.ndarray:
+        return np.nan_to_num(self.adjacency(weighted=True).to_numpy(float), nan=1)
+
+    def _replicates(self) -> np.ndarray:
+        if self.evidence is None or self.evidence.replicates is None:
+            raise PdgmValueError("The graph has no intervals. Learn it with bootstrap=1000.")
+        return self.evidence.replicates
+
+    def _resampled(self, measures: list[str], groups: np.ndarray | None) -> np.ndarray:
+        """Give the measures as an array of resamples by nodes by measures."""
+        from scipy.spatial.distance import squareform
+
+        weights = (squareform(row.astype(float)) for row in self._replicates())
+        return np.array([centralities(matrix, measures, groups) for matrix in weights])
 
     def _paths(self, among: set[int]) -> Adjacency:
         return self._pattern.adjacent

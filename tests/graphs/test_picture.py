@@ -7,7 +7,6 @@ import numpy as np
 import pygraphviz
 import pytest
 
-from pdgm.display.layout import _step_aside
 from pdgm.display.palette import BLUE, GREY, VERMILION
 from pdgm.display.picture import measure
 from pdgm.errors import LimitError, PdgmError
@@ -82,7 +81,7 @@ def test_nodes_never_overlap_and_the_picture_repeats(size, share, layout):
     source = weighted(effects, names).draw(layout=layout).source
     places, boxes, _ = measure(source)
     apart, room = places[:, None] - places, (boxes[:, None] + boxes) / 2
-    assert ((abs(apart.real) < room.real) & (abs(apart.imag) < room.imag)).sum() == size
+    assert ((abs(apart.real) < room.real) & (abs(apart.imag) < room.imag)).sum() == len(places)
     assert size > 12 or weighted(effects, names).draw(layout=layout).source == source
 
 
@@ -93,12 +92,6 @@ def test_figures_on_crossing_edges_stay_apart():
     spots = [complex(float(t.get("x")), float(t.get("y"))) for t in figures]
     assert len(spots) == 10
     assert all(abs((a - b).real) > 26 or abs((a - b).imag) > 13 for a, b in combinations(spots, 2))
-
-
-def test_a_node_steps_off_an_edge_that_is_not_its_own():
-    a, b = np.array([[0], [1]])
-    start, end, node = _step_aside(np.array([0, 300, 150 + 2j]), np.full(3, 40 + 30j), a, b)
-    assert abs(((node - start) / (end - start)).imag * (end - start)) > 15
 
 
 def test_weak_edges_can_be_left_out():
@@ -166,3 +159,48 @@ def test_the_first_drawings_of_a_process_may_come_from_four_threads():
         assert pictures == list(map(draw, range(16)))
     """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
+
+
+def test_focus_shows_a_nodes_own_edges_with_their_figures():
+    effects = {("y", k): 0.02 * (k + 1) for k in range(24)} | {(0, 1): 0.9, (1, "far"): 0.8}
+    picture = weighted(effects, ["y"]).draw(focus="y", groups={"rest": ["far"]})
+    shown = set(texts(picture))
+    assert {"y", "23", "0.02", "0.48"} <= shown and not shown & {"far", "0.90", "0.80"}
+    assert "Not drawn: 2 edges between other nodes." in shown
+    assert float(parsed(picture).get_node("n0").attr["penwidth"]) > 2
+    assert {"a", "b", "d", "e"} < set(texts(DAG("a -> b -> c -> d -> e").draw(focus=["a", "e"])))
+    assert texts(Graph("a - b; c").draw(focus="c"))[-1] == "c"
+    with pytest.raises(PdgmError, match="Did you mean 'far'"):
+        weighted(effects).draw(focus="fat")
+
+
+@pytest.mark.parametrize(
+    "graph", [Graph("a - b - c"), DAG("a -> b -> c")], ids=["spring", "layers"]
+)
+def test_a_title_is_text_and_stands_above_the_nodes(graph):
+    svg = ElementTree.fromstring(graph.draw(title=(title := '<b>"R&D"</b>')).svg())
+    heights = {t.text: float(t.get("y")) for t in svg.iterfind(".//{*}text")}
+    assert heights.pop(title) < min(heights.values()) - 20
+
+
+def test_nodes_without_edges_become_one_line():
+    picture = Graph("p; a - b; q").draw()
+    assert sorted(texts(picture)) == ["Without edges: p, q.", "a", "b"]
+    assert parsed(picture).edges() == [("n1", "n2")]
+
+
+def test_a_signed_edge_between_labels_names_the_levels():
+    graph = weighted({("overtime", "left"): 0.3}, highest={"overtime": "Yes", "left": True})
+    assert "▲ Yes" in texts(graph.draw()) and "overtime = Yes" in repr(graph)
+    assert "True" not in repr(graph) + graph.draw().source
+
+
+def test_near_copies_neither_top_the_list_nor_set_the_widths():
+    effects = {(k, k + 1): 0.03 * (k + 1) for k in range(12)}
+    graph = weighted({**effects, ("net", "gross"): 0.99}, copies=[("gross", "net")])
+    lines = repr(graph).splitlines()
+    assert lines[3].startswith("11 - 12") and lines[-1] == "Near copies: net - gross"
+    widths = [
+        parsed(g.draw()).get_edge("n11", "n12").attr["penwidth"] for g in (graph, weighted(effects))
+    ]
+    assert widths[0] == widths[1]

@@ -179,7 +179,9 @@ def test_dagitty_text_means_the_same_however_it_is_laid_out():
 @pytest.mark.parametrize("header", ["dag", "digraph"])
 def test_damaged_text_gives_an_error_or_loses_only_what_the_damage_touched(header):
     statements = ["a -> b", 'c [pos="1,2"]', "b -> {c d}", "d -> e [beta=1]"]
-    pieces, read = [*'{}[]=,;"@\\<>-\n', "->", "", "//", "/*"], 0
+    pieces, read = [*'{}[]=,;"@\\>-\n', "->", "<-", "", "//", "/*"], 0
+    if header == "digraph":
+        pieces.remove("<-")  # in DOT, < opens a name that may run over many statements
     rng = np.random.default_rng(0)
     for _ in range(1000):
         k = rng.integers(len(statements))

@@ -150,3 +150,47 @@ def test_interval_plots_show_the_percentiles(resampled):
     np.testing.assert_allclose(axes[0].collections[1].get_offsets()[:, 0], [0.8, 0.5, 0.3])
     with pytest.raises(ValueError, match="bootstrap="):
         Graph("a - b").plot_intervals()
+
+
+def test_bridge_centrality_counts_only_what_joins_groups():
+    for seed in range(30):
+        (nodes, edges), rng = random_arrows(seed, (4, 9)), np.random.default_rng(seed)
+        weights, group = (
+            dict(zip(edges, rng.choice([-0.5, 0.25], 99))),
+            {v: f"g{v % 3}" for v in nodes},
+        )
+        found = Graph(edges, nodes, evidence=Evidence("", "", 9, effects=weights))
+        table, oracle = found.centrality(groups=group), nx.empty_graph(nodes)
+        oracle.add_weighted_edges_from((*edge, 1 / abs(w)) for edge, w in weights.items())
+        routes = [
+            list(nx.all_shortest_paths(oracle, a, b, "weight"))
+            for a, b in combinations(nodes, 2)
+            if group[a] != group[b] and nx.has_path(oracle, a, b)
+        ]
+        for v in nodes:
+            across = [w for (a, b), w in weights.items() if v in (a, b) and group[a] != group[b]]
+            lengths = nx.shortest_path_length(oracle, v, weight="weight")
+            far = [d for u, d in lengths.items() if group[u] != group[v]]
+            others = sum(g != group[v] for g in group.values())
+            assert table.filter(like="bridge_").loc[v].tolist() == pytest.approx(
+                [
+                    sum(map(abs, across)),
+                    sum(across),
+                    sum(np.mean([v in path[1:-1] for path in paths]) for paths in routes),
+                    len(far) / others / np.mean(far) if far else 0,
+                ]
+            )
+    with pytest.raises(ValueError, match="needs a group for 'c'"):
+        Graph("a - b - c").centrality(groups={"a": "x", "b": "y"})
+
+
+def test_differences_take_percentiles_of_the_paired_resamples(resampled):
+    edges = resampled.edge_differences("a - b; b - c; a - c", level=0.9)
+    expected = [[0.8, 0.8, 0.8], [0.3, 0.21, 0.39], [-0.5, -0.59, -0.41]]
+    np.testing.assert_allclose(edges[["difference", "low", "high"]], expected)
+    nodes = resampled.centrality_differences(["c", "a"], level=0.9).iloc[0]
+    assert nodes.tolist() == ["c", "a", *map(pytest.approx, [0.2, 0.02, 0.38]), True]
+    with pytest.raises(ValueError, match="bootstrap="):
+        Graph("a - b - c").edge_differences()
+    with pytest.raises(ValueError, match="From 2"):
+        resampled.centrality_differences("a")

@@ -37,7 +37,7 @@ def load(path: str | os.PathLike[str]) -> Network:
             while block := file.read(2**20):
                 content += block
                 _check_size(content)
-        return native.read(content) if form is native else Network(form.read(content))
+        return native.read(bytes(content)) if form is native else Network(form.read(content))
     except (PdgmError, UnicodeDecodeError, gzip.BadGzipFile, EOFError, zlib.error) as error:
         cause = str(error)
         if isinstance(error, UnicodeDecodeError):
