@@ -167,7 +167,8 @@ def test_focus_shows_a_nodes_own_edges_with_their_figures():
     shown = set(texts(picture))
     assert {"y", "23", "0.02", "0.48"} <= shown and not shown & {"far", "0.90", "0.80"}
     assert "Not drawn: 2 edges between other nodes." in shown
-    assert float(parsed(picture).get_node("n0").attr["penwidth"]) > 2
+    dot = parsed(picture)
+    assert float(dot.get_node("n0").attr["penwidth"]) > 2
     assert {"a", "b", "d", "e"} < set(texts(DAG("a -> b -> c -> d -> e").draw(focus=["a", "e"])))
     assert texts(Graph("a - b; c").draw(focus="c"))[-1] == "c"
     with pytest.raises(PdgmError, match="Did you mean 'far'"):
@@ -200,7 +201,6 @@ def test_near_copies_neither_top_the_list_nor_set_the_widths():
     graph = weighted({**effects, ("net", "gross"): 0.99}, copies=[("gross", "net")])
     lines = repr(graph).splitlines()
     assert lines[3].startswith("11 - 12") and lines[-1] == "Near copies: net - gross"
-    widths = [
-        parsed(g.draw()).get_edge("n11", "n12").attr["penwidth"] for g in (graph, weighted(effects))
-    ]
+    dots = [parsed(one.draw()) for one in (graph, weighted(effects))]
+    widths = [float(dot.get_edge("n11", "n12").attr["penwidth"]) for dot in dots]
     assert widths[0] == widths[1]
