@@ -13,6 +13,7 @@ from pdgm.display.estimate import Estimate
 from pdgm.display.text import Displayed, Report
 from pdgm.errors import PdgmValueError
 from pdgm.graphs import DAG
+from pdgm.networks import matrices
 from pdgm.networks.inference import effects, queries
 from pdgm.networks.inference.posterior import Posterior
 from pdgm.networks.local import (
@@ -318,7 +319,7 @@ class Network(Displayed):
         """Draw the network, and write SVG, PNG, PDF or DOT if there is a path.
 
         With `distributions=True` each node shows its own, and with `given=` it does so before and
-        after that evidence. `groups`, `layout` and `labels` are as in `Graph.draw`.
+        after that evidence. The other options are as in `Graph.draw`.
 
         >>> import pdgm
         >>> picture = pdgm.datasets.crop().draw(given="V == 80")
@@ -326,6 +327,24 @@ class Network(Displayed):
         from pdgm.networks.reports import picture
 
         return picture.draw(self, path, **options)
+
+    def adjacency(self, *, weighted: bool = False) -> pd.DataFrame:
+        """Give the arrows from rows to columns: as 1 or, if `weighted`, as Gaussian slopes.
+
+        >>> import pdgm
+        >>> float(pdgm.datasets.crop().adjacency(weighted=True).loc["G", "V"])
+        0.5
+        """
+        return matrices.slopes(self.dag, self.locals) if weighted else self.dag.adjacency()
+
+    @classmethod
+    def from_adjacency(cls, matrix: Any) -> Self:
+        """Build a Gaussian network from a matrix of slopes, with intercepts 0 and noise of sd 1.
+
+        >>> Network.from_adjacency([[0, 2], [0, 0]]).locals[1].coefficients[0]
+        2.0
+        """
+        return cls(matrices.gaussians(matrix))
 
     def to_graphviz(self, **options: Any) -> Any:
         """Give the picture as a `graphviz.Digraph`.
