@@ -94,5 +94,5 @@ def test_explained_variance_is_the_adjusted_r_squared_on_the_neighbours():
     df["g"] = pd.cut(df.c + np.random.default_rng(1).normal(size=600), [-9, -1, 1, 9]).cat.codes
     graph = df.gm.independence_graph()
     assert graph.neighbors("c") == ("b", "g")
-    expected = smf.ols("c ~ b + g", df).fit().rsquared_adj
+    expected = smf.ols("c ~ b + C(g)", df).fit().rsquared_adj
     assert graph.centrality().explained["c"] == pytest.approx(expected)
