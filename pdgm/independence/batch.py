@@ -3,25 +3,26 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pdgm.errors import PdgmValueError, check_option
 from pdgm.independence.contingency import contingency_tests
+from pdgm.independence.default import Pilots, default_job
 from pdgm.independence.deletion import deletion_job
-from pdgm.independence.linear import partial_correlations
 from pdgm.independence.mantel import mantel_tests
-from pdgm.independence.outcome import Hypothesis, Outcome, run_jobs
+from pdgm.independence.outcome import Hypothesis, Outcome
 from pdgm.independence.permutation import permutation_test
 from pdgm.independence.ranks import nonlinear_test, spearman_test
 from pdgm.independence.regression import textbook_job
-from pdgm.independence.robust import robust_job
-from pdgm.independence.shared import checked_together
 from pdgm.reading.schema import Kind
 from pdgm.sources.cells import Cells, Request
+from pdgm.sources.features import run_jobs
 from pdgm.sources.scales import settle_ordinals
 from pdgm.sources.source import Source
+from pdgm.stats.association import partial_correlations
 
 ON_TABLES = ("g2", "chi2", "cmh", "trend")
 METHODS = ("auto", *ON_TABLES, "pearson", "spearman", "f", "permutation", "nonlinear")
@@ -135,17 +136,18 @@ def _tables_and_regressions(
     done: dict[int, Outcome] = {}
     if tables:
         done.update(zip(tables, contingency_tests(source, list(tables.values()), method)))
-    if len(numeric) > 2:
-        done.update(_from_one_covariance(source, numeric, method))
-    job = robust_job if method == "auto" else textbook_job
+    job: Any = textbook_job
+    if method == "auto" and source.has_rows and len(tables) < len(pairs):
+        used = sorted({j for i, (h, _) in enumerate(pairs) if i not in tables for j in h.columns})
+        job = partial(default_job, pilots=Pilots(source, used, single=len(pairs) == 1))
+    elif len(numeric) > 2:
+        done.update(_from_one_covariance(source, numeric))
     if rest := [i for i in range(len(pairs)) if i not in done]:
         done.update(zip(rest, run_jobs(source, [job(source, *pairs[i]) for i in rest], columns)))
     return [done[i] for i in range(len(pairs))]
 
 
-def _from_one_covariance(
-    source: Source, numeric: dict[int, Hypothesis], method: str
-) -> dict[int, Outcome]:
+def _from_one_covariance(source: Source, numeric: dict[int, Hypothesis]) -> dict[int, Outcome]:
     """Have one matrix serve many tests of numbers, and give the tests that need no job."""
     columns = sorted({j for hypothesis in numeric.values() for j in hypothesis.columns})
     if len(columns) ** 2 > 20 * sum(len(h.columns) ** 2 for h in numeric.values()):
@@ -153,10 +155,7 @@ def _from_one_covariance(
     (cells,) = source.remember([Request((), tuple(columns))])
     if not 0 < cells.n == source.n:
         return {}
-    textbook = dict(_correlations(columns, cells, numeric))
-    if method != "auto" or not source.has_rows:
-        return textbook
-    return dict(checked_together(source, columns, cells, numeric, textbook))
+    return dict(_correlations(columns, cells, numeric))
 
 
 def _correlations(

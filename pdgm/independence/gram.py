@@ -7,12 +7,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdgm.independence.design import Feature, feature_rows, features_of
-from pdgm.independence.regression import whitener
 from pdgm.sources.cells import Request
 from pdgm.sources.chunk import Chunk
 from pdgm.sources.source import Source
+from pdgm.stats.regression import whitener
 from pdgm.stats.tails import f_logsf
+
+Feature = tuple[int, int]
+
+
+def features_of(source: Source, columns: Sequence[int], nominal: Collection[int]) -> list[Feature]:
+    sizes = {j: max(len(source.variable(j).levels), 2) for j in columns if j in nominal}
+    return [(j, k) for j in columns for k in (range(1, sizes[j]) if j in sizes else [-1])]
+
+
+def feature_rows(chunk: Chunk, features: Sequence[Feature]) -> np.ndarray:
+    return np.array([chunk.values(j) if k < 0 else chunk.codes(j) == k for j, k in features], float)
+
 
 RIDGE = 1e-10  # keeps the matrix invertible where one column's levels nest in another's
 

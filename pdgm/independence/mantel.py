@@ -9,9 +9,9 @@ import numpy as np
 from pdgm.errors import LimitError, PdgmValueError
 from pdgm.independence.contingency import strata_table, tables_of
 from pdgm.independence.outcome import Hypothesis, Outcome
-from pdgm.independence.regression import whitener
 from pdgm.reading.schema import Kind
 from pdgm.sources.source import Source
+from pdgm.stats.regression import whitener
 from pdgm.stats.tails import chi2_logsf
 
 MAX_CELLS = 2500  # of one stratum's table

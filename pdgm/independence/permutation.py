@@ -8,12 +8,15 @@ import numpy as np
 
 from pdgm.errors import LimitError
 from pdgm.independence.contingency import contingency_tests, tables_of
-from pdgm.independence.design import Block, Design, Pooled, feature_rows, features_of
 from pdgm.independence.outcome import Hypothesis, Outcome
-from pdgm.independence.regression import regress, textbook
+from pdgm.independence.regression import Comparison, textbook
 from pdgm.independence.tables import summarise
 from pdgm.sources.cells import group
+from pdgm.sources.features import textbook_terms
 from pdgm.sources.source import Source
+from pdgm.stats.features import Features
+from pdgm.stats.moments import Moments
+from pdgm.stats.regression import regress
 
 SHUFFLES = 9999
 FEWEST = 999  # shuffles, where the table is large
@@ -44,15 +47,15 @@ def permutation_test(
     chunk.matrix([j for j in hypothesis.columns if j not in nominal])  # refuses infinities
     shape = [len(source.variable(j).levels) for j in hypothesis.given]
     stratum, keys = group([chunk.codes(j) for j in hypothesis.given], shape, len(chunk))
-    x, y = (features_of(source, side, nominal) for side in hypothesis[:2])
     order = np.argsort(stratum, kind="stable")
-    block = Block(feature_rows(chunk.take(order), x + y), stratum[order], None)
-    fit = regress(Pooled.of(len(keys), block), 0, len(x))  # centres the block
-    design = Design(hypothesis.given, (), (*x, *y), 0, len(x), hypothesis.columns)
-    a, b = np.split(fit.weights @ block.values, [len(fit.cross)])
-    shuffled = partial(_shuffled_trace, a, b, stratum[order], rng)
-    outcome = textbook(source, hypothesis, design, fit)
-    return _refer(outcome, float((fit.cross**2).sum()), shuffled, block.values.size)
+    table, stratum = Features(chunk.take(order)), stratum[order]
+    x, y = (table.stack(textbook_terms(source, side, nominal)) for side in hypothesis[:2])
+    values = np.concatenate([x, y])
+    fit = regress(Moments.of(values, table.design, stratum, len(keys)), 0)  # centres the values
+    first, second, cross, _ = Comparison.split(fit, len(x))
+    shuffled = partial(_shuffled_trace, first.T @ values, second.T @ values, stratum, rng)
+    outcome = textbook(source, hypothesis, nominal, fit, [])
+    return _refer(outcome, float((cross**2).sum()), shuffled, values.size)
 
 
 def _refer(

@@ -2,16 +2,21 @@
 
 import math
 from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from pdgm.independence.design import Block, Pooled, make_design
+from pdgm.independence.model import lines
 from pdgm.independence.outcome import Hypothesis, Outcome
-from pdgm.independence.regression import f_test, regress, textbook
-from pdgm.independence.spread import Products, Spread, rescale, residual_products
+from pdgm.independence.regression import Comparison, Layout, outcome_of, textbook
 from pdgm.sources.chunk import Chunk
+from pdgm.sources.features import over_features, textbook_terms, width
 from pdgm.sources.source import Source
+from pdgm.stats.association import Products, sandwich
+from pdgm.stats.basis import Fit, Library
+from pdgm.stats.features import Combination, Features, Function, Groups, Line, Term
+from pdgm.stats.regression import regress
 
 WAVES = 3  # cosines of each tested number
 MAX_SMOOTH = 200  # features of the given numbers
@@ -32,9 +37,9 @@ def ranked(source: Source, hypothesis: Hypothesis, nominal: Collection[int], pur
 def spearman_test(source: Source, hypothesis: Hypothesis, nominal: Collection[int]) -> Outcome:
     """Test the partial correlation of the ranks."""
     chunk = ranked(source, hypothesis, nominal, "method='spearman'")
-    design = make_design(source, hypothesis, nominal, crossed=False)
-    sums = design.total(partial(Pooled.of, math.prod(design.shape)), chunk)
-    outcome = textbook(source, hypothesis, design, regress(sums, design.k, design.p))
+    layout = Layout.of(source, hypothesis, nominal)
+    fit = layout.regress(over_features(layout.moments, hypothesis.columns)(chunk))
+    outcome = textbook(source, hypothesis, nominal, fit, layout.given)
     return outcome._replace(method="spearman")
 
 
@@ -47,49 +52,50 @@ def nonlinear_test(
     Visweswaran 2019): cosines of the ranks of x and y, and of random mixtures of the given ranks.
     """
     chunk = ranked(source, hypothesis, nominal, "method='nonlinear'")
-    design = make_design(source, hypothesis, nominal, crossed=True)
-    strata = math.prod(design.shape)
-    linear = regress(design.total(partial(Pooled.of, strata), chunk), design.k, design.p)
-    if not (outcome := textbook(source, hypothesis, design, linear)).informative:
+    if chunk.n < 3:
+        return spearman_test(source, hypothesis, nominal)._replace(method="nonlinear")
+    linear = lines(source, Library(chunk), hypothesis, nominal)
+    outcome = textbook(source, hypothesis, nominal, linear.regression, linear.basis.terms)
+    if not outcome.informative:
         return outcome._replace(method="nonlinear")
-    numbers = [j for j in hypothesis.given if j not in nominal]
-    size = int(min(MAX_SMOOTH, linear.dof / 3, 3 * math.sqrt(linear.n))) if numbers else 0
+    dof, numbers = linear.regression.dof, [j for j in hypothesis.given if j not in nominal]
+    size = int(min(MAX_SMOOTH, dof / 3, 3 * math.sqrt(chunk.n))) if numbers else 0
     mixed = [j for j in hypothesis.given if j in numbers or len(source.variable(j).levels) <= 10]
     frequencies, phases = _basis([j in numbers for j in mixed], size, rng)
-    levels = {j: len(source.variable(j).levels) for j in nominal}
-    waves = WAVES if linear.dof >= 60 else 2
-    # The given columns ride along after the design's own features, to be mixed.
-    extended = design._replace(features=(*design.features, *((j, -2) for j in mixed)))
-    ranges = np.array([max(np.ptp(chunk.values(j)), 1) if j in levels else 1 for j in mixed])
+    units = [1 if j in numbers else max(np.ptp(chunk.values(j)), 1) for j in mixed]
+    angles = Combination(tuple(Line(j, 0, u) for j, u in zip(mixed, units)), frequencies, phases)
+    basis = replace(linear.basis, slopes=(Function(_cosines, angles),))
+    waves = np.pi * np.arange(1, (WAVES if dof >= 60 else 2) + 1)[:, None]
 
-    def cosines(values: np.ndarray, features: slice) -> list[np.ndarray]:
-        return [
-            row[None] if level >= 0 else np.cos(np.pi * np.arange(1, waves + 1)[:, None] * row)
-            for row, (_, level) in zip(values[features], design.features[features])
-        ]
+    def smooth(term: Term) -> Term:
+        if isinstance(term, Groups):
+            return term
+        return Function(np.cos, Combination((term,), waves, 0 * waves))
 
-    sides = slice(design.k, design.k + design.p), slice(design.k + design.p, len(design.features))
-
-    def expand(block: Block) -> Block:
-        values = block.values
-        angles = frequencies @ (values[len(design.features) :] / ranges[:, None]) + phases
-        smooth = np.cos(angles.astype(np.float32))  # much quicker, and a basis all the same
-        parts = [smooth, values[: design.k], *cosines(values, sides[0]), *cosines(values, sides[1])]
-        return block._replace(values=np.concatenate(parts))
-
-    p = sum(1 if level >= 0 else waves for _, level in design.features[sides[0]])
-    sums = extended.total(lambda block: Pooled.of(strata, expand(block)), chunk, size)
-    fit = regress(sums, size + design.k, p)
-
-    def products(block: Block) -> Products:
-        return residual_products(fit.residuals(expand(block)), len(fit.cross), block.weights)
-
-    if not fit.cross.size or fit.dof <= sum(fit.cross.shape):
+    x, y = (textbook_terms(source, side, nominal) for side in hypothesis[:2])
+    p = sum(width(term) if isinstance(term, Groups) else len(waves) for term in x)
+    responses = tuple(map(smooth, x + y))
+    moments = partial(Features.moments, terms=[*basis.terms, *responses], groups=basis.groups)
+    sums = over_features(moments, hypothesis.columns)(chunk)
+    fit = Fit(basis, responses, None, regress(sums, len(linear.regression.slopes) + size))
+    compared = Comparison.split(fit.regression, p)
+    if not compared.cross.size or compared.dof <= sum(compared.cross.shape):
         return outcome._replace(method="nonlinear", log_pvalue=0.0, informative=False)
-    spread = Spread.of(design, fit, extended.total(products, chunk, size))
-    outcome = rescale(f_test(fit), fit, spread)
-    strongest = min(float(np.linalg.norm(fit.cross, 2)), 1)
-    return outcome._replace(method="nonlinear", effect=strongest)
+
+    def products(table: Features) -> Products:
+        residuals = fit.residuals(np.eye(len(compared.first)))(table)
+        return Products.of(
+            compared.first.T @ residuals, compared.second.T @ residuals, table.design
+        )
+
+    spread = over_features(products, hypothesis.columns)(chunk)
+    test = sandwich(compared.cross, compared.dof, spread)
+    strongest = min(float(np.linalg.norm(compared.cross, 2)), 1)
+    return outcome_of("nonlinear", test, compared, chunk.n, False)._replace(effect=strongest)
+
+
+def _cosines(angles: np.ndarray) -> np.ndarray:
+    return np.cos(angles.astype(np.float32))  # much quicker, and a basis all the same
 
 
 def _basis(is_number: list[bool], size: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:

@@ -1,158 +1,181 @@
 """The textbook tests by regression: partial correlation and F."""
 
 import math
-from collections.abc import Collection
-from contextlib import suppress
-from functools import partial
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from pdgm.independence.design import Block, Design, Pooled, make_design
-from pdgm.independence.linear import rao_f, t_tests
-from pdgm.independence.outcome import Hypothesis, Job, Outcome, undefined
-from pdgm.sources.cells import Request
-from pdgm.sources.identities import EXACT
+from pdgm.independence.outcome import Hypothesis, Outcome, undefined
+from pdgm.sources.cells import Cells, Request
+from pdgm.sources.features import Job, groups_of, over_features, textbook_terms, width
 from pdgm.sources.source import Source
-from pdgm.stats.tails import f_logsf
+from pdgm.stats.association import Association, classical, strength
+from pdgm.stats.features import Features, Groups, Term
+from pdgm.stats.moments import Moments
+from pdgm.stats.regression import Regression, regress
 
 
-class Regression(NamedTuple):
-    """The features of x and y, regressed on the k given features within strata."""
+class Comparison(NamedTuple):
+    """Two runs of a regression's responses, whose residuals are compared."""
 
-    sums: Pooled
-    n: float
-    dof: float  # the rows, less the strata and the rank of the given features
-    slopes: np.ndarray  # (k, features of x and y)
-    weights: np.ndarray  # (p + q, features): from centred features to the residuals
-    cross: np.ndarray  # (p, q) correlations between x's residuals and y's
+    first: np.ndarray  # (responses, p): from the residuals to uncorrelated ones
+    second: np.ndarray  # (responses, q)
+    cross: np.ndarray  # (p, q) their correlations
+    dof: float
 
-    def residuals(self, block: Block) -> np.ndarray:
-        """Give x's residuals, then y's: on each side uncorrelated, with a sum of squares of 1."""
-        if block.stratum is None:
-            return self.weights.dot(block.values) - self.weights.dot(self.sums.mean.T)
-        first, last = block.stratum[[0, -1]] if len(block.stratum) else (0, 0)
-        means = self.weights.dot(self.sums.mean[first : last + 1].T)
-        return self.weights.dot(block.values) - means.take(block.stratum - first, axis=1)
+    @classmethod
+    def of(cls, fit: Regression, first: slice, second: slice) -> "Comparison":
+        sides = []
+        for responses in first, second:
+            own = fit.standardiser(responses)
+            sides.append(np.zeros((len(fit.residual), own.shape[1])))
+            sides[-1][responses] = own
+        return cls(sides[0], sides[1], sides[0].T @ fit.residual @ sides[1], fit.dof)
 
+    @classmethod
+    def split(cls, fit: Regression, p: int) -> "Comparison":
+        """Compare the first p responses with the others."""
+        return cls.of(fit, slice(p), slice(p, None))
 
-def whitener(scatter: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """Give W, with a column for each dimension of the scatter, such that W' scatter W = I.
-
-    `spread` holds the sums of squares against which rounding noise is told from variation.
-    """
-    if len(scatter) == 1:
-        left = scatter[0, 0] > EXACT * spread[0] > 0
-        return scatter**-0.5 if left else np.empty((1, 0))
-    scale = np.where(spread > 0, spread, np.inf) ** -0.5
-    corr = scatter * scale * scale[:, None]
-    with suppress(np.linalg.LinAlgError):  # Cholesky is much the quicker, but needs full rank
-        inverse = np.linalg.inv(np.linalg.cholesky(corr))
-        if np.vdot(inverse, inverse) < 1 / EXACT:
-            return (inverse * scale).T
-    values, vectors = np.linalg.eigh(corr)
-    left = values > EXACT
-    return vectors[:, left] * scale[:, None] / np.sqrt(values[left])
+    @property
+    def is_defined(self) -> bool:
+        return self.cross.size > 0 and self.dof >= sum(self.cross.shape)
 
 
-def regress(sums: Pooled, k: int, p: int, explained: np.ndarray | None = None) -> Regression:
-    """Take the first k features out of the next p and of the rest, less `explained` scatter."""
-    scatter, spread = sums.scatter if explained is None else sums.scatter - explained, sums.spread()
-    given = whitener(scatter[:k, :k], spread[:k])
-    shared = given.T.dot(scatter[:k, k:])
-    residual, slopes = scatter[k:, k:] - shared.T.dot(shared), given.dot(shared)
-    x = whitener(residual[:p, :p], spread[k : k + p]).T
-    y = whitener(residual[p:, p:], spread[k + p :]).T
-    weights = np.zeros((len(x) + len(y), len(scatter)))
-    weights[: len(x), k : k + p], weights[len(x) :, k + p :] = x, y
-    weights[:, :k] = -weights[:, k:].dot(slopes.T)
-    n = sum(sums.count.tolist())
-    dof = n - int(np.count_nonzero(sums.count)) - given.shape[1]
-    return Regression(sums, n, dof, slopes, weights, x.dot(residual[:p, p:]).dot(y.T))
+class Layout(NamedTuple):
+    """A textbook test's terms. The given label with the most levels makes the groups."""
+
+    groups: Groups | None
+    given: list[Term]
+    x: list[Term]
+    y: list[Term]
+
+    @classmethod
+    def of(cls, source: Source, hypothesis: Hypothesis, nominal: Collection[int]) -> "Layout":
+        labels = [groups_of(source, j) for j in hypothesis.given if j in nominal]
+        groups = max(labels, key=lambda label: label.size, default=None)
+        given = [j for j in hypothesis.given if not groups or j not in groups.columns]
+        return cls(groups, *(textbook_terms(source, c, nominal) for c in (given, *hypothesis[:2])))
+
+    def moments(self, features: Features) -> Moments:
+        with np.errstate(invalid="ignore", over="ignore"):  # infinities are named afterwards
+            return features.moments([*self.given, *self.x, *self.y], self.groups)
+
+    def regress(self, moments: Moments) -> Regression:
+        return regress(moments, sum(map(width, self.given)))
 
 
-def fit(design: Design) -> Job[Regression]:
-    """Fit a design. Numbers alone need only their covariance, which every source has."""
-    numbers = all(level < 0 for _, level in design.features)
-    if design.strata or not numbers or design.bulk is not None:
-        sums = yield partial(design.total, partial(Pooled.of, math.prod(design.shape)))
-        if not np.isfinite(sums.scatter).all():  # asking for the cells names the infinite column
-            yield Request((), tuple(j for j, level in design.features if level < 0))
-    else:
-        sums = Pooled.from_cells((yield Request((), tuple([j for j, _ in design.features]))))
-    return regress(sums, design.k, design.p)
+def moments_of(cells: Cells) -> Moments:
+    return Moments(cells.n, cells.count, cells.mean, cells.scatter.sum(axis=0))
 
 
 def textbook_job(source: Source, hypothesis: Hypothesis, nominal: Collection[int]) -> Job[Outcome]:
-    design = make_design(source, hypothesis, nominal, crossed=False)
-    return textbook(source, hypothesis, design, (yield from fit(design)))
+    layout = Layout.of(source, hypothesis, nominal)
+    fit = yield from _fit(layout, hypothesis.columns, nominal)
+    return textbook(source, hypothesis, nominal, fit, layout.given)
 
 
-def textbook(source: Source, hypothesis: Hypothesis, design: Design, fit: Regression) -> Outcome:
-    """Test by the partial correlation where x and y are one number each, and else by F."""
-    (p, q), tested = fit.cross.shape, design.features[design.k :]
-    method = "pearson" if [level for _, level in tested] == [-1, -1] else "f"
-    needed = fit.n - fit.dof + max(p, 1) + max(q, 1)
-    if fit.dof < 2 or fit.n < needed:
-        needed = max(needed, int((fit.sums.count > 0).sum()) + len(design.features), 3)
+def comparison_job(
+    source: Source, hypothesis: Hypothesis, nominal: Collection[int]
+) -> Job[Comparison]:
+    layout = Layout.of(source, hypothesis, nominal)
+    fit = yield from _fit(layout, hypothesis.columns, nominal)
+    return Comparison.split(fit, sum(map(width, layout.x)))
+
+
+def _fit(layout: Layout, columns: Sequence[int], nominal: Collection[int]) -> Job[Regression]:
+    """Numbers alone need only their covariance, which every source has."""
+    numbers = Request((), tuple([j for j in columns if j not in nominal]))
+    if len(numbers.numeric) == len(columns):
+        moments = moments_of((yield numbers))
+    else:
+        moments = yield over_features(layout.moments, columns)
+        if not np.isfinite(moments.scatter).all():
+            yield numbers  # which names the infinite column
+    return layout.regress(moments)
+
+
+def textbook(
+    source: Source,
+    hypothesis: Hypothesis,
+    nominal: Collection[int],
+    fit: Regression,
+    given: Sequence[Term],
+) -> Outcome:
+    """Test x and y, which are the fit's responses, or say why no test is defined."""
+    p = sum(map(width, textbook_terms(source, hypothesis.x, nominal)))
+    compared, n = Comparison.split(fit, p), fit.moments.n
+    method = "pearson" if is_pair_of_numbers(hypothesis, nominal) else "f"
+    if fit.dof < sum(max(size, 1) for size in compared.cross.shape):
+        needed = max(np.count_nonzero(fit.moments.mass) + len(fit.moments.scatter), 3)
         return undefined(
             method,
-            fit.n,
-            f"{fit.n:.0f} rows are complete in {source.listing(hypothesis.columns)}, and this test "
+            n,
+            f"{n:.0f} rows are complete in {source.listing(hypothesis.columns)}, and this test "
             f"needs at least {needed:.0f}. Give fewer columns, or more rows.",
         )
-    if not p or not q:
-        return _determined(
-            source, method, design, fit, slice(design.p) if not p else slice(design.p, None)
-        )
-    if method == "pearson":
-        t, dof, log_pvalue, r = t_tests(fit.cross[0, 0], fit.dof - 1)
-        return Outcome(method, t, dof, log_pvalue, r, fit.n, signed=True)
-    return f_test(fit, len(tested) == 2 and all(has_direction(source, *f) for f in tested))
+    if compared.cross.size:
+        test = classical(compared.cross, fit.dof)
+        return outcome_of(method, test, compared, n, is_signed(source, hypothesis, nominal))
+    stuck, side = (
+        (hypothesis.y, slice(p, None)) if len(compared.cross) else (hypothesis.x, slice(p))
+    )
+    if all(j in nominal for j in stuck):
+        return undefined(method, n, "")
+    return undefined(method, n, _determined(source, hypothesis, fit, given, stuck, side))
 
 
-def f_test(fit: Regression, signed: bool = False) -> Outcome:
-    """Test all correlations between x and y at once. The strength is the root of adjusted R²."""
-    canonical = np.linalg.svd(fit.cross, compute_uv=False)
-    p, q = fit.cross.shape
-    f, residual_dof = rao_f(canonical, p, q, fit.dof)
-    share = min((canonical**2).mean(), 1)
-    if fit.cross.size > 1:  # many levels explain much by chance alone
-        chance = max(p, q) / fit.dof
-        share = max(share - chance, 0) / (1 - chance)
-    effect = fit.cross[0, 0] if signed else math.sqrt(share)
-    log_pvalue = f_logsf(f, fit.cross.size, residual_dof)
-    return Outcome("f", f, fit.cross.size, log_pvalue, effect, fit.n, True, signed, residual_dof)
+def outcome_of(
+    method: str, test: Association, compared: Comparison, n: float, signed: bool
+) -> Outcome:
+    """Report a test: as t if the method is one of correlations, and else as F."""
+    r = min(max(float(compared.cross[0, 0]), -1), 1)
+    effect = r if signed else strength(compared.cross, compared.dof)
+    if method.startswith("pearson"):
+        t = math.copysign(math.sqrt(test.f), r)
+        return Outcome(method, t, test.residual_dof, test.log_pvalue, r, n, signed=True)
+    return Outcome(
+        method, test.f, test.dof, test.log_pvalue, effect, n, True, signed, test.residual_dof
+    )
 
 
-def has_direction(source: Source, j: int, level: int) -> bool:
-    """Whether more of a feature is more of its column, as for numbers, 0/1 and False/True."""
+def is_pair_of_numbers(hypothesis: Hypothesis, nominal: Collection[int]) -> bool:
+    tested = hypothesis.x + hypothesis.y
+    return len(tested) == 2 and not any(j in nominal for j in tested)
+
+
+def is_signed(source: Source, hypothesis: Hypothesis, nominal: Collection[int]) -> bool:
+    """Whether x and y are one feature each, of which more is more of the column."""
+    tested = hypothesis.x + hypothesis.y
+    return len(tested) == 2 and all(j not in nominal or is_flag(source, j) for j in tested)
+
+
+def is_flag(source: Source, j: int) -> bool:
+    """Whether a column has two levels of which the second is more, as in 0/1 and False/True."""
     variable = source.variable(j)
-    return (
-        level < 0
-        or variable.numbers
-        or [str(v).lower() for v in variable.levels] == ["false", "true"]
+    return len(variable.levels) == 2 and (
+        variable.numbers or [str(v).lower() for v in variable.levels] == ["false", "true"]
     )
 
 
 def _determined(
-    source: Source, method: str, design: Design, fit: Regression, side: slice
-) -> Outcome:
-    """Describe a test of which one side does not vary once the given columns are known."""
-    features, spread = design.features[design.k :][side], fit.sums.spread()
-    own, names = spread[design.k :][side], source.listing(dict.fromkeys(j for j, _ in features))
-    if all(level >= 0 for _, level in features):
-        return undefined(method, fit.n, "")
-    if not own.any():
-        return undefined(
-            method, fit.n, f"{names} is constant, so no test is defined. Test another."
-        )
-    shares = fit.slopes[:, side] ** 2 * spread[: design.k, None] > 1e-9 * own
-    used = [j for (j, _), share in zip(design.features, shares.any(axis=1)) if share]
-    causes = source.listing(dict.fromkeys(used or design.strata))
-    return undefined(
-        method,
-        fit.n,
+    source: Source,
+    hypothesis: Hypothesis,
+    fit: Regression,
+    given: Sequence[Term],
+    stuck: Sequence[int],
+    side: slice,
+) -> str:
+    """Describe a side that does not vary once the given columns are known."""
+    k, squares, names = len(fit.slopes), fit.moments.squares(), source.listing(stuck)
+    if not squares[k:][side].any():
+        return f"{names} is constant, so no test is defined. Test another."
+    owners = [j for term in given for j in term.columns * width(term)]  # type: ignore[attr-defined]
+    counts = (fit.slopes[:, side] ** 2 * squares[:k, None] > 1e-9 * squares[k:][side]).any(axis=1)
+    used = [j for j, count in zip(owners, counts) if count]
+    causes = source.listing(dict.fromkeys(used or [j for j in hypothesis.given if j not in owners]))
+    return (
         f"{names} is an exact function of {causes}, so nothing is left to test. "
-        "Take that out of given.",
+        "Take that out of given."
     )

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from pdgm.display.methods import methods_paragraph
 from pdgm.display.text import Displayed, Report, counted, format_number, format_p
 from pdgm.errors import PdgmValueError, check_share
+from pdgm.independence.methods import described
 from pdgm.independence.outcome import Hypothesis, Outcome
 from pdgm.sources.source import Source
 
@@ -23,8 +25,7 @@ TITLES = {
     "spearman": ("Spearman's partial correlation test", "t"),
     "f": ("F test", "F"),
     "f-robust": ("Robust F test", "F"),
-    "signs": ("Test of signs", "statistic"),
-    "score": ("Score test", "X²"),
+    "score": ("Score test", "F"),
     "permutation": ("Permutation test", "statistic"),
     "nonlinear": ("Test for non-linear dependence", "F"),
 }
@@ -116,6 +117,11 @@ class CITest(Displayed):
         return bool(self._outcome.informative)
 
     @property
+    def terms(self) -> tuple[str, ...]:
+        """What the default test took beyond the textbook's lines and indicators."""
+        return self._outcome.terms
+
+    @property
     def odds_ratio(self) -> float | None:
         """The common odds ratio of method="cmh" on two binary columns."""
         return self._outcome.odds_ratio and self._outcome.odds_ratio[0]
@@ -142,10 +148,22 @@ class CITest(Displayed):
             )
         return self.pvalue > alpha
 
+    def methods(self) -> str:
+        """Say what ran, with its settings, references and pdgm's version, for a paper.
+
+        >>> import pdgm
+        >>> pdgm.datasets.breast_cancer().gm.ci_test("centre", "grade").methods()
+        We tested centre ⫫ grade on 474 rows by the likelihood-ratio statistic G², ...
+        """
+        text, references = described(self._outcome)
+        tested = f"We tested {statement(self.x, self.y, self.given)} on {counted(self.n, 'row')}"
+        return methods_paragraph(f"{tested} by {text}", references)
+
     def _report(self) -> Report:
         title, symbol = TITLES[self.method]
         title = f"{title} of {statement(self.x, self.y, self.given)}"
-        notes = filter(None, [self._outcome.note, *self.notes])
+        terms = f"The test takes {', '.join(self.terms)}." * bool(self.terms)
+        notes = filter(None, [self._outcome.note, terms, *self.notes])
         if not self.informative:
             return Report(title, f"On {counted(self.n, 'row')}, it {NO_INFORMATION}.", notes=notes)
         figures = [f"{'F' if self.residual_dof else symbol} = {format_number(self.statistic)}"]

@@ -8,13 +8,17 @@ import numpy as np
 import pandas as pd
 
 from pdgm.independence.contingency import strata_index
-from pdgm.independence.design import Feature, Pooled, features_of
 from pdgm.independence.outcome import Hypothesis
-from pdgm.independence.regression import f_test, regress
+from pdgm.independence.regression import Comparison, outcome_of
 from pdgm.reading.schema import Variable
 from pdgm.sources.cells import Cells, Request
+from pdgm.sources.features import textbook_terms, width
 from pdgm.sources.source import Source
+from pdgm.stats.association import classical
+from pdgm.stats.moments import Moments
+from pdgm.stats.regression import regress
 
+Feature = tuple[int, int]  # a column, and the level that it indicates, or -1 for its numbers
 MAX_WORK = 2_000_000  # entries of the cells' scatter matrices
 
 
@@ -26,7 +30,7 @@ def by_stratum(
     if not given:
         return None
     parts = [[j for j in hypothesis.given if j not in nominal], hypothesis.x, hypothesis.y]
-    others, x, y = (features_of(source, part, nominal) for part in parts)
+    others, x, y = (_features(source, part, nominal) for part in parts)
     features = others + x + y
     categorical = tuple(j for j in hypothesis.columns if j in nominal)
     cells = min(math.prod(len(source.variable(j).levels) for j in categorical), source.n)
@@ -35,6 +39,13 @@ def by_stratum(
     request = Request(categorical, tuple(j for j, level in features if level < 0))
     (summary,) = source.cells([request])
     return partial(_table, summary, request, features, len(others), len(x), source.describe(given))
+
+
+def _features(source: Source, columns: Sequence[int], nominal: Collection[int]) -> list[Feature]:
+    sizes = map(width, textbook_terms(source, columns, nominal))
+    return [
+        (j, k + 1 if j in nominal else -1) for j, size in zip(columns, sizes) for k in range(size)
+    ]
 
 
 def _table(
@@ -58,10 +69,11 @@ def _table(
     strata = Cells(cells.shape, cells.keys, cells.count, mean, scatter).margin(range(len(given)))
     rows = []
     for count, centre, spread in zip(strata.count, strata.mean, strata.scatter):
-        fit = regress(Pooled(count[None], centre[None], spread), k, p)
+        fit = Comparison.split(regress(Moments(count, count[None], centre[None], spread), k), p)
         row: dict[str, float] = {"n": int(count)}
-        if fit.cross.size and fit.dof >= sum(fit.cross.shape):
-            test = f_test(fit, signed=bool(numbers[k:].all()) and len(features) == k + 2)
+        if fit.is_defined:
+            signed = bool(numbers[k:].all()) and len(features) == k + 2
+            test = outcome_of("f", classical(fit.cross, fit.dof), fit, count, signed)
             row |= {"statistic": test.statistic, "dof": test.dof}
             row |= {"pvalue": np.exp(test.log_pvalue), "effect": test.effect}
         rows.append(row)

@@ -11,11 +11,11 @@ from pdgm.display.text import Displayed, Report
 from pdgm.errors import PdgmValueError, listing
 from pdgm.independence.batch import run
 from pdgm.independence.calls import hypothesis_of, result_of
-from pdgm.independence.design import make_design
 from pdgm.independence.gram import Gram, gram
-from pdgm.independence.outcome import Hypothesis, run_jobs
-from pdgm.independence.regression import fit, has_direction
+from pdgm.independence.outcome import Hypothesis
+from pdgm.independence.regression import Comparison, comparison_job, is_flag
 from pdgm.independence.result import CITest
+from pdgm.sources.features import run_jobs
 from pdgm.sources.selection import select
 from pdgm.sources.source import Source
 
@@ -94,11 +94,8 @@ def explain(source: Source, x: Hashable, y: Hashable, labels: Any) -> Explanatio
     sets = [steps[:k] for k in range(len(steps) + 1)] + [others] * (len(others) > len(steps))
     hypotheses = [pair._replace(given=tuple(columns[c] for c in given)) for given in sets]
     outcomes = run(source, hypotheses, "auto")
-    fits = [fit(make_design(source, h, selection.categorical, crossed=False)) for h in hypotheses]
-    association = [
-        o.effect if o.signed else _strength(f.cross)
-        for o, f in zip(outcomes, run_jobs(source, fits, columns))
-    ]
+    jobs = [comparison_job(source, h, selection.categorical) for h in hypotheses]
+    association = [_strength(one) for one in run_jobs(source, jobs, columns)]
     names = [", ".join(str(source.labels[j]) for j in h.given) for h in hypotheses]
     notes = list(selection.notes)
     if len(others) < len(columns) - 2:
@@ -147,13 +144,14 @@ def _most_related(
 
 def _more(source: Source, j: int, nominal: bool) -> str:
     variable = source.variable(j)
-    if nominal and not has_direction(source, j, 1):
+    if nominal and not is_flag(source, j):
         return f"{variable.label} = {variable.levels[-1]!r}"
     return f"higher {variable.label}"
 
 
-def _strength(cross: np.ndarray) -> float:
+def _strength(compared: Comparison) -> float:
     """Give the partial correlation; with more than two levels, a strength from 0 to 1."""
+    cross = compared.cross
     if cross.size <= 1:
         return cross.item() if cross.size else np.nan
     return float(np.linalg.norm(cross) / np.sqrt(min(cross.shape)))

@@ -49,6 +49,11 @@ def pilot(source: Source, columns: Sequence[int], complete: bool = False) -> Chu
     return found.recounted(scale if found.weights is None else found.weights * scale)
 
 
+def is_sample(source: Source) -> bool:
+    """Say whether a pilot may lack some of the source's rows."""
+    return (len(source.rows(())) if source.in_memory else source.n) > ROWS
+
+
 def _rate(n: float) -> float:
     return min(max(ROWS, 20 * math.sqrt(n)) / max(n, 1), 1.0)
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pdgm.stats.regression import eliminate
 from pdgm.stats.tails import f_logsf
 from pdgm.stats.variance import Design
 
@@ -19,10 +20,30 @@ class Association(NamedTuple):
     log_pvalue: float
 
 
-def t_tests(r: Any, dof: Any) -> tuple[Any, Any]:
-    """Test correlations exactly: give t = r sqrt(dof / (1 - r²)), and its two-sided log p-value."""
+class Correlations(NamedTuple):
+    """One entry for each test. A column that the given ones determine makes the effect NaN."""
+
+    statistic: Any
+    dof: Any
+    log_pvalue: Any
+    effect: Any
+
+
+def t_tests(r: Any, dof: Any) -> Correlations:
+    """Test correlations exactly: t = r sqrt(dof / (1 - r²)), two-sided."""
+    r, dof = np.minimum(np.maximum(r, -1), 1), np.where(dof > 0, dof, np.nan)[()]
     t = r * np.sqrt(dof / np.maximum(1 - r * r, 1e-16))
-    return t, f_logsf(t * t, 1, dof)
+    return Correlations(t, dof, f_logsf(t * t, 1, dof), r)
+
+
+def partial_correlations(
+    cov: np.ndarray, x: np.ndarray, y: np.ndarray, given: np.ndarray, n: Any
+) -> Correlations:
+    """Test x[i] and y[i] given the columns given[i, :] of one covariance matrix of n rows."""
+    columns = np.column_stack([given, x, y])
+    left, rank = eliminate(cov[columns[:, :, None], columns[:, None, :]], given.shape[1])
+    spread = np.sqrt(left[:, 0, 0]) * np.sqrt(left[:, 1, 1])
+    return t_tests(left[:, 0, 1] / np.where(spread > 0, spread, np.nan), n - 2 - rank)
 
 
 def classical(cross: np.ndarray, dof: float) -> Association:
@@ -39,6 +60,11 @@ def classical(cross: np.ndarray, dof: float) -> Association:
     log_wilks = np.log1p(-np.minimum(squares, 1 - 1e-16)).sum()
     f = math.expm1(-log_wilks / power) * residual_dof / (p * q)
     return Association(f, p * q, residual_dof, float(f_logsf(f, p * q, residual_dof)))
+
+
+def share_test(share: float, terms: int, dof: float) -> Association:
+    """Test the share of one response's residual variance that so many further terms explain."""
+    return classical(np.full((1, terms), math.sqrt(max(share, 0) / terms)), dof)
 
 
 def strength(cross: np.ndarray, dof: float) -> float:
@@ -96,10 +122,14 @@ class Products:
         return self.inflation / (1 + slope * np.vdot(cross, cross) / cross.size)
 
 
-def sandwich(cross: np.ndarray, dof: float, products: Products) -> Association:
+def sandwich(
+    cross: np.ndarray, dof: float, products: Products, labels: bool = False
+) -> Association:
     """Test as `classical` does, once the correlations are divided by the root of their inflation.
 
     For one pair this is the generalised covariance measure of Shah and Peters (2020).
     """
     f, _, residual_dof, _ = classical(cross / math.sqrt(max(products.inflation, 1)), dof)
+    if labels:  # indicators can agree in every row by chance, where F would explode
+        f = (dof - 1) * float((cross**2).mean()) / max(products.inflation, 1)
     return Association(f, products.dof, residual_dof, float(f_logsf(f, products.dof, residual_dof)))

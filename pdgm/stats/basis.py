@@ -34,6 +34,11 @@ class Library(Features):
             self[key] = blocks.line(self, column)
         return self[key]
 
+    def scores(self, term: Term) -> Term:
+        if (key := ("scores", term)) not in self:
+            self[key] = blocks.scores(self, term)
+        return self[key]
+
     def curves(self, term: Term) -> Combination:
         """A finer spline needs more rows: 3 terms up to 63 rows, 7 up to 511, and then 15."""
         if (key := ("curves", term)) not in self:
@@ -156,21 +161,43 @@ class Fit(NamedTuple):
         return Combination(basis.terms, slopes, offsets, basis.groups)
 
 
-def select(
-    library: Library, basis: Basis, responses: Sequence[Term], weight: Term | None = None
-) -> Fit:
-    """Add to a basis the blocks that the responses need, and fit it.
+def extend(library: Library, fit: Fit) -> Fit:
+    """Add the blocks that a fit's responses need.
 
     A round takes the clearest block, and those with at least half its evidence. A curve enters one
     step finer than the test asks for, because what two responses miss alike passes for dependence.
     """
-    fit = Fit.of(library, basis, responses, weight)
-    for _ in range(ROUNDS if basis.numbers else 0):
+    for _ in range(ROUNDS if fit.basis.numbers else 0):
         found = sorted(_Round(library, fit).candidates(), key=lambda one: round(one.log_pvalue, 6))
         if not found:
             break
-        fit = Fit.of(library, _grown(library, fit, found), responses, weight)
+        fit = Fit.of(library, _grown(library, fit, found), fit.responses, fit.weight)
     return fit
+
+
+def select(
+    library: Library, basis: Basis, responses: Sequence[Term], weight: Term | None = None
+) -> Fit:
+    """Fit a basis with the blocks that the responses need."""
+    return extend(library, Fit.of(library, basis, responses, weight))
+
+
+def _indices(library: Library, fit: Fit) -> Iterator[Term]:
+    """Give each response's fitted values; of a block, the sum that is fitted best."""
+    if len(fit.basis.numbers) + len(fit.basis.labels) < 2:
+        return
+    start = 0
+    squares = fit.regression.moments.squares()[len(fit.regression.slopes) :]
+    for response in fit.responses:
+        own = slice(start, start := start + len(library[response]))
+        weights = np.zeros((len(squares), own.stop - own.start))
+        weights[own] = np.diag(np.where(squares[own] > 0, squares[own], np.inf) ** -0.5)
+        weights *= math.sqrt(fit.regression.moments.mass.sum())
+        if weights.shape[1] > 1:
+            scatter = library.moments([fit.fitted(weights)]).scatter
+            weights = weights @ np.linalg.eigh(scatter)[1][:, -1:]
+        if index := library.standardised(fit.fitted(weights)):
+            yield index
 
 
 class _Candidate(NamedTuple):
@@ -229,9 +256,7 @@ class _Round:
 
     def __init__(self, library: Library, fit: Fit) -> None:
         self.library, self.fit, self.basis = library, fit, fit.basis
-        design = (
-            library.design if fit.weight is None else library.design.times(library[fit.weight][0])
-        )
+        design = library.weighted(fit.weight)
         self.mass = np.ones(len(library.rows)) if design.mass is None else design.mass
         self.weighted = fit.residuals(fit.regression.standardiser())(library) * self.mass
         self.dof, self.room = fit.regression.dof, _room(fit.regression)
@@ -239,7 +264,7 @@ class _Round:
     def candidates(self) -> Iterator[_Candidate]:
         if len(self.weighted) and self.room >= 1 and self.basis.numbers:
             yield from self._curves(self.basis.numbers, "curve")
-            yield from self._curves(dict.fromkeys(self._fitted(), ()), "fitted")
+            yield from self._curves(dict.fromkeys(_indices(self.library, self.fit), ()), "fitted")
             yield from self._products()
             yield from self._slopes()
             yield from self._codes()
@@ -272,23 +297,6 @@ class _Round:
             if term not in seen:
                 seen.add(term)
                 yield _Candidate(found[k], Name(kind, numbers[term]), term, int(size))
-
-    def _fitted(self) -> Iterator[Term]:
-        """Give each response's fitted values; of a block, the sum that is fitted best."""
-        if len(self.basis.numbers) + len(self.basis.labels) < 2:
-            return
-        fit, start = self.fit, 0
-        squares = fit.regression.moments.squares()[len(fit.regression.slopes) :]
-        for response in fit.responses:
-            own = slice(start, start := start + len(self.library[response]))
-            weights = np.zeros((len(squares), own.stop - own.start))
-            weights[own] = np.diag(np.where(squares[own] > 0, squares[own], np.inf) ** -0.5)
-            weights *= math.sqrt(self.mass.sum())
-            if weights.shape[1] > 1:
-                scatter = self.library.moments([fit.fitted(weights)]).scatter
-                weights = weights @ np.linalg.eigh(scatter)[1][:, -1:]
-            if index := self.library.standardised(fit.fitted(weights)):
-                yield index
 
     def _products(self) -> Iterator[_Candidate]:
         """Test each number, or its first curve, times another."""

@@ -52,11 +52,15 @@ class Features(dict[Any, Any]):
         """Give a new array with the blocks of several terms."""
         return np.concatenate([self[term] for term in terms] or [np.empty((0, len(self.rows)))])
 
+    def weighted(self, weight: Term | None) -> Design:
+        """Give the rows' design, with each weight multiplied by a term's value."""
+        return self.design if weight is None else self.design.times(self[weight][0])
+
     def moments(
         self, terms: Sequence[Term], groups: "Groups | None" = None, weight: Term | None = None
     ) -> Moments:
         """Summarise terms within groups. `weight` multiplies each row's own."""
-        design = self.design if weight is None else self.design.times(self[weight][0])
+        design = self.weighted(weight)
         if groups is None:
             return Moments.of(self.stack(terms), design)
         return Moments.of(self.stack(terms), design, self[groups.index], groups.size)
@@ -69,6 +73,10 @@ class Line:
     column: int
     centre: float = 0.0
     unit: float = 1.0
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return (self.column,)
 
     def __call__(self, features: Features) -> np.ndarray:
         values = features.rows.values(self.column) - self.centre
@@ -166,6 +174,16 @@ class Product:
     def __call__(self, features: Features) -> np.ndarray:
         a, b = features[self.first], features[self.second]
         return (a[:, None] * b).reshape(len(a) * len(b), a.shape[1])
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A constant, and the features of some terms."""
+
+    terms: tuple[Term, ...]
+
+    def __call__(self, features: Features) -> np.ndarray:
+        return np.concatenate([np.ones((1, len(features.rows))), features.stack(self.terms)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -272,7 +290,7 @@ def scaled(features: Features, term: Term) -> Term:
 def curves(features: Features, term: Term, depth: int) -> Combination:
     """Give the features of a standardised term beyond its line.
 
-    They are 2^depth - 1 of a natural spline on the `scaled` term, after the scaled values themselves
+    They are 2^depth - 1 of a natural spline on the `scaled` term, after the scaled values
     if they are normal scores. The knots halve the range again and again, so the first few features
     make the coarsest spline. All are uncorrelated with each other and with the line, and have
     variance 1.

@@ -10,7 +10,7 @@ from scipy import stats
 from statsmodels.multivariate.manova import MANOVA
 
 import pdgm
-from pdgm.independence.linear import partial_correlations
+from pdgm.stats.association import partial_correlations
 from tests.independence.tables import figures, mixed, normal
 
 b = normal(60, "xyzw")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pdgm.graphs.orientation import Arc
-from pdgm.independence.regression import has_direction
+from pdgm.independence.regression import is_flag
 from pdgm.learning.dag.sample import Parents, Sample
 from pdgm.learning.dag.scores import FLOOR, Score, entropy, measure
 from pdgm.sources.cells import combine
@@ -19,7 +19,7 @@ from pdgm.sources.source import Source
 def flags(source: Source, categorical: Sequence[int]) -> set[int]:
     """Pick the columns of two levels of which the second is more, as in 0/1 and False/True."""
     pairs = (j for j in categorical if len(source.variable(j).levels) == 2)
-    return {j for j in pairs if has_direction(source, j, 1)}
+    return {j for j in pairs if is_flag(source, j)}
 
 
 def falling(sample: Sample, parents: Parents, flagged: Collection[int]) -> list[Arc]:

@@ -11,13 +11,13 @@ from numpy.polynomial import Chebyshev
 from pdgm.errors import LimitError
 from pdgm.independence.batch import run_tests
 from pdgm.independence.gram import gram
-from pdgm.independence.linear import partial_correlations, t_tests
 from pdgm.independence.tables import table_tests
 from pdgm.learning.dag.sample import Sample, read_sample
 from pdgm.learning.dag.shortlist import shortlist
 from pdgm.learning.dag.skeleton import Answers, Tester
 from pdgm.sources.selection import Selection
 from pdgm.sources.source import Source
+from pdgm.stats.association import partial_correlations, t_tests
 from pdgm.threads import checkpoint, progress
 
 if TYPE_CHECKING:

@@ -12,9 +12,10 @@ from pdgm.graphs import separation
 from pdgm.independence.batch import Tests, run
 from pdgm.independence.contingency import contingency_tests
 from pdgm.independence.gram import Gram, gram, pillai
-from pdgm.independence.outcome import Hypothesis, Outcome, run_jobs
-from pdgm.independence.regression import has_direction, textbook_job
+from pdgm.independence.outcome import Hypothesis, Outcome
+from pdgm.independence.regression import is_flag, textbook_job
 from pdgm.learning.dag.effects import flags
+from pdgm.sources.features import run_jobs
 from pdgm.sources.selection import Selection
 from pdgm.sources.source import Source
 from pdgm.threads import checkpoint
@@ -69,7 +70,7 @@ def discoveries(pvalues: np.ndarray, level: float, hypotheses: float, firm: int 
 
 def sign_notes(source: Source, columns: Iterable[int]) -> list[str]:
     """Say which of two labels counts as the higher, where a method gives their effects a sign."""
-    variables = [source.variable(j) for j in columns if not has_direction(source, j, 1)]
+    variables = [source.variable(j) for j in columns if not is_flag(source, j)]
     higher = [f"{v.label} = {v.levels[1]}" for v in variables if len(v.levels) == 2]
     return [f"Signs take these as the higher of two levels: {listing(higher)}."] * bool(higher)
 

@@ -1,4 +1,4 @@
-"""A batch that shares its second pass gives the answers of single calls."""
+"""A batch gives the answers of single calls."""
 
 from itertools import combinations
 
@@ -9,7 +9,6 @@ import pytest
 from pytest import approx
 
 import pdgm.dask  # noqa: F401
-from pdgm.independence import batch
 from tests.independence.tables import normal
 
 TESTED = "uvwxy"
@@ -42,33 +41,7 @@ def test_a_batch_equals_single_calls(kind, n):
 
 
 def test_long_tables_and_partitions_change_nothing():
-    df = table("unequal", 17_000)
+    df = table("unequal", 27_000)
     parts = dd.from_pandas(df, npartitions=3)
     parts = dd.concat([parts.partitions[0].query("a > 99"), parts])  # an empty one first
     pd.testing.assert_frame_equal(df.gm.ci_tests(BATCH), parts.gm.ci_tests(BATCH), rtol=1e-9)
-
-
-def test_few_tests_of_plain_data_need_a_pass_of_their_own(monkeypatch):
-    own, job = [], batch.robust_job
-    monkeypatch.setattr(batch, "robust_job", lambda *test: own.append(test) or job(*test))
-    table("normal", 1000).gm.ci_tests(BATCH)
-    assert len(own) < len(BATCH) / 4
-
-
-def test_given_columns_that_repeat_or_determine_others():
-    df = table("normal", 200)
-    df = df.assign(c=df.a - 2 * df.b, w=df.a + df.b)
-    with pytest.warns(UserWarning, match="exact function"):
-        together = df.gm.ci_tests(BATCH).dropna()
-    alone = [df.gm.ci_test(*BATCH[i]).pvalue for i in together.index]
-    assert together.pvalue.tolist() == approx(alone)
-
-
-def test_fitted_values_that_are_rounding_noise_give_no_direction():
-    """In a balanced design they are exactly flat, and their noise depends on the order of rows."""
-    df = normal(400, "abxy")
-    given = np.c_[np.ones(400), df.a, df.b]
-    df = df.assign(x=df.x + df.a**2, y=df.y + df.a**2)
-    df[["x", "y"]] -= given @ np.linalg.lstsq(given, df[["x", "y"]])[0]
-    first, second = (rows.gm.ci_tests([("x", "y", ["a", "b"])]) for rows in (df, df[::-1]))
-    pd.testing.assert_frame_equal(first, second, rtol=1e-9)

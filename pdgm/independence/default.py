@@ -1,0 +1,228 @@
+"""The default test where numbers are involved: scale, basis and variance.
+
+x and y are regressed on the given columns (`model`), and their residuals are tested for a
+correlation. The variance is the textbook's, unless the residuals are large in the same rows. The
+p-value is the lesser of that test's and 60 times that of any wider test: for a curve in x, for a
+curve in y, and for an effect that changes with the given columns.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pdgm.independence import model as models
+from pdgm.independence.outcome import Hypothesis, Outcome
+from pdgm.independence.regression import (
+    Comparison,
+    is_pair_of_numbers,
+    is_signed,
+    outcome_of,
+    textbook,
+    textbook_job,
+)
+from pdgm.sources.chunk import Chunk
+from pdgm.sources.features import Job, over_features, textbook_terms, width
+from pdgm.sources.pilot import is_sample, pilot
+from pdgm.sources.source import Source
+from pdgm.stats.association import Association, Products, classical, sandwich, share_test
+from pdgm.stats.basis import Fit, Library
+from pdgm.stats.features import Features, Function, Groups, Product, Stack, Term
+from pdgm.stats.moments import Moments
+from pdgm.stats.regression import regress
+from pdgm.threads import checkpoint
+
+WIDER = math.log(60)  # three such tests add at most a twentieth to the level
+SHOWN = math.log(0.05)  # a wider test that is not significant leaves the textbook's figures alone
+SETTLED = -100  # a log p-value by normal theory, past which no wider test could change a decision
+INFLATED = 3  # over the root of the rows: one and a half standard errors of the inflation
+MAX_WIDER = 60  # features on one side of a wider test
+ROWS_PER_WIDER = 8  # for each of them
+UNEQUAL = "The residuals have unequal variances or heavy tails, and the test allows for that."
+
+
+class Wider(NamedTuple):
+    """A wider test puts more features on one side, which is 0 for x and 1 for y."""
+
+    name: str
+    side: int
+    term: Term
+
+
+class Pilots:
+    """The pilot of a batch of tests. Those that lose no row to a gap share their features."""
+
+    def __init__(self, source: Source, columns: Sequence[int], single: bool = False) -> None:
+        self.source, self.rows = source, pilot(source, columns, complete=single)
+        self.rows.matrix([j for j in columns if not source.variable(j).levels])  # no infinities
+        self.shared, self.is_sample = Library(self.rows), is_sample(source)
+        self.gappy = {j for j in columns if self.rows.gaps(j).any()}
+
+    def library(self, columns: Sequence[int]) -> Library:
+        if self.gappy.isdisjoint(columns):
+            return self.shared
+        rows: Chunk = self.rows.only(columns).complete(columns)
+        if self.is_sample and len(rows) < len(self.rows) / 2:
+            rows = pilot(self.source, columns, complete=True)
+        return Library(rows)
+
+
+def default_job(
+    source: Source, hypothesis: Hypothesis, nominal: Collection[int], pilots: Pilots
+) -> Job[Outcome]:
+    checkpoint()
+    library, tested = pilots.library(hypothesis.columns), hypothesis.x + hypothesis.y
+    if library.n < 3:
+        return (yield from textbook_job(source, hypothesis, nominal))
+    p = sum(map(width, textbook_terms(source, hypothesis.x, nominal)))
+    start = models.lines(source, library, hypothesis, nominal)
+    if not Comparison.split(start.regression, p).is_defined:
+        if pilots.is_sample:
+            return (yield from textbook_job(source, hypothesis, nominal))
+        return textbook(source, hypothesis, nominal, start.regression, start.basis.terms)
+    model = models.choose(library, start, tested)
+    terms, fit = model.terms(source), model.fit
+    wider = _wider(source, hypothesis, library, fit, p)
+    found, compared = _compare(fit, p, wider, _moments(fit, wider, library))
+    if not compared[0].is_defined:
+        return Outcome("f", 0.0, 0, 0.0, math.nan, library.n, informative=False)
+    products = _products(found, compared, library)
+    labels = all(j in nominal for j in tested)
+    robust = labels or bool(_is_inflated(compared[0], products[0]))
+    if pilots.is_sample:
+        tests = _tests(compared, products, robust, labels)
+        wider = [one for one, test in zip(wider, tests[1:]) if test and test.log_pvalue < SHOWN]
+        if not (terms or wider or robust or fit.basis.labels):
+            return (yield from textbook_job(source, hypothesis, nominal))._replace(chosen=True)
+        moments = yield over_features(partial(_moments, fit, wider), hypothesis.columns)
+        found, compared = _compare(fit, p, wider, moments)
+        products = yield over_features(partial(_products, found, compared), hypothesis.columns)
+    test, *others = _tests(compared, products, robust, labels)
+    assert test is not None
+    method = ("pearson" if is_pair_of_numbers(hypothesis, nominal) else "f") + "-robust" * robust
+    n, signed = found.regression.moments.n, is_signed(source, hypothesis, nominal)
+    outcome = outcome_of(method, test, compared[0], n, signed)._replace(terms=terms)
+    for one, other, its in zip(wider, others, compared[1:]):
+        if other and other.log_pvalue + WIDER < min(outcome.log_pvalue, SHOWN):
+            wide = outcome_of(
+                "score", other._replace(log_pvalue=other.log_pvalue + WIDER), its, n, False
+            )
+            if signed and test.log_pvalue < SHOWN:
+                wide = wide._replace(effect=compared[0].cross.item(), signed=True)
+            outcome = wide._replace(terms=(*terms, one.name))
+    return outcome._replace(chosen=True, note=UNEQUAL * robust)
+
+
+def _wider(
+    source: Source, hypothesis: Hypothesis, library: Library, fit: Fit, p: int
+) -> list[Wider]:
+    """List the wider tests that the rows allow. Each is built on a side's residuals."""
+    compared, wider = Comparison.split(fit.regression, p), []
+    if not compared.is_defined or classical(compared.cross, compared.dof).log_pvalue < SETTLED:
+        return []
+    unit = math.sqrt(fit.regression.moments.mass.sum())
+    sides = [fit.residuals(weights * unit) for weights in compared[:2]]
+    names = [", ".join(str(source.labels[j]) for j in side) for side in hypothesis[:2]]
+    first = {0: fit.responses[0], 1: fit.responses[-1]}
+    room = min(MAX_WIDER, compared.dof / ROWS_PER_WIDER)
+    for side, residual in enumerate(sides):
+        if len(hypothesis[side]) > 1 or isinstance(first[side], Groups) or room < 3:
+            continue
+        codes = library.codes(hypothesis[side][0])
+        if codes and _acts_as_groups(library, fit, codes, sides[1 - side], residual):
+            wider.append(Wider(f"{names[side]} as groups", side, codes))
+        else:
+            wider.append(Wider(f"a curve in {names[side]}", side, Function(_powers, residual)))
+    side = min((0, 1), key=lambda side: (compared.cross.shape[side], names[side]))
+    modifiers = _modifiers(library, fit, room / compared.cross.shape[side] - 1)
+    if modifiers:
+        changing = Product(sides[side], Function(_bounded, Stack(modifiers)))
+        wider.append(Wider("an effect that changes with the given columns", side, changing))
+    return wider
+
+
+def _acts_as_groups(library: Library, fit: Fit, codes: Groups, other: Term, own: Term) -> bool:
+    """Whether the other side's means by code differ by more than a curve and chance explain."""
+    if not 4 < codes.size <= 10 * MAX_WIDER:
+        return False
+    terms = [Function(_powers, own), other]
+    pooled, within = (regress(library.moments(terms, groups), 3) for groups in (None, codes))
+    gained, left = pooled.dof - within.dof, within.residual.trace()
+    share = 1 - left / pooled.residual.trace()
+    if gained < 1 or within.dof < 1 or not share > 0:
+        return False
+    test = share_test(share, round(gained), pooled.dof)
+    return test.log_pvalue < SHOWN - WIDER
+
+
+def _powers(residual: np.ndarray) -> np.ndarray:
+    """Give a residual, and the square and cube of a version whose tails are drawn in."""
+    bounded = _bounded(residual)
+    square = bounded * bounded
+    return np.concatenate([residual, square, square * bounded])
+
+
+def _bounded(values: np.ndarray) -> np.ndarray:
+    """Draw in the tails of standardised values, so that none is beyond 2."""
+    return values / np.sqrt(1 + values * values / 4)
+
+
+def _modifiers(library: Library, fit: Fit, room: float) -> tuple[Term, ...]:
+    """Give the given columns' lines and indicators; if those are too many, the narrowest."""
+    terms = sorted([*fit.basis.numbers, *fit.basis.labels], key=width)
+    return tuple(terms[: np.count_nonzero(np.cumsum([*map(width, terms)]) <= room)])
+
+
+def _moments(fit: Fit, wider: Sequence[Wider], features: Features) -> tuple[Moments, dict]:
+    terms = [*fit.basis.terms, *fit.responses, *(one.term for one in wider)]
+    sizes = {k: _Same(len(features[one.term])) for k, one in enumerate(wider)}
+    return features.moments(terms, fit.basis.groups, fit.weight), sizes
+
+
+class _Same(int):
+    """A number that every chunk has alike, and that adding leaves as it is."""
+
+    def __add__(self, other: int) -> "_Same":
+        return self
+
+
+def _compare(
+    fit: Fit, p: int, wider: Sequence[Wider], sums: tuple[Moments, dict]
+) -> tuple[Fit, list[Comparison]]:
+    """Regress x, y and the wider terms on the basis, and set each against the other side."""
+    moments, sizes = sums
+    regression, end = regress(moments, len(fit.regression.slopes)), len(fit.regression.residual)
+    sides = slice(p), slice(p, end)
+    compared = [Comparison.of(regression, *sides)]
+    for k, one in enumerate(wider):
+        own = slice(end, end := end + int(sizes[k]))
+        compared.append(Comparison.of(regression, own, sides[1 - one.side]))
+    responses = (*fit.responses, *(one.term for one in wider))
+    return Fit(fit.basis, responses, fit.weight, regression), compared
+
+
+def _products(fit: Fit, compared: Sequence[Comparison], features: Features) -> list[Products]:
+    design = features.weighted(fit.weight)
+    residuals = fit.residuals(np.eye(len(fit.regression.residual)))(features)
+    return [
+        Products.of(one.first.T @ residuals, one.second.T @ residuals, design) for one in compared
+    ]
+
+
+def _is_inflated(compared: Comparison, products: Products) -> bool:
+    return products.excess(compared.cross) > 1 + INFLATED / math.sqrt(products.n) or (
+        products.dof < 0.8 * compared.cross.size
+    )
+
+
+def _tests(
+    compared: Sequence[Comparison], products: Sequence[Products], robust: bool, labels: bool
+) -> list[Association | None]:
+    """Give the main test and the wider ones, which always have the sandwich."""
+    tests = [
+        sandwich(one.cross, one.dof, its, labels) if one.is_defined else None
+        for one, its in zip(compared, products)
+    ]
+    return tests if robust else [classical(compared[0].cross, compared[0].dof), *tests[1:]]
