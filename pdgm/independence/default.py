@@ -206,6 +206,10 @@ def _compare(
 def _products(fit: Fit, compared: Sequence[Comparison], features: Features) -> list[Products]:
     design = features.weighted(fit.weight)
     residuals = fit.residuals(np.eye(len(fit.regression.residual)))(features)
+    # A row that pulls the fit to itself hides its variance. The degrees of freedom allow for the
+    # mean leverage, and this for the rest, as MacKinnon and White's HC2 does.
+    spare = fit.regression.dof / fit.regression.moments.n
+    residuals *= (spare / np.maximum(1 - fit.leverage(features), 1e-3)) ** 0.25
     return [
         Products.of(one.first.T @ residuals, one.second.T @ residuals, design) for one in compared
     ]

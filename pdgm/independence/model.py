@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from pdgm.stats.features import Function, Groups, Stack, Term
 from pdgm.stats.logit import fit_logit, log_probabilities
 
 MAX_LEVELS = 5  # of a label that gets a logit. More are each too rare to turn steeply
-LOGIT_SD = 10  # of the prior on a slope, which only keeps it finite
+LOGIT_SD = 2.5  # of the prior on a slope, which keeps it finite (Gelman and others 2008)
 LEAST_SPREAD = 0.3  # of the mean, so that no row outweighs a typical one more than elevenfold
 
 
@@ -62,7 +63,7 @@ def choose(library: Library, start: Fit, tested: Sequence[int]) -> Model:
     """Choose the basis; then, if the residuals ask for it, another scale and weights."""
     numbers = [k for k, term in enumerate(start.responses) if not isinstance(term, Groups)]
     if not numbers:  # a probability is never a line in a number
-        return Model(extend(library(library, start)), ())
+        return Model(extend(library, _with_logits(library, start)), ())
     fit = extend(library, start)
     misshapen = features.is_misshapen(library[residuals(fit, numbers)], library.design)
     scored = [k for k, wrong in zip(numbers, misshapen) if wrong]

@@ -154,6 +154,18 @@ class Fit(NamedTuple):
         terms = (*self.basis.terms, *self.responses)
         return Combination(terms, both, -(fit.intercepts @ weights).T, self.basis.groups)
 
+    def leverage(self, table: Features) -> np.ndarray:
+        """Give each row's weight in its own fitted value."""
+        fit, groups = self.regression, self.basis.groups
+        offsets = -(fit.moments.mean[:, : len(fit.root)] @ fit.root).T
+        white = Combination(self.basis.terms, fit.root.T, offsets, groups)(table)
+        mass = fit.moments.mass if groups is None else fit.moments.mass.take(table[groups.index])
+        leverage, weights = (
+            (white * white).sum(axis=0) + 1 / mass,
+            table.weighted(self.weight).weights,
+        )
+        return leverage if weights is None else leverage * weights
+
     def fitted(self, weights: np.ndarray) -> Combination:
         """Give the term for sums of the fitted values, with `weights` as (responses, sums)."""
         fit, basis = self.regression, self.basis

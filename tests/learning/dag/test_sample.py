@@ -39,9 +39,9 @@ def test_a_streamed_table_gives_the_same_dag_in_few_passes(draw, gaps, passes):
     df, _ = draw(12, 3, 1500, 0)
     df = df.mask(np.random.default_rng(0).random(df.shape) < gaps)
     whole, streamed = FrameSource(df), Streamed(df)
-    selection, before = streamed.select(), streamed.passes
+    selection, before = select(streamed), streamed.passes
     found = best_parents(streamed, selection, restarts=5)
-    assert found == best_parents(whole, whole.select(), restarts=5)
+    assert found == best_parents(whole, select(whole), restarts=5)
     assert streamed.passes - before <= passes
 
 
@@ -49,7 +49,7 @@ def test_a_summary_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(sample, "MAX_GATHERED", 100)
     streamed = Streamed(random_dags.categorical(8, 2, 500, 0)[0])
     with pytest.raises(LimitError, match="method='pc'"):
-        best_parents(streamed, streamed.select())
+        best_parents(streamed, select(streamed))
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_summary_past_the_limit_is_refused(monkeypatch):
 def test_pc_on_a_streamed_table_takes_a_few_passes_for_each_size(monkeypatch, draw, limit, passes):
     df, _ = draw(12, 3, 1500, 0)
     expected, streamed = df.gm.learn_dag(method="pc"), Streamed(df)
-    streamed.select()
+    select(streamed)
     reading = streamed.passes
     monkeypatch.setattr(sample, "MAX_GATHERED", limit)
     found = learn_dag(streamed, None, **df.gm.learn_dag.__kwdefaults__ | {"method": "pc"})
