@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pdgm.accessor.base import Methods
 
 if TYPE_CHECKING:
+    from pdgm.questions.effect_result import Effect
     from pdgm.questions.explain import Explanation
 
 
@@ -24,3 +25,59 @@ class QuestionMethods(Methods):
         from pdgm.questions.explain import explain
 
         return explain(self._source(), x, y, columns)
+
+    def effect(
+        self,
+        cause: Hashable,
+        on: Any,
+        *,
+        adjust: Any,
+        between: Any = None,
+        by: Hashable = None,
+        through: Any = None,
+    ) -> Effect:
+        """Estimate how much the outcome would change, on average, if the cause were changed.
+
+        Parameters
+        ----------
+        cause
+            A column. Its levels are each compared with the first, and a number's effect is its
+            average slope.
+        on
+            The outcome: a column, or an event such as `{"grade": "A"}` or `"price > 100"`. For
+            labels the effect is on their probability, and with two, on that of the second.
+        adjust
+            The columns that may cause both, or `[]` for a randomised trial. From a graph, the most
+            efficient valid set is taken, or the range over the sets that its open edges allow.
+        between
+            Two values of the cause: the effect is that of going from the first to the second.
+        by
+            A column that the cause does not affect. The table then has the effect at each of its
+            levels, or in each quarter of a number.
+        through
+            One or more mediators. The effect is split into a natural direct and a mediated part.
+
+        Returns
+        -------
+        Effect
+            An `Estimate` with the raw difference, a robustness value, `table`, `plot()` and
+            `methods()`.
+
+        Notes
+        -----
+        The estimate is the mean of μ(b, x) - μ(a, x) over the rows, where μ is a regression with
+        the splines and products that the rows call for. For a cause with levels it is weighted by
+        1 / P(level | x), so that it is right if either model is (Robins et al. 2007). For a number
+        it holds the terms that the cause needs as well (Belloni et al. 2014).
+
+        Examples
+        --------
+        >>> import pdgm
+        >>> crop = pdgm.datasets.crop()
+        >>> found = crop.sample(5000, rng=1).gm.effect("V", "C", adjust=crop.dag)
+        >>> round(found.value, 1), round(crop.effect("V", "C").value, 1)
+        (0.5, 0.5)
+        """
+        from pdgm.questions.effect import effect
+
+        return effect(self._source(), cause, on, adjust, between, by, through)

@@ -1,0 +1,290 @@
+"""Averages of a regression's predictions, with their joint variance.
+
+Each answer here is θ = c'β: the coefficients β of a weighted regression, times a mean c over the
+rows, such as that of the regressors with the cause set high, less with it set low. A row's
+influence on θ is its share of that mean, plus a w e / √(1 - h), where a = c'(X'WX)⁻¹x, w is its
+weight, e its residual and h its leverage. The variance is the sandwich of the influences.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from scipy import special
+
+from pdgm.errors import PdgmValueError
+from pdgm.questions.table import Held, Ones, Table, columns_of, mass_of
+from pdgm.stats.basis import Basis
+from pdgm.stats.features import Features, Term
+from pdgm.stats.regression import Regression, regress, whitener
+from pdgm.stats.tails import f_logsf
+from pdgm.stats.variance import Sandwich
+
+EVERYONE = Ones()
+
+
+class Piece(NamedTuple):
+    """A multiple of the predictions from some features; `shares` picks among the terms."""
+
+    factor: float
+    features: Features
+    shares: Mapping[Term, float]
+
+
+class Average(Protocol):
+    """A sum of pieces, averaged over each of the groups of rows that `among` weights."""
+
+    @property
+    def among(self) -> Term: ...
+    def pieces(self, features: Features, terms: Sequence[Term]) -> Iterator[Piece]: ...
+
+
+@dataclass(frozen=True)
+class Shift:
+    """The change in the prediction as a column goes from `low` to `high`.
+
+    For a `slope` the two are added to each row's own value, and the change is per unit.
+    """
+
+    column: int
+    low: float
+    high: float
+    among: Term = EVERYONE
+    slope: bool = False
+
+    def pieces(self, features: Features, terms: Sequence[Term]) -> Iterator[Piece]:
+        shares = {term: 1.0 for term in terms if self.column in columns_of(term)}
+        own = features.rows.values(self.column) if self.slope else 0
+        step = self.high - self.low if self.slope else 1
+        for sign, value in ((-1, self.low), (1, self.high)):
+            yield Piece(sign / step, Held(features, self.column, own + value), shares)
+
+
+class Plan(NamedTuple):
+    """A regression, and what to take from it: averages, and then some terms' coefficients."""
+
+    basis: Basis
+    response: Term
+    averages: Sequence[Average]
+    weight: Term = EVERYONE
+    coefficients: Sequence[Term] = ()
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Estimates with their covariance, in the order of plan, average, group and response."""
+
+    value: np.ndarray
+    cov: np.ndarray
+    dof: np.ndarray
+    reach: np.ndarray  # the bias from a confounder with Cohen's f of 1 on both sides
+
+    @property
+    def se(self) -> np.ndarray:
+        return np.sqrt(self.cov.diagonal().clip(0))
+
+    def __getitem__(self, places: Any) -> "Answers":
+        k = np.arange(len(self.value))[places].ravel()
+        return Answers(self.value[k], self.cov[np.ix_(k, k)], self.dof[k], self.reach[k])
+
+    def combined(self, weights: np.ndarray) -> "Answers":
+        """Give weighted sums, a row of `weights` for each."""
+        dof = np.where(weights != 0, self.dof, self.dof.max(initial=1)).min(axis=1)
+        cov = weights @ self.cov @ weights.T
+        return Answers(weights @ self.value, cov, dof, np.abs(weights) @ self.reach)
+
+    def given_zero(self, count: int) -> "Answers":
+        """Use the last few as control variates: their expectation is 0."""
+        k = len(self.value) - count
+        root = whitener(self.cov[k:, k:]) if count else np.empty((0, 0))
+        shared, kept = self.cov[:k, k:] @ root, self[:k]
+        value = kept.value - shared @ (root.T @ self.value[k:])
+        return replace(kept, value=value, cov=kept.cov - shared @ shared.T)
+
+    def log_pvalue(self) -> float:
+        """Test that all are 0, by Hotelling's form of Wald's test."""
+        exact = self.se <= 1e-12 * np.abs(self.value)
+        if (exact & (self.value != 0)).any():
+            return -np.inf
+        root = whitener(self.cov) if len(self.value) else np.empty((0, 0))
+        if not (q := root.shape[1]):
+            return 0.0
+        dof = max(float(np.median(self.dof)), q)
+        statistic = np.sum((root.T @ self.value) ** 2) * (dof - q + 1) / (dof * q)
+        return float(f_logsf(statistic, q, dof - q + 1))
+
+    def columns(self, name: str) -> dict[str, np.ndarray]:
+        """Give a table's columns, with the ends of 95% intervals."""
+        half = special.stdtrit(self.dof, 0.975) * self.se
+        t = np.abs(self.value) / np.maximum(self.se, 1e-150)
+        ends = {"low": self.value - half, "high": self.value + half}
+        return {name: self.value, "se": self.se, **ends, "pvalue": 2 * special.stdtr(self.dof, -t)}
+
+
+def estimate(
+    table: Table,
+    plans: Sequence[Plan],
+    controls: Sequence[Term] = (),
+    pilot: Features | None = None,
+) -> Answers:
+    """Fit the plans on all rows, in two passes. The totals of the `controls` come last.
+
+    Given the `pilot` of a long table, the averages run over its rows alone, and their variance
+    allows for that.
+    """
+    rough = pilot is not None
+    sums = table.sum(partial(_sums, plans, not rough))
+    if pilot is not None:
+        sums = [(own[0], _gradients(plan, pilot), *own[2:]) for plan, own in zip(plans, sums)]
+    fits = [_solve(plan, *own) for plan, own in zip(plans, sums)]
+    sandwich, spread, squares = table.sum(partial(_influences, fits, controls, rough))
+    value, cov = np.concatenate([fit.value.ravel() for fit in fits]), sandwich.cov
+    if sandwich.dof < 1:
+        raise PdgmValueError("All these rows are one cluster. Pass cluster=False, or add rows.")
+    dof = np.full(len(cov), sandwich.dof)
+    if pilot is not None:
+        shares = np.concatenate([_shares(fit, pilot) for fit in fits])
+        cov[: len(value), : len(value)] += Sandwich.of(shares, pilot.design).cov
+    else:  # Satterthwaite's: few rows, or few clusters, may carry most of an estimate
+        even = spread.total**2 / (sandwich.dof + 1) + 1e-300
+        dof[: len(value)] = ((sandwich.dof + 1) / (1 + spread.cov.diagonal() / even) - 1).clip(1)
+    reach = np.concatenate([np.sqrt(np.outer(*pair)).ravel() for pair in squares])
+    zeros = np.zeros(len(cov) - len(value))
+    return Answers(
+        np.append(value, sandwich.total[len(value) :]), cov, dof, np.append(reach, zeros)
+    )
+
+
+class _Solved(NamedTuple):
+    plan: Plan
+    regression: Regression
+    slopes: dict[Term, np.ndarray]  # (features, responses); for the groups, their intercepts
+    masses: list[np.ndarray]  # of each average's groups of rows
+    value: np.ndarray  # (estimates, responses)
+    inner: np.ndarray  # (estimates, regressors): a, less its part by group
+    by_group: np.ndarray  # (estimates, groups)
+
+
+def _terms(basis: Basis) -> list[Term]:
+    return [*basis.terms, *filter(None, [basis.groups])]
+
+
+def _sums(plans: Sequence[Plan], averaged: bool, features: Features) -> list[tuple]:
+    return [
+        (
+            features.moments([*plan.basis.terms, plan.response], plan.basis.groups, plan.weight),
+            _gradients(plan, features) if averaged else [],
+            _Sizes(len(features[term]) for term in plan.basis.terms),
+        )
+        for plan in plans
+    ]
+
+
+class _Sizes(tuple):
+    """Each term's number of features, which is the same in every chunk."""
+
+    __slots__ = ()
+
+    def __add__(self, other: Any) -> "_Sizes":  # type: ignore[override]
+        return self
+
+
+def _gradients(plan: Plan, features: Features) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Give each average's mass, and its sums of the regressors and then of the groups."""
+    basis, found = plan.basis, []
+    sizes = [len(features[term]) for term in basis.terms] + [
+        basis.groups.size if basis.groups else 1
+    ]
+    starts = dict(zip(_terms(basis), np.cumsum([0, *sizes]).tolist()))
+    for average in plan.averages:
+        mass = features[average.among] * mass_of(features)
+        sums = np.zeros((len(mass), sum(sizes)))
+        for factor, held, shares in average.pieces(features, _terms(basis)):
+            for term, share in shares.items():
+                if basis.groups and term is basis.groups:
+                    own = np.array(
+                        [np.bincount(held[basis.groups.index], m, sizes[-1]) for m in mass]
+                    )
+                else:
+                    own = mass @ held[term].T
+                sums[:, starts[term] : starts[term] + own.shape[1]] += factor * share * own
+        found.append((mass.sum(axis=1), sums))
+    return found
+
+
+def _solve(plan: Plan, moments: Any, gradients: list[Any], sizes: Sequence[int]) -> _Solved:
+    k, ends = sum(sizes), np.cumsum(sizes, dtype=int)
+    fit = regress(moments, k)
+    if fit.dof < 1:
+        raise PdgmValueError(
+            f"{moments.n:,.0f} rows are too few for {moments.n - fit.dof:,.0f} terms. Name fewer "
+            "columns, or merge rare levels."
+        )
+    masses = [np.maximum(mass, 1e-300) for mass, _ in gradients]
+    places = dict(zip(plan.basis.terms, np.split(np.arange(k), ends[:-1])))
+    rows = [sums / mass[:, None] for mass, (_, sums) in zip(masses, gradients)]
+    rows += [
+        places[term][:, None] == np.arange(k + len(moments.mass)) for term in plan.coefficients
+    ]
+    c, by_group = np.split(np.concatenate(rows).astype(float), [k], axis=1)
+    # A group without rows in the regression has the mean intercept.
+    empty = moments.mass <= 0
+    by_group += by_group[:, empty].sum(axis=1, keepdims=True) * moments.mass / moments.mass.sum()
+    by_group[:, empty] = 0
+    intercepts = fit.intercepts - moments.mass @ fit.intercepts / moments.mass.sum()
+    intercepts[empty] = 0
+    slopes = {term: fit.slopes[own] for term, own in places.items()}
+    slopes |= {plan.basis.groups: intercepts} if plan.basis.groups else {}
+    by_group -= by_group.sum(axis=1, keepdims=True) * moments.mass / moments.mass.sum()
+    inner = (c - by_group @ moments.mean[:, :k]) @ fit.root @ fit.root.T
+    value = c @ fit.slopes + by_group @ intercepts
+    return _Solved(
+        plan, fit, slopes, masses, value, inner, by_group / np.maximum(moments.mass, 1e-300)
+    )
+
+
+def _shares(fit: _Solved, features: Features) -> np.ndarray:
+    """Give each row's influence through the mean c, as (estimates times responses, rows)."""
+    plan, groups, start = fit.plan, fit.plan.basis.groups, 0
+    found = np.zeros((*fit.value.shape, len(features.rows)))
+    for average, mass in zip(plan.averages, fit.masses):
+        predicted = np.zeros(found.shape[1:])
+        for factor, held, shares in average.pieces(features, _terms(plan.basis)):
+            for term, share in shares.items():
+                slopes = (factor * share * fit.slopes[term]).T
+                grouped = groups and term is groups
+                predicted += slopes[:, held[groups.index]] if grouped else slopes @ held[term]
+        own = slice(start, start := start + len(mass))
+        weights = features[average.among] / mass[:, None]
+        found[own] = (predicted - fit.value[own, :, None]) * weights[:, None]
+    return found.reshape(fit.value.size, -1)
+
+
+def _influences(
+    fits: Sequence[_Solved], controls: Sequence[Term], rough: bool, features: Features
+) -> tuple[Sandwich, Sandwich, list[tuple[np.ndarray, np.ndarray]]]:
+    design, mass = features.design, mass_of(features)
+    weights = 1.0 if design.weights is None else design.weights
+    scores, spreads, squares = [], [], []
+    for fit in fits:
+        plan, regression = fit.plan, fit.regression
+        moments, k, groups = regression.moments, len(regression.slopes), plan.basis.groups
+        group = features[groups.index] if groups else np.zeros(1, np.intp)
+        centred = features.stack([*plan.basis.terms, plan.response])
+        centred -= moments.mean.T.take(group, axis=1)
+        w, x = features[plan.weight][0], centred[:k]
+        residuals = (centred[k:] - regression.slopes.T @ x) * (w > 0)
+        a = (fit.inner @ x + fit.by_group.take(group, axis=1)) * w
+        squares.append((a * a @ mass, residuals * residuals @ mass))
+        if not rough:
+            inverse = ((regression.root.T @ x) ** 2).sum(axis=0) + 1 / moments.mass[group].clip(
+                1e-300
+            )
+            residuals /= np.sqrt(np.maximum(1 - inverse * w * weights, 1e-6))
+            spreads.append(np.repeat(a * a * weights, len(residuals), axis=0))
+        own = (a[:, None] * residuals).reshape(fit.value.size, -1)
+        scores.append(own if rough else own + _shares(fit, features))
+    sandwich = Sandwich.of(np.concatenate([*scores, features.stack(controls)]), design)
+    return sandwich, Sandwich.of(np.concatenate(spreads or [mass[None]]), design), squares

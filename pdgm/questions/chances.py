@@ -1,0 +1,86 @@
+"""Propensity scores: each row's chance of each level, the weights they give, and the overlap."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pdgm.errors import LimitError
+from pdgm.questions.table import MAX_FEATURES, Ones, Pilot
+from pdgm.stats.basis import Basis
+from pdgm.stats.features import Features, Groups, Term
+from pdgm.stats.logit import fit_logit, log_probabilities
+
+RIDGE = 2.5**-2  # a prior sd of 2.5 on the log odds, which only matters where levels separate
+RAREST = 0.02  # a row whose chance of a level is under this share of the usual has no peers there
+
+
+@dataclass(frozen=True, eq=False)
+class Chances:
+    """A multinomial logit. Its block holds each level's probability."""
+
+    terms: tuple[Term, ...]
+    coefficients: np.ndarray
+
+    @classmethod
+    def fit(cls, library: Pilot, basis: Basis, codes: np.ndarray, levels: int) -> "Chances":
+        """Fit on a basis, without curves in fitted values: the link bends already."""
+        curves = [curve for term, (curve, _) in basis.curved.items() if term in basis.numbers]
+        labels = [_Levels(label) for label in basis.labels]
+        terms = (Ones(), *basis.numbers, *labels, *curves, *basis.slopes)
+        if (size := sum(label.size for label in basis.labels) * (levels - 1)) > 2 * MAX_FEATURES:
+            raise LimitError(
+                f"The propensity score would have {size:,} terms, and the limit is "
+                f"{2 * MAX_FEATURES:,}. Merge rare levels, or adjust for fewer columns."
+            )
+        features = library.stack(terms)
+        ridge = np.append(1e-6, np.full(len(features) - 1, RIDGE))
+        mass = library.mass * library.n / library.mass.sum()
+        return cls(terms, fit_logit(features, codes, levels, ridge, mass).coefficients)
+
+    def __call__(self, features: Features) -> np.ndarray:
+        return np.exp(log_probabilities(self.coefficients, features.stack(self.terms)))
+
+
+@dataclass(frozen=True)
+class _Levels:
+    """An indicator for every level, so that the prior favours none."""
+
+    groups: Groups
+
+    def __call__(self, features: Features) -> np.ndarray:
+        return (features[self.groups.index] == np.arange(self.groups.size)[:, None]).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class Overlap:
+    """Whether a row has a fair chance of each of the levels compared, whose `shares` are given."""
+
+    chances: Chances
+    shares: np.ndarray
+
+    def __call__(self, features: Features) -> np.ndarray:
+        chances = features[self.chances][: len(self.shares)]
+        return (chances >= RAREST * self.shares[:, None]).all(axis=0, keepdims=True).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """Each row's stabilised weight: its level's share over its chance of that level.
+
+    With the chances given the mediators as well, every level is weighted to have the mediators
+    of the first.
+    """
+
+    arms: Groups
+    shares: np.ndarray
+    chances: Chances
+    mediated: Chances | None = None
+
+    def __call__(self, features: Features) -> np.ndarray:
+        chances = features[self.chances]
+        if self.mediated is not None:
+            later = features[self.mediated]
+            chances = chances[0] * later / later[0].clip(1e-300)
+        arm = features[self.arms.index]
+        share, own = self.shares[arm], chances[arm, np.arange(len(arm))]
+        return (share / np.maximum(own, RAREST * share))[None]

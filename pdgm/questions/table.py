@@ -1,0 +1,272 @@
+"""The rows behind a question: gaps filled, a column held at a value, and the pilot's regressors."""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, is_dataclass, replace
+from functools import cached_property, lru_cache, partial, reduce
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pdgm.errors import LimitError, PdgmValueError
+from pdgm.reading.schema import Kind
+from pdgm.sources.chunk import Chunk, add
+from pdgm.sources.pilot import pilot
+from pdgm.sources.source import Source
+from pdgm.stats.basis import Basis, Library
+from pdgm.stats.features import Combination, Features, Groups, Term
+from pdgm.stats.variance import Design
+
+T = TypeVar("T")
+
+SLICE = 2**14  # rows whose features are held at once
+MAX_FEATURES = 1000  # beside the label with the most levels, which costs nothing
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A chunk whose gaps are filled: with a number, or with a level's code.
+
+    `held` replaces columns by one value, or by one for each row. A held NaN is a gap.
+    """
+
+    chunk: Chunk
+    fills: Mapping[int, float]
+    held: Mapping[int, Any]
+
+    def __len__(self) -> int:
+        return len(self.chunk)
+
+    @property
+    def design(self) -> Design:
+        return self.chunk.design
+
+    def gaps(self, j: int) -> np.ndarray:
+        return np.isnan(self._values(j))
+
+    def values(self, j: int) -> np.ndarray:
+        values = self._values(j)
+        return np.where(np.isnan(values), self.fills[j], values) if j in self.fills else values
+
+    def codes(self, j: int) -> np.ndarray:
+        if j in self.held:  # only labels are asked for codes, and their scores rise
+            scores = np.array(self.chunk.variables[j].scores)
+            codes = np.where(self.gaps(j), -1, np.abs(self.held[j] - scores).argmin())
+        else:
+            codes = self.chunk.codes(j).astype(np.intp)
+        return np.where(codes < 0, int(self.fills.get(j, 0)), codes)
+
+    def _values(self, j: int) -> np.ndarray:
+        if j in self.held:
+            return np.broadcast_to(np.asarray(self.held[j], float), len(self))
+        return self.chunk.values(j)
+
+
+class Held(Features):
+    """Some rows' features with one column changed. Terms without it are not computed again."""
+
+    def __init__(self, actual: Any, column: int, value: Any) -> None:
+        super().__init__(replace(actual.rows, held={**actual.rows.held, column: value}))
+        self.actual, self.column = actual, column
+
+    def __missing__(self, term: Term) -> Any:
+        return super().__missing__(term) if self.column in columns_of(term) else self.actual[term]
+
+
+@lru_cache(4096)
+def columns_of(term: Any) -> frozenset[int]:
+    """Give the columns that a term is made of."""
+    if hasattr(term, "column") or hasattr(term, "columns"):
+        return frozenset(getattr(term, "columns", None) or [term.column])
+    if type(term) is tuple:
+        return frozenset().union(*map(columns_of, term))
+    parts = vars(term).values() if is_dataclass(term) else ()
+    return (
+        columns_of(tuple(p for p in parts if is_dataclass(p) or type(p) is tuple))
+        if parts
+        else frozenset()
+    )
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Whether a column has no value."""
+
+    column: int
+
+    def __call__(self, features: Any) -> np.ndarray:
+        return features.rows.gaps(self.column)[None].astype(float)
+
+
+@dataclass(frozen=True)
+class Equals:
+    """For each of some values, whether a column has it."""
+
+    column: int
+    values: tuple[float, ...]
+
+    def __call__(self, features: Features) -> np.ndarray:
+        return (features.rows.values(self.column) == np.array(self.values)[:, None]).astype(float)
+
+
+@dataclass(frozen=True)
+class Ones:
+    """A constant."""
+
+    def __call__(self, features: Features) -> np.ndarray:
+        return np.ones((1, len(features.rows)))
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some of another term's features."""
+
+    of: Term
+    places: tuple[int, ...]
+
+    def __call__(self, features: Features) -> np.ndarray:
+        return features[self.of][list(self.places)]
+
+
+@dataclass(frozen=True, eq=False)
+class Merged(Groups):
+    """One label's levels, put together: `to` gives each level's group."""
+
+    to: tuple[int, ...]
+
+    @property
+    def index(self) -> "_Group":  # type: ignore[override]
+        return _Group(self.columns[0], self.to)
+
+
+@dataclass(frozen=True)
+class _Group:
+    column: int
+    to: tuple[int, ...]
+
+    def __call__(self, features: Features) -> np.ndarray:
+        return np.take(self.to, features.rows.codes(self.column))
+
+
+class Pilot(Library):
+    """The pilot's features. A `measured` column's whole numbers never become groups."""
+
+    def __init__(self, rows: Rows, measured: Collection[int], additive: bool = False) -> None:
+        super().__init__(rows)
+        self.measured, self.additive = measured, additive
+
+    def codes(self, column: int) -> Groups | None:
+        return None if column in self.measured else super().codes(column)
+
+    def standardised(self, term: Term) -> Term | None:
+        """An additive model takes no curve in its fitted values, which belongs to no column."""
+        fitted = isinstance(term, Combination)
+        return None if fitted and self.additive else super().standardised(term)
+
+    @cached_property
+    def mass(self) -> np.ndarray:
+        return mass_of(self)
+
+    def quantiles(self, column: int, shares: Any) -> np.ndarray:
+        """Give values that the column has, at these shares of its rows."""
+        known = ~self.rows.gaps(column)  # type: ignore[attr-defined]
+        values, mass = self.rows.values(column)[known], self.mass[known]
+        return np.quantile(
+            values, np.add(shares, 1e-9).clip(max=1), weights=mass, method="inverted_cdf"
+        )
+
+
+class Table:
+    """The rows of a source that have a value in each `needed` column, and their pilot.
+
+    `only` narrows them further, to those with certain values in one column.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        needed: Sequence[int],
+        others: Sequence[int],
+        only: Equals | None = None,
+    ) -> None:
+        if not source.has_rows:
+            raise PdgmValueError("This question needs the rows, and a covariance matrix has none.")
+        self.source, self.needed = source, tuple(dict.fromkeys(needed))
+        self.columns = list(dict.fromkeys([*needed, *others]))
+        source.describe(self.columns)
+        self.variables = {j: source.variable(j) for j in self.columns}
+        self.keep = partial(_kept, self.needed, only)
+        self.sample = self.keep(pilot(source, self.columns))
+        self.sample.matrix([j for j in self.columns if not self.variables[j].levels])  # no inf
+        if self.sample.n < 4:
+            raise PdgmValueError(
+                f"Too few rows have values in {source.listing(self.needed)}. This needs at least 4."
+            )
+        self.fills = {j: self._fill(j) for j in self.columns if j not in self.needed}
+
+    def is_label(self, j: int) -> bool:
+        """Say whether a column enters as groups. Two levels are a number, so they can interact."""
+        return self.variables[j].kind is Kind.CATEGORICAL and len(self.variables[j].levels) > 2
+
+    def _fill(self, j: int) -> float:
+        """A label's gaps are one more level; a number's are its mean, beside an indicator."""
+        gaps, sample = self.sample.gaps(j), self.sample
+        if self.is_label(j):
+            return len(self.variables[j].levels)
+        counts = None if sample.design.counts is None else sample.design.counts[~gaps]
+        return 0.0 if gaps.all() else float(np.average(sample.values(j)[~gaps], weights=counts))
+
+    def pilot(
+        self, complete: Iterable[int] = (), measured: Collection[int] = (), additive: bool = False
+    ) -> Pilot:
+        """Give the features of the pilot's rows that are `complete` in some columns."""
+        few = [j for j, variable in self.variables.items() if variable.levels]
+        rows = Rows(self.sample.complete(complete), self.fills, {})
+        return Pilot(rows, {*measured, *few}, additive)
+
+    def basis(self, library: Any, columns: Iterable[int]) -> Basis:
+        """Start a regression: a line in each number, its gaps, and each label's levels."""
+        numbers: dict[Term, tuple[int, ...]] = {}
+        labels, gaps = [], []
+        for j in sorted(columns, key=lambda j: repr(self.variables[j].label)):
+            if self.is_label(j):
+                labels.append(Groups.of(j, len(self.variables[j].levels) + (j in self.fills)))
+                continue
+            numbers[library.line(j)] = (j,)
+            gaps += [Gap(j)] * bool(library.rows.gaps(j).any())
+        size = len(numbers) + len(gaps) + sum(sorted(label.size - 2 for label in labels)[:-1])
+        if size > MAX_FEATURES:
+            raise LimitError(
+                f"These columns make {size:,} terms, and the limit is {MAX_FEATURES:,}. Name fewer "
+                "columns, or merge rare levels."
+            )
+        return Basis(numbers, tuple(labels), slopes=tuple(gaps))
+
+    def sum(self, function: Callable[[Features], T]) -> T:
+        """Add up a function of the features over all the rows, in one pass."""
+        return self.source.sum(partial(_sliced, function, self.keep, self.fills), self.columns)
+
+    def notes(self, n: float) -> list[str]:
+        """Say how the columns were read, and how many rows lack a needed value."""
+        notes = list(self.source.notes(self.columns))
+        if (lost := round(self.source.n - n)) > 0 and self.keep.args[1] is None:
+            notes.append(f"Rows left out for gaps in {self.source.listing(self.needed)}: {lost:,}.")
+        return notes
+
+
+def mass_of(features: Features) -> np.ndarray:
+    """Give what each row counts for in a mean."""
+    mass = features.design.mass
+    return np.ones(len(features.rows)) if mass is None else mass
+
+
+def _kept(needed: Sequence[int], only: Equals | None, chunk: Chunk) -> Chunk:
+    chunk = chunk.complete(needed)
+    return chunk if only is None else chunk.take(np.isin(chunk.values(only.column), only.values))
+
+
+def _sliced(function: Callable[[Features], T], keep: Any, fills: Any, chunk: Chunk) -> T:
+    chunk = keep(chunk)
+    step = math.ceil(len(chunk) / math.ceil(len(chunk) / SLICE)) if len(chunk) else 1
+    parts = (chunk.take(slice(at, at + step)) for at in range(0, max(len(chunk), 1), step))
+    return reduce(add, (function(Features(Rows(part, fills, {}))) for part in parts))
