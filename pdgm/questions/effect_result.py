@@ -165,9 +165,9 @@ class Effect(Estimate):
             text += f" A Wald test compared the effects in the segments of {words.by}."
         if words.through:
             text += (
-                f" The natural direct effect also adjusts for {_names(words.through, 999)}, and the "
-                "mediated effect is the rest. This assumes that nothing else causes both these and "
-                "the outcome."
+                f" The natural direct effect also adjusts for {_names(words.through, 999)}, and "
+                "the mediated effect is the rest. This assumes that nothing else causes both these "
+                "and the outcome."
             )
         if self.adjusted and not math.isnan(self.robustness):
             references.append(CINELLI)
