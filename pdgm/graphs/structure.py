@@ -142,7 +142,8 @@ class Structure:
         parts = self._written()
         roles = [getattr(parts, role) for role in ROLES]
         lines = [list(map(frozenset, edges)) for edges in (parts.undirected, parts.bidirected)]
-        return tuple(map(frozenset, [parts.nodes, parts.directed, parts.partial, *lines, *roles]))
+        sets: list[Any] = [parts.nodes, parts.directed, parts.partial, *lines, *roles]
+        return tuple(map(frozenset, sets))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, type(self)) and self._key == other._key
