@@ -168,7 +168,7 @@ def write(network: Any, rename: bool) -> str:
             f"Some programs, such as bnlearn or pyAgrum, cannot read {listing(odd)} in BIF. "
             "Pass rename=True, or save as .xmlbif."
         )
-    tables = _without_constant_parents(tables, rename)
+    tables = _with_two_levels(tables, rename)
     lines = ["network unknown {", "}"]
     for name, table in tables.items():
         levels = ", ".join(map(str, table.levels))
@@ -187,24 +187,26 @@ def write(network: Any, rename: bool) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _without_constant_parents(tables: dict[str, Table], allowed: bool) -> dict[str, Table]:
-    """Drop the arrows from nodes of one level, which change no probability and stop bnlearn."""
-    constant = {p: None for t in tables.values() for p in t.parents if len(tables[p].levels) == 1}
-    if not (constant and allowed):
-        if constant:
-            warn(
-                f"bnlearn cannot read a parent of one level, such as {listing(constant)}. "
-                "Pass rename=True to leave out its arrows, which change no probability."
-            )
-        return tables
-    return {
-        name: Table(
-            table.levels,
-            table.probabilities[tuple(0 if p in constant else slice(None) for p in table.parents)],
-            [p for p in table.parents if p not in constant],
+def _with_two_levels(tables: dict[str, Table], allowed: bool) -> dict[str, Table]:
+    """Give each node of one level a second one, of probability 0, without which peers refuse it."""
+    constant = [name for name, table in tables.items() if len(table.levels) == 1]
+    if constant and not allowed:
+        warn(
+            f"bnlearn and pyAgrum cannot read a node of one level, such as {listing(constant)}. "
+            "Pass rename=True to add a second level, of probability 0."
         )
-        for name, table in tables.items()
-    }
+    if not (constant and allowed):
+        return tables
+    padded = {}
+    for name, table in tables.items():
+        levels, shares = table.levels, table.probabilities
+        for axis in np.flatnonzero(np.array(shares.shape[:-1]) == 1):
+            shares = shares.repeat(2, int(axis))
+        if len(levels) == 1:
+            levels = (levels[0], f"not_{levels[0]}")
+            shares = np.concatenate([shares, 0 * shares], axis=-1)
+        padded[name] = Table(levels, shares, table.parents)
+    return padded
 
 
 def _portable(text: str, is_level: bool) -> bool:

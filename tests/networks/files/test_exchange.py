@@ -91,7 +91,7 @@ def test_levels_with_spaces_and_brackets_are_read():
     }
 
 
-@pytest.mark.filterwarnings("ignore:bnlearn cannot read a parent")
+@pytest.mark.filterwarnings("ignore:bnlearn and pyAgrum cannot read a node")
 @pytest.mark.parametrize("name", ["n.bif", "n.BIF.gz", "n.xmlbif", "n.xml.gz", "n.json"])
 def test_random_networks_come_back_to_the_last_bit(tmp_path, name):
     for seed in range(25):
@@ -282,10 +282,11 @@ def test_names_that_bnlearn_would_cut_are_respelled(tmp_path, name, plain):
     assert dict(load(path).levels) == {plain: ("a.b", "c")}
 
 
-def test_arrows_from_a_parent_of_one_level_are_left_out_on_request(tmp_path):
+def test_a_node_of_one_level_gets_a_second_on_request(tmp_path):
     child = Table(["no", "yes"], [[[0.1, 0.9]], [[0.4, 0.6]]], ["b", "k"])
     network = Network({"k": Table(["only"], [1]), "b": dict(EXPECTED)["b"], "c": child})
-    with pytest.warns(PdgmWarning, match="a parent of one level, such as 'k'"):
+    with pytest.warns(PdgmWarning, match="a node of one level, such as 'k'"):
         save(network, path := tmp_path / "n.bif")
     save(network, path, rename=True)
-    assert load(path).locals["c"] == Table(["no", "yes"], [[0.1, 0.9], [0.4, 0.6]], ["b"])
+    assert load(path).locals["k"] == Table(["only", "not_only"], [1, 0])
+    assert float(load(path).prob({"c": "yes"})) == pytest.approx(0.25 * 0.9 + 0.75 * 0.6)
