@@ -10,6 +10,7 @@ from pdgm.accessor.base import Methods
 if TYPE_CHECKING:
     from pdgm.accessor.base import Seed
     from pdgm.graphs import PDAG, Graph
+    from pdgm.learning.stability import CentralityStability
     from pdgm.learning.undirected import GroupComparison
 
 
@@ -71,6 +72,51 @@ class GraphMethods(Methods):
             bootstrap=bootstrap,
             rng=rng,
         )
+
+    def centrality_stability(
+        self,
+        columns: Any = None,
+        *,
+        samples: int = 1000,
+        groups: Any = None,
+        rng: Seed = 0,
+        **options: Any,
+    ) -> CentralityStability:
+        """Say how many cases could be dropped before the centralities change their order.
+
+        The graph is learned again without 5% to 75% of the cases. A measure's coefficient is the
+        largest of these shares at which, in 95% of the samples, it still correlates at least 0.7
+        with that of all cases. Under 0.25 its order should not be read; over 0.5 it is stable.
+
+        Parameters
+        ----------
+        columns, **options
+            As in `independence_graph`.
+        samples, rng
+            The number of samples, over all ten shares, and their seed.
+        groups
+            Adds the bridge measures, as in `Graph.centrality`.
+
+        Returns
+        -------
+        CentralityStability
+            With `coefficients`, `table` and `plot()`.
+
+        References
+        ----------
+        Epskamp, Borsboom and Fried (2018), Behavior Research Methods 50, 195-212.
+
+        Examples
+        --------
+        >>> import pdgm
+        >>> df = pdgm.datasets.crop().sample(2000, rng=1)
+        >>> stability = df.gm.centrality_stability(method="glasso", samples=50)
+        >>> float(stability.coefficients["strength"])
+        0.75
+        """
+        from pdgm.learning.stability import centrality_stability
+
+        return centrality_stability(self._source(), columns, samples, groups, rng, **options)
 
     def compare_groups(
         self,
