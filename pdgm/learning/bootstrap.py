@@ -51,7 +51,7 @@ def subsamples(
     elif len(np.unique(lots)) < len(lots):
         lots = drawn(rows := rows.distinct())
     counts = np.ones(len(rows)) if rows.weights is None else rows.weights
-    many = np.flatnonzero(counts > 1) if cluster is None else []
+    many: Any = np.flatnonzero(counts > 1) if cluster is None else []
 
     def part(draw: tuple[float, int, float]) -> Result:
         share, factor, shift = draw
