@@ -30,5 +30,5 @@ snapshot.register(dd.DataFrame, PartitionSource)
 class DaskAccessor(Accessor):
     """The methods of `df.gm`, for a Dask DataFrame."""
 
-    def _source(self) -> PartitionSource:
+    def _fresh(self) -> PartitionSource:
         return PartitionSource(self._table)

@@ -13,6 +13,7 @@ from pdgm.accessor.graphs import GraphMethods
 from pdgm.accessor.questions import QuestionMethods
 from pdgm.accessor.tables import TableMethods
 from pdgm.accessor.tests import TestMethods
+from pdgm.sources import layout
 from pdgm.sources.covariance import CovarianceSource
 from pdgm.sources.frame import FrameSource
 
@@ -34,10 +35,19 @@ class Accessor(TableMethods, TestMethods, QuestionMethods, GraphMethods, FitMeth
     """
 
     def __call__(
-        self, freq: Hashable = None, types: Mapping[Hashable, Declared] | None = None
+        self,
+        freq: Hashable = None,
+        types: Mapping[Hashable, Declared] | None = None,
+        *,
+        cluster: Any = None,
+        time: Any = None,
+        weights: Hashable = None,
+        strata: Any = None,
     ) -> Accessor:
         """Take a snapshot of the table, read as you say; see `pdgm.gm`."""
-        return gm(self._table, freq, types)
+        return gm(
+            self._table, freq, types, cluster=cluster, time=time, weights=weights, strata=strata
+        )
 
     def __repr__(self) -> str:
         methods = [name for name in dir(self) if not name.startswith("_")]
@@ -45,7 +55,14 @@ class Accessor(TableMethods, TestMethods, QuestionMethods, GraphMethods, FitMeth
 
 
 def gm(
-    df: Any, freq: Hashable = None, types: Mapping[Hashable, Declared] | None = None
+    df: Any,
+    freq: Hashable = None,
+    types: Mapping[Hashable, Declared] | None = None,
+    *,
+    cluster: Any = None,
+    time: Any = None,
+    weights: Hashable = None,
+    strata: Any = None,
 ) -> Accessor:
     """Give the methods of `df.gm`, on a snapshot that reads each column only once.
 
@@ -62,6 +79,15 @@ def gm(
     types
         For some columns, "numeric", "ordinal" or "categorical", or a list of the labels from lowest
         to highest. It overrules the reading rules.
+    cluster
+        The column that names the customer, school or other unit whose rows are not independent.
+        By default the reading rules look for one; False takes the rows as independent.
+    time
+        The column, index or columns (such as year and month) that name each row's time, alone or
+        with the cluster. By default the reading rules look for it; False turns that off.
+    weights, strata
+        A survey's sampling weights and strata, in which its clusters are nested. They are never
+        guessed. A method that cannot follow a design that you declare refuses it.
 
     Examples
     --------
@@ -70,7 +96,7 @@ def gm(
     >>> pdgm.gm(df, freq="patients").ci_test("centre", "grade").n
     474
     """
-    return Accessor(snapshot(df, freq, types))
+    return Accessor(snapshot(df, freq, types, layout.Declared(cluster, time, weights, strata)))
 
 
 def from_covariance(cov: pd.DataFrame, n: int, mean: Any = None) -> Accessor:

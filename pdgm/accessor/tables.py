@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from pdgm.accessor.base import Methods
+from pdgm.sources.layout import EVERYTHING
 
 if TYPE_CHECKING:
     from pdgm.display.estimate import Estimate
@@ -35,7 +36,7 @@ class TableMethods(Methods):
         """
         from pdgm.sources.audit import audit
 
-        return audit(self._source())
+        return audit(self._source(EVERYTHING))
 
     def joint(self, columns: Any = None) -> pd.DataFrame:
         """Estimate the joint distribution of categorical columns.
@@ -54,7 +55,7 @@ class TableMethods(Methods):
         """
         from pdgm.questions.frequencies import joint
 
-        return joint(self._source(), columns)
+        return joint(self._source(EVERYTHING), columns)
 
     def prob(self, event: Any, given: Any = None) -> Estimate:
         """Estimate a probability as a share of the rows, with its standard error and interval.
@@ -75,4 +76,4 @@ class TableMethods(Methods):
         """
         from pdgm.questions.frequencies import prob
 
-        return prob(self._source(), event, given)
+        return prob(self._source(EVERYTHING), event, given)

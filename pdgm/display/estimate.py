@@ -55,7 +55,11 @@ class Estimate(Displayed):
         t = float(ndtri(tail) if self.dof == math.inf else stdtrit(self.dof, tail))
         centre, half = self.value, t * self.se
         if self.n is not None and self.limits == (0, 1):
-            centre, half = wilson(self.value, self.n, t)
+            # As many independent rows would give this standard error (Korn and Graubard 1998).
+            spread = self.value * (1 - self.value)
+            centre, half = wilson(
+                self.value, spread / self.se**2 if spread and self.se else self.n, t
+            )
         low, high = min(centre - half, self.value), max(centre + half, self.value)
         return max(low, self.limits[0]), min(high, self.limits[1])
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,16 +13,20 @@ from pdgm.display.estimate import Estimate
 from pdgm.errors import PdgmValueError
 from pdgm.events.boxes import Box, Domain, Event, labels_in, probability_of, read_event
 from pdgm.reading.schema import Kind
-from pdgm.sources.cells import Request
+from pdgm.sources.cells import Request, group
 from pdgm.sources.chunk import Chunk
 from pdgm.sources.selection import select
+from pdgm.sources.shares import shares
 from pdgm.sources.source import Source
 
 MAX_LISTED = 1_000_000  # a larger table lists only the cells that occur
 
 
 def joint(source: Source, columns: Any = None) -> pd.DataFrame:
-    """Estimate the multinomial: p = count / n in each cell, with se √(p(1 - p) / n)."""
+    """Estimate the multinomial: p = count / n in each cell, with se √(p(1 - p) / n).
+
+    Under a design, the shares are weighted and their errors are linearised.
+    """
     _need_rows(source, "joint")
     notes: tuple[str, ...] = ()
     if columns is None:
@@ -36,14 +41,19 @@ def joint(source: Source, columns: Any = None) -> pd.DataFrame:
     if not cells.n:
         raise PdgmValueError(f"No row has a value in each of {source.listing(chosen)}.")
     count, codes = cells.count, cells.keys.T
+    share, se = count / cells.n, _se(count / cells.n, cells.n)
+    if not source.layout.is_plain:
+        share, cov, _ = shares(
+            source, partial(_cell, chosen, cells.keys, cells.shape), len(count), chosen
+        )
+        se = se if cov is None else np.sqrt(cov.diagonal().clip(0))
     if math.prod(cells.shape) <= MAX_LISTED:
-        count = cells.dense().ravel()
+        count, share, se = (replace(cells, count=x).dense().ravel() for x in (count, share, se))
         codes = np.array(np.unravel_index(np.arange(len(count)), cells.shape))
     levels = [pd.Index(source.variable(j).levels, tupleize_cols=False) for j in chosen]
     index = pd.MultiIndex(levels, codes, names=[source.labels[j] for j in chosen])
-    share = count / cells.n
     table = pd.DataFrame(
-        {"count": count.astype(int), "probability": share, "se": _se(share, cells.n)},
+        {"count": count.astype(int), "probability": share, "se": se},
         index if len(chosen) > 1 else index.get_level_values(0),
     )
     table.attrs["notes"] = tuple(dict.fromkeys([*notes, *_notes(source, chosen, cells.n)]))
@@ -67,11 +77,23 @@ def prob(source: Source, event: Any, given: Any = None) -> Estimate:
             f"{what} is undefined: no row with values in {source.listing(columns)} meets the "
             "condition. Widen it, or ask a fitted network."
         )
+    share, se, dof = hits / n, float(_se(hits / n, n)), math.inf
+    if not source.layout.is_plain:
+        found = shares(source, partial(_outcomes, event, given), 2, columns)
+        if not found.dof > 0 or math.isnan(found.shares[1]):
+            raise PdgmValueError(
+                f"{what} cannot be judged: the rows that meet the condition lie in one cluster, or "
+                "have no weight. Widen it, or describe that cluster by df.gm(cluster=False)."
+            )
+        share, dof = float(found.shares[1]), found.dof
+        se = se if found.cov is None else math.sqrt(max(found.cov[1, 1], 0))
+    name = "Share" if source.layout.weights is None else "Weighted share"
     return Estimate(
-        hits / n,
-        float(_se(hits / n, n)),
+        share,
+        se,
+        dof=dof,
         what=what,
-        method="Share of the rows, with Wilson's interval",
+        method=f"{name} of the rows, with Wilson's interval",
         n=int(n),
         limits=(0, 1),
         notes=_notes(source, columns, complete, ", in the whole table" * bool(given.domains)),
@@ -102,17 +124,36 @@ def _domain(source: Source, label: Hashable) -> Domain:
 
 def _count(event: Event, given: Event, chunk: Chunk) -> tuple[float, float, float]:
     """Count the rows in the event and the condition, in the condition, and without gaps."""
-    chunk = chunk.complete(event.domains | given.domains)
-    columns = {
-        j: chunk.codes(j) if own.codes else _numbers(chunk, j, event.boxes + given.boxes)
-        for j, own in (event.domains | given.domains).items()
-    }
-    meets = given.holds(columns)
+    outcomes = _outcomes(event, given, chunk)
     hits, n = (
         float(np.count_nonzero(rows) if chunk.weights is None else chunk.weights @ rows)
-        for rows in (meets & event.holds(columns), meets)
+        for rows in (outcomes == 1, outcomes >= 0)
     )
-    return hits, n, chunk.n
+    return hits, n, chunk.complete(event.domains | given.domains).n
+
+
+def _outcomes(event: Event, given: Event, chunk: Chunk) -> np.ndarray:
+    """Give each row 1 in the event and 0 outside it; -1 with a gap, or outside the condition."""
+    domains = event.domains | given.domains
+    columns = {
+        j: chunk.codes(j) if own.codes else _numbers(chunk, j, event.boxes + given.boxes)
+        for j, own in domains.items()
+    }
+    meets = given.holds(columns)
+    for j in domains:
+        meets &= ~chunk.gaps(j)
+    return (meets & event.holds(columns)).view(np.int8) - (~meets).view(np.int8)
+
+
+def _cell(
+    columns: tuple[int, ...], keys: np.ndarray, shape: tuple[int, ...], chunk: Chunk
+) -> np.ndarray:
+    """Give each row's place among the observed cells, or -1."""
+    codes = np.array([chunk.codes(j) for j in columns], np.intp)
+    whole, cell = (codes >= 0).all(axis=0), np.full(len(chunk), -1)
+    both = np.concatenate([keys.T, codes[:, whole]], axis=1)
+    cell[whole] = group(list(both), shape, both.shape[1])[0][len(keys) :]
+    return cell
 
 
 def _numbers(chunk: Chunk, j: int, boxes: list[Box]) -> np.ndarray:

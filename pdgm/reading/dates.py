@@ -106,6 +106,14 @@ def is_date(value: Any) -> bool:
     return isinstance(value, DATES) or (isinstance(value, str) and bool(ISO_DATE.fullmatch(value)))
 
 
+def looks_like_date(value: Any) -> bool:
+    """Tell whether a value is a date, or has the shape of one in any format."""
+    shapes = (ISO_DATE, FULL_DATE, MONTH, QUARTER)
+    if isinstance(value, str):
+        return any(shape.fullmatch(value.strip()) for shape in shapes)
+    return isinstance(value, DATES)
+
+
 def is_zone(name: Any) -> bool:
     """Tell whether pandas knows a zone by this name. dateutil's names would open any file."""
     try:

@@ -1,7 +1,7 @@
 """Signs that a table is not what it seems: misread files, identifiers, rows of totals."""
 
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,11 @@ IDENTIFIER = re.compile(
     r"|(case|doc|record|row|serial)[ _.]?(no|nr|num|number)|subj(ect)?|patient|participant"
     rf"|respondent|{INDEX.pattern[4:]})|.*[a-z]I[Dd]"
 )
-# Each name that IDENTIFIER matches holds one of these, which are much quicker to rule out.
-STEMS = ("id", "index", "case", "doc", "row", "serial", "subj", "unnamed", "ent", "ant", "record")
 CLOCK = re.compile(r"(?i)(.*[ _.])?(t|time|day|week|month|quarter|year|period|trend|age|step)s?")
 DERIVED = re.compile(
     r"(?i)(.*[ _.])?(change|diff(erence)?|delta|gain|growth|loss|net|profit|total|sum)([ _.].*)?"
 )
 TOTALS = frozenset(["total", "totals", "grand total", "sum"])
-REPEATS = 20_000  # rows in which an identifier is watched for repeats
 
 
 def bare_label(label: Any) -> Any:
@@ -59,28 +56,9 @@ def names_derived(label: Hashable) -> bool:
     return isinstance(label, str) and bool(DERIVED.fullmatch(label))
 
 
-def identifiers(labels: Sequence[Hashable]) -> list[int]:
-    """Find the columns that are named like an identifier."""
-    names = " ".join(map(str, labels)).lower()
-    if not any(stem in names for stem in STEMS):
-        return []
-    return [j for j, label in enumerate(labels) if names_identifier(label)]
-
-
 def counts_rows(numbers: np.ndarray) -> bool:
     """Whether numbers run 0, 1, 2 ... or 1, 2, 3 ..."""
     return len(numbers) > 2 and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
-
-
-def repeat_notes(label: Hashable, array: Any) -> list[str]:
-    """Point out an identifier that repeats."""
-    try:
-        codes, values = pd.factorize(array)
-    except TypeError:
-        return []
-    if not 2 < len(values) < np.count_nonzero(codes >= 0) or names_index(label):
-        return []
-    return [f"{label!r} repeats, so rows may not be independent and p-values may be too small."]
 
 
 def is_text(dtype: Any) -> bool:

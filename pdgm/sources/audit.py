@@ -24,10 +24,12 @@ def audit(source: Source) -> pd.DataFrame:
         counts, _ = source.counts, source.n
     except PdgmValueError as error:
         source.counts, counts, table_note = None, None, str(error)
-    variables = source.describe(everything)
+    variables, layout = source.describe(everything), source.layout
+    roles = layout.roles
     usable = [j for j, v in enumerate(variables) if j != counts and not v.problem]
     faults = source.sum(partial(_faults, usable), usable) if source.has_rows else {}
     infinite = {j for j, (_, rows) in faults.items() if rows}
+    usable = [j for j in usable if j not in roles]
     merged = merge_dummies(source, usable)
     dummy_of = {j: source.labels[new] for new, group in merged.items() for j in group}
     found = survey(source, [j for j in usable if j not in infinite and j not in dummy_of])
@@ -49,14 +51,17 @@ def audit(source: Source) -> pd.DataFrame:
             notes.append(f"Graphs use it as {'scores' if j in scores else 'categories'}.")
         if j == counts:
             notes = ["The number of cases in each row."]
-        notes += source.column_notes(j) if j in faults else []
+        elif j in roles:
+            notes = [note for note in layout.notes if repr(v.label) in note]
+        notes += source.column_notes(j) if j in usable else []
         notes.append(table_note if repr(v.label) in table_note else "")
         kind = "counts" if j == counts else v.kind.value
-        levels = None if kind in ("counts", "numeric") else len(v.levels)
+        levels = None if kind not in ("ordinal", "categorical") else len(v.levels)
         missing = faults[j][0] if j in faults else None if v.problem else 0
         rows.append((kind, levels, missing, j in used, " ".join(filter(None, notes))))
     index = pd.Index(source.labels[: source.width], name="column", tupleize_cols=False)
     table = pd.DataFrame(rows, index, ["kind", "levels", "missing", "used", "note"])
+    table.attrs["notes"] = layout.notes
     return table.astype({"levels": "Int64", "missing": "Int64"})
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pdgm.errors import PdgmValueError
 from pdgm.reading.schema import Variable
@@ -15,7 +16,7 @@ LARGEST = 1e140
 class Chunk:
     """Encoded columns by position. `weights` are whole counts, or None where each row is one."""
 
-    __slots__ = ("arrays", "size", "variables", "weights")
+    __slots__ = ("arrays", "origin", "size", "variables", "weights")
 
     def __init__(
         self,
@@ -23,7 +24,9 @@ class Chunk:
         arrays: Mapping[int, np.ndarray],
         size: int,
         weights: np.ndarray | None = None,
+        origin: Design | None = None,
     ) -> None:
+        self.origin = origin  # each row's survey weight, cluster and stratum
         self.variables, self.arrays, self.size, self.weights = variables, arrays, size, weights
 
     def __len__(self) -> int:
@@ -37,7 +40,9 @@ class Chunk:
     @property
     def design(self) -> Design:
         """How these rows came about."""
-        return Design(self.weights)
+        return (
+            Design(self.weights) if self.origin is None else Design(self.weights, *self.origin[1:])
+        )
 
     def codes(self, j: int) -> np.ndarray:
         """Each row's level, or -1. The type may be as narrow as int8."""
@@ -82,14 +87,17 @@ class Chunk:
 
     def only(self, columns: Iterable[int]) -> "Chunk":
         """The same rows, without the other columns."""
-        return Chunk(self.variables, {j: self.arrays[j] for j in columns}, self.size, self.weights)
+        arrays = {j: self.arrays[j] for j in columns}
+        return Chunk(self.variables, arrays, self.size, self.weights, self.origin)
 
     def take(self, rows: Any) -> "Chunk":
         """The rows that a slice, a mask or positions pick."""
         arrays = {j: array[rows] for j, array in self.arrays.items()}
         weights = None if self.weights is None else self.weights[rows]
         picked = next(iter(arrays.values())) if arrays else np.empty(self.size, bool)[rows]
-        return Chunk(self.variables, arrays, len(picked), weights)
+        return Chunk(
+            self.variables, arrays, len(picked), weights, self.origin and self.origin.take(rows)
+        )
 
     def unweighted(self) -> "Chunk":
         """The same rows, each counted once."""
@@ -97,13 +105,16 @@ class Chunk:
 
     def recounted(self, counts: np.ndarray | None) -> "Chunk":
         """The same rows, with other counts."""
-        return Chunk(self.variables, self.arrays, self.size, counts)
+        return Chunk(self.variables, self.arrays, self.size, counts, self.origin)
 
     def distinct(self) -> "Chunk":
         """Each different row once, with its count."""
         arrays = [*self.arrays.values(), *(a for a in self.design[1:] if a is not None)]
-        keys = np.column_stack(arrays).astype(float).view(f"V{8 * len(arrays)}")[:, 0]
-        _, first, alike = np.unique(keys, return_index=True, return_inverse=True)
+        alike = np.zeros(self.size, np.int64)
+        for array in arrays:
+            codes, values = pd.factorize(array, use_na_sentinel=False)
+            alike = pd.factorize(alike * len(values) + codes)[0]
+        first = np.flatnonzero(np.diff(np.maximum.accumulate(alike), prepend=-1))
         return self.take(first).recounted(np.bincount(alike, self.weights).astype(float))
 
     @staticmethod
@@ -111,9 +122,10 @@ class Chunk:
         """The rows of several chunks of one table."""
         first = chunks[0]
         arrays = {j: np.concatenate([c.arrays[j] for c in chunks]) for j in first.arrays}
-        counts: Any = [chunk.weights for chunk in chunks]
-        counts = None if first.weights is None else np.concatenate(counts)
-        return Chunk(first.variables, arrays, sum(map(len, chunks)), counts)
+        parts = zip(*(chunk.design for chunk in chunks))
+        design = Design(*(None if part[0] is None else np.concatenate(part) for part in parts))
+        origin = first.origin and design
+        return Chunk(first.variables, arrays, sum(map(len, chunks)), design.counts, origin)
 
 
 def add(a: Any, b: Any) -> Any:

@@ -14,7 +14,9 @@ from pdgm.reading import counts, hints, storage, unknowns
 from pdgm.reading.columns import encode, read
 from pdgm.reading.schema import Variable
 from pdgm.sources.chunk import Chunk, add
+from pdgm.sources.layout import Declared
 from pdgm.sources.table import TableSource, Types
+from pdgm.stats.variance import Design
 from pdgm.threads import cores, in_parallel
 
 T = TypeVar("T")
@@ -27,7 +29,13 @@ LONG = 2**15  # rows from which threads pay for themselves in hashing text
 class FrameSource(TableSource):
     """A DataFrame, whose columns are encoded once, and not copied where they are numbers."""
 
-    def __init__(self, frame: pd.DataFrame, freq: Hashable = None, types: Types = None) -> None:
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        freq: Hashable = None,
+        types: Types = None,
+        declared: Declared | None = None,
+    ) -> None:
         if not isinstance(frame, pd.DataFrame):
             hint = " Import pdgm.dask first." * type(frame).__module__.startswith("dask")
             raise PdgmTypeError(
@@ -35,16 +43,18 @@ class FrameSource(TableSource):
                 f"not this {type(frame).__name__}.{hint}"
             )
         self.size = len(frame)
-        super().__init__(frame, freq, types)
+        super().__init__(frame, freq, types, declared)
         self.stored: dict[int, Any] = {}
         self.arrays: dict[int, np.ndarray] = {}  # encoded
 
     @classmethod
-    def snapshot(cls, frame: pd.DataFrame, freq: Hashable, types: Types) -> Self:
+    def snapshot(
+        cls, frame: pd.DataFrame, freq: Hashable, types: Types, declared: Declared
+    ) -> Self:
         """A source that later changes to the frame do not reach."""
         if hasattr(frame, "__arrow_c_stream__") and not isinstance(frame, pd.DataFrame | pd.Series):
             frame = storage.from_arrow(frame)
-        source = cls(frame, freq, types)
+        source = cls(frame, freq, types, declared)
         source.frame = frame.copy(deep=int(pd.__version__.split(".")[0]) < 3)  # 3 copies on write
         source.describe(list(source.types))
         return source
@@ -109,7 +119,22 @@ class FrameSource(TableSource):
     def n(self) -> float:
         return self.size if self.weights is None else float(self.weights.sum())
 
+    @cached_property
+    def origin(self) -> Design | None:
+        inputs = self.layout.inputs
+        return self.layout.design(self.keys(inputs)) if inputs else None
+
+    def first_values(self, j: int) -> list[Any]:
+        values = storage.as_list(self.column(j)[:8])
+        return [value for value in values if pd.isna(value) is not True]
+
     def rows(self, columns: Sequence[int], purpose: str = "This method") -> Chunk:
+        origin = self.origin if self.follows else None
+        rows = self.keys(columns)
+        rows.origin = origin
+        return rows
+
+    def keys(self, columns: Sequence[int]) -> Chunk:
         for variable in self.describe(columns):
             if variable.problem:
                 raise PdgmValueError(variable.problem)

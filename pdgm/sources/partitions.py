@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial, reduce
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, Self, TypeVar
 from uuid import uuid4
 
 import dask
@@ -13,7 +13,7 @@ from tqdm import tqdm
 from tqdm.dask import TqdmCallback
 
 from pdgm import blas
-from pdgm.errors import PdgmValueError
+from pdgm.errors import LimitError, PdgmValueError
 from pdgm.reading import columns as reading
 from pdgm.reading import counts, hints, unknowns
 from pdgm.reading.schema import Variable
@@ -21,11 +21,13 @@ from pdgm.reading.storage import as_array, as_numbers, column
 from pdgm.reading.tally import Tally
 from pdgm.sources.chunk import Chunk, add
 from pdgm.sources.frame import sum_chunks
+from pdgm.sources.layout import Declared, Layout
 from pdgm.sources.table import TableSource, Types
 
 T = TypeVar("T")
 
 FAN_IN = 8  # partial sums that one task adds up
+MAX_KEYS = 5_000_000  # different clusters, or times and units, that are gathered
 PROGRESS: dict[str, Any] = {"desc": "Reading the table", "delay": 2, "leave": False}
 
 
@@ -34,11 +36,20 @@ class PartitionSource(TableSource):
 
     in_memory = False
 
-    def __init__(self, frame: Any, freq: Hashable = None, types: Types = None) -> None:
+    def __init__(
+        self,
+        frame: Any,
+        freq: Hashable = None,
+        types: Types = None,
+        declared: Declared | None = None,
+    ) -> None:
         self.first: dict[int, pd.Series] = {}  # the first rows of each column
         self.extremes: dict[int, np.ndarray] = {}  # of the numbers that a pass has seen
+        self.gathered: dict[tuple, Chunk | None] = {}
         self.sizes: dict[int | None, float] = {}  # observations, by the column of counts
-        super().__init__(frame.copy(), freq, types)  # assigning a column changes a frame in place
+        super().__init__(
+            frame.copy(), freq, types, declared
+        )  # assigning a column changes a frame in place
 
     def _partitions(self, columns: Sequence[int]) -> list[Delayed]:
         """Dask hands the choice of columns on to its reader, so the others are never read."""
@@ -92,7 +103,7 @@ class PartitionSource(TableSource):
         named = self._first(sorted(self.named)) if columns else {}
         if not columns or any(counts.is_measurement(self.labels[j], named[j]) for j in named):
             return []  # and the other columns stay unread
-        first = self._first(range(len(self.labels)))
+        first = self._first(range(self.width))
         return [j for j in columns if counts.may_count(self.labels[j], first[j])]
 
     def _append(self, make: Callable[[pd.DataFrame], Any], inputs: list[int]) -> None:
@@ -124,13 +135,21 @@ class PartitionSource(TableSource):
         return self.sizes[self.counts]
 
     def sum(self, function: Callable[[Chunk], T], columns: Sequence[int]) -> T:
-        self.describe(columns)
-        variables = {j: self.variable(j) for j in columns}
+        layout = self.layout if self.follows else Layout()
+        self.describe([*columns, *layout.inputs])
+        variables = {j: self.variable(j) for j in [*columns, *layout.inputs]}
         watched = [
             j for j, v in variables.items() if unknowns.may_have(v) and j not in self.extremes
         ]
         read = [j for j in dict.fromkeys([*variables, self.counts]) if j is not None]
-        work = partial(_work, function, variables, read, self.counts, watched)
+        work = partial(
+            _work,
+            partial(_designed, function, layout, columns),
+            variables,
+            read,
+            self.counts,
+            watched,
+        )
         total, n, extremes = _total(work, self._partitions(read or [0]))
         self.sizes[self.counts] = n
         self.extremes |= {j: ends.values for j, ends in extremes.items()}
@@ -140,12 +159,60 @@ class PartitionSource(TableSource):
         self.variables.update(marked)  # codes for "unknown" are too rare to look for beforehand
         return self.sum(function, columns)
 
+    def with_listed_levels(self) -> Self:
+        other = super().with_listed_levels()
+        other.gathered = {}
+        return other
+
+    def first_values(self, j: int) -> list[Any]:
+        if j not in self.first:  # one look serves all the columns of text
+            self.head(
+                1,
+                [
+                    k
+                    for k, dtype in enumerate(self.frame.dtypes)
+                    if dtype.kind == self.frame.dtypes.iloc[j].kind
+                ],
+            )
+        return self.first[j][:8].dropna().tolist()
+
+    def keys(self, columns: Sequence[int]) -> Chunk:
+        if (key := (self.labels[-1], *columns)) not in self.gathered:
+            self.gathered[key] = self.sum(_Keys, columns).rows
+        if (rows := self.gathered[key]) is None:
+            raise LimitError(
+                f"{self.listing(columns)} has over {MAX_KEYS:,} different values, which is more "
+                "than pdgm gathers from a Dask table. Use coarser ones."
+            )
+        return rows
+
     def rows(self, columns: Sequence[int], purpose: str = "This method") -> NoReturn:
         raise PdgmValueError(
             f"{purpose} needs all the rows at once, and pdgm never collects a Dask table. If the "
             "columns fit in memory, call it on ddf[columns].compute(); if not, on "
             "ddf.sample(frac=...).compute()."
         )
+
+
+class _Keys:
+    """Each different row with its count, or None once they are too many."""
+
+    def __init__(self, rows: Chunk | None) -> None:
+        if rows is not None:
+            rows = rows.distinct()
+        self.rows = rows if rows is None or len(rows) <= MAX_KEYS else None
+
+    def __add__(self, other: "_Keys") -> "_Keys":
+        lost = self.rows is None or other.rows is None
+        return _Keys(None if lost else Chunk.join([self.rows, other.rows]))  # type: ignore[list-item]
+
+
+def _designed(
+    function: Callable[[Chunk], T], layout: Layout, columns: Sequence[int], chunk: Chunk
+) -> T:
+    if layout.inputs:
+        chunk.origin = layout.design(chunk)
+    return function(chunk.only(columns))
 
 
 def _work(

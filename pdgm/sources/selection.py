@@ -39,7 +39,8 @@ def select(source: Source, labels: Any = None, keep: Sequence[int] = ()) -> Sele
         source.check_layout()
         if len(set(source.labels)) < len(source.labels):
             source.indices(list(source.labels))  # raises, with the repeated label
-        columns = [j for j in range(source.width) if j != source.counts]
+        design = source.layout.roles.keys() - set(keep)
+        columns = [j for j in range(source.width) if j != source.counts and j not in design]
     else:
         columns = list(source.indices(labels))
     merged = merge_dummies(source, [j for j in columns if j not in keep]) if labels is None else {}

@@ -1,7 +1,7 @@
 """The seam between methods and data: a source answers requests for sufficient statistics."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -14,6 +14,8 @@ from pdgm.reading.schema import Kind, Variable
 from pdgm.sources.cells import Cells, Request, tabulate
 from pdgm.sources.chunk import Chunk
 from pdgm.sources.gaps import Moments, normal_moments
+from pdgm.sources.layout import Declared, Layout
+from pdgm.stats.variance import Design
 
 T = TypeVar("T")
 
@@ -22,16 +24,18 @@ class Source(ABC):
     """A table, seen through its sums. Labels stop here: inside, a column is its position.
 
     A source serves one call. It remembers the columns that the call names, because those are
-    never taken for counts.
+    never taken for counts, and unless they are only `given`, for clusters or time.
     """
 
     has_rows = True  # whether `sum` works
+    declared = Declared()  # what the user said of the rows
     in_memory = True  # whether `rows`, `take` and `resample` work
 
     def __init__(self, labels: Iterable[Hashable]) -> None:
         self.labels = tuple(labels)
         self.width = len(self.labels)  # the table's own columns come first, then derived ones
         self.named: set[int] = set()
+        self.given: set[int] = set()
         self.known: dict[Request, Cells] = {}  # sums that the reading rules have already made
         self.blocks: list[tuple[dict[int, int], Cells, bool]] = []  # those of numbers alone
 
@@ -125,12 +129,24 @@ class Source(ABC):
         """The column that holds the counts of a frequency table."""
         return None
 
+    @cached_property
+    def layout(self) -> Layout:
+        """How the rows came about, as far as the method follows it. Name the columns first."""
+        return Layout()
+
+    def following(self, parts: Collection[str], method: str = "This method") -> "Source":
+        """The same table for a method that follows these parts of a design, and no others.
+
+        Its chunks carry those parts. Any other that the user declared is an error.
+        """
+        return self
+
     def notes(self, columns: Sequence[int]) -> tuple[str, ...]:
         """What a result must say about the way that these columns were read."""
-        notes = []
+        notes = list(self.layout.notes)
         if self.counts is not None:
             notes.append(f"{self.labels[self.counts]!r} is read as the count of each row.")
-        for j in dict.fromkeys([*columns, *hints.identifiers(self.labels)]):
+        for j in dict.fromkeys(columns):
             notes += self.column_notes(j)
         return tuple(notes)
 
@@ -193,12 +209,34 @@ class Source(ABC):
         return Subset(self, rows, self.rows((), "Picking rows").take(rows).weights)
 
     def resample(self, rng: np.random.Generator) -> "Source":
-        """A bootstrap sample of the observations, with the same variables."""
+        """A bootstrap sample of the observations, or of whole clusters, with the same variables."""
         chunk = self.rows((), "The bootstrap")
+        if not self.layout.is_plain:
+            return self._resample_units(chunk, rng)
         if chunk.weights is None:
             return Subset(self, rng.integers(len(chunk), size=len(chunk)), None)
         counts = rng.multinomial(int(chunk.n), chunk.weights / chunk.n)
         return Subset(self, counts > 0, counts[counts > 0].astype(float))
+
+    def _resample_units(self, chunk: Chunk, rng: np.random.Generator) -> "Source":
+        """Draw clusters within their strata. A cluster that is drawn twice counts as two."""
+        design = chunk.design
+        unit = np.arange(len(chunk)) if design.cluster is None else design.cluster
+        order = np.argsort(unit, kind="stable")
+        _, starts, sizes = np.unique(unit[order], return_index=True, return_counts=True)
+        strata = (
+            np.zeros(len(starts), int) if design.stratum is None else design.stratum[order[starts]]
+        )
+        members, counts = np.argsort(strata, kind="stable"), np.bincount(strata)
+        first = np.repeat(counts.cumsum() - counts, counts)
+        drawn = members[first + rng.integers(np.repeat(counts, counts))]
+        cluster = np.repeat(np.arange(len(drawn)), sizes[drawn])
+        within = np.arange(len(cluster)) - (sizes[drawn].cumsum() - sizes[drawn])[cluster]
+        picked = order[starts[drawn][cluster] + within]
+        sample = Subset(self, picked, chunk.take(picked).weights)
+        if design.cluster is not None:
+            sample.origin = design.take(picked)._replace(cluster=cluster)
+        return sample
 
 
 class Subset(Source):
@@ -209,6 +247,9 @@ class Subset(Source):
         self.whole, self.weights, self.counts = whole, weights, whole.counts
         self.picked = np.flatnonzero(picked) if picked.dtype == bool else picked
         self.arrays: dict[int, np.ndarray] = {}
+        self.layout = whole.layout
+        origin = whole.rows(()).origin
+        self.origin: Design | None = origin and origin.take(self.picked)
 
     @property
     def n(self) -> float:
@@ -225,7 +266,7 @@ class Subset(Source):
         for j in set(columns) - self.arrays.keys():
             self.arrays[j] = whole.arrays[j].take(self.picked)
         arrays = {j: self.arrays[j] for j in columns}
-        return Chunk(whole.variables, arrays, len(self.picked), self.weights)
+        return Chunk(whole.variables, arrays, len(self.picked), self.weights, self.origin)
 
     def sum(self, function: Callable[[Chunk], T], columns: Sequence[int]) -> T:
         return function(self.rows(columns))

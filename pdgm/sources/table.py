@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -10,10 +10,15 @@ import numpy as np
 import pandas as pd
 
 from pdgm.errors import PdgmTypeError, PdgmValueError, listing
-from pdgm.reading import counts, dummies, hints, unknowns
+from pdgm.labels import as_labels
+from pdgm.reading import counts, dates, dummies, hints, unknowns
 from pdgm.reading.columns import Declared
 from pdgm.reading.schema import Variable
 from pdgm.reading.storage import as_list
+from pdgm.sources import finding
+from pdgm.sources.chunk import Chunk
+from pdgm.sources.layout import Declared as Said
+from pdgm.sources.layout import Layout, Units
 from pdgm.sources.source import Source
 
 Types = Mapping[Hashable, Declared] | None
@@ -24,7 +29,9 @@ class TableSource(Source):
 
     listed = False  # whether declared levels without rows are kept
 
-    def __init__(self, frame: Any, freq: Hashable = None, types: Types = None) -> None:
+    def __init__(
+        self, frame: Any, freq: Hashable = None, types: Types = None, declared: Said | None = None
+    ) -> None:
         super().__init__(hints.bare_labels(as_list(frame.columns)))
         self.frame = frame
         self.freq = freq if freq is None or freq is False else self.index(freq)
@@ -32,12 +39,27 @@ class TableSource(Source):
             raise PdgmTypeError("types= maps columns to kinds, as in {'grade': 'ordinal'}.")
         self.types = {self.index(label): kind for label, kind in types.items()} if types else {}
         self.variables: dict[int, Variable] = {}
+        self.numbered: dict[tuple, Units] = {}
+        self.declared, self.follows = declared or Said(), frozenset[str]()
+        self.reserved = {  # the columns of the design are never counts
+            j
+            for part in self.declared.parts
+            for label in as_labels(getattr(self.declared, part), self._positions)
+            if (j := self._own(label)) is not None
+        }
+
+    def _own(self, label: Hashable) -> int | None:
+        return (
+            None
+            if label in self._index_levels() and label not in self.labels
+            else self.index(label)
+        )
 
     def fresh(self) -> Self:
         """A source for the next call, which shares the columns that have been read."""
         other = copy.copy(self)
-        other.named, other.known, other.blocks = set(self.types), {}, []
-        for name in ("counts", "weights"):
+        other.named, other.given, other.known, other.blocks = set(), set(), {}, []
+        for name in ("counts", "weights", "layout", "origin"):
             vars(other).pop(name, None)
         return other
 
@@ -63,7 +85,8 @@ class TableSource(Source):
 
     def with_listed_levels(self) -> Self:
         other = copy.copy(self)
-        other.variables, other.known, other.listed = {}, {}, True
+        other.variables, other.known, other.numbered, other.listed = {}, {}, {}, True
+        vars(other).pop("layout", None)  # it goes by the codes of levels
         return other
 
     @abstractmethod
@@ -71,12 +94,13 @@ class TableSource(Source):
         """Store a last column, which is made row by row from a frame of some others."""
 
     def derive(self, label: Hashable) -> int | None:
-        """Make a variable of its dummies."""
+        """Make a column of a level of the index, or a variable of its dummies."""
+        if label in (names := self._index_levels()) and label not in self.labels:
+            return self.extend(label, partial(_level, names.index(label)), [0])
         levels = dummies.members(label, self.labels[: self.width])
         make = partial(dummies.combine, levels=dict(enumerate(levels.values())))
         if not levels or make(self.head(counts.HEAD, list(levels))) is None:
             return None
-        self.named.update(levels)
         return self.extend(label, partial(_dummies, label, make), list(levels))
 
     def extend(
@@ -88,6 +112,77 @@ class TableSource(Source):
         self.labels, self.variables = (*self.labels, label), dict(self.variables)
         vars(self).pop("_positions", None)
         return len(self.labels) - 1
+
+    def _index_levels(self) -> list[Hashable]:
+        """Name the levels of the index. Without a name, only dates are of use."""
+        index = self.frame.index
+        dated = index.dtype.kind == "M" or isinstance(index.dtype, pd.PeriodDtype)
+        names = index.names if isinstance(index, pd.MultiIndex) else [index.name]
+        return ["index" if name is None and dated else name for name in names]
+
+    @abstractmethod
+    def keys(self, columns: Sequence[int]) -> Chunk:
+        """The rows of a few columns, or each different one with its count."""
+
+    def units(self, columns: Sequence[int]) -> Units:
+        """Number the combinations of some columns' values."""
+        if (key := tuple((j, self.labels[j]) for j in columns)) not in self.numbered:
+            self.numbered[key] = Units.of(self.keys(columns), columns)
+        return self.numbered[key]
+
+    def dated(self) -> list[int]:
+        """The columns whose type or first value is that of dates."""
+        found = []
+        for j, dtype in enumerate(self.frame.dtypes.tolist()):
+            if dtype.kind in "OU" and self.width <= counts.WIDTH * 4:
+                first = next(iter(self.first_values(j)), None)
+                found += [j] * dates.looks_like_date(first)
+            found += [j] * (dtype.kind == "M")
+        return [j for j in found if j < self.width] + list(range(self.width, len(self.labels)))
+
+    def discrete(self) -> list[int]:
+        """The columns whose first values are labels or whole numbers."""
+        return [
+            j
+            for j in range(len(self.labels))
+            if not any(isinstance(v, float) and v % 1 > 0 for v in self.first_values(j))
+        ]
+
+    @abstractmethod
+    def first_values(self, j: int) -> list[Any]:
+        """A column's first few values that are no gaps."""
+
+    def following(self, parts: Collection[str], method: str = "This method") -> Self:
+        if others := [part for part in self.declared.parts if part not in parts]:
+            raise PdgmValueError(
+                f"{method} cannot allow for {others[0]}=, and will not ignore it. To take the rows "
+                f"as independent and equal, call it on df.gm without {others[0]}=."
+            )
+        other = copy.copy(self)
+        other.follows = frozenset(parts)
+        for name in ("layout", "origin"):
+            vars(other).pop(name, None)
+        return other
+
+    @cached_property
+    def layout(self) -> Layout:
+        declared = self.declared
+        if self.counts is not None or not self.labels:  # the cells of a table of counts
+            declared = declared._replace(
+                cluster=declared.cluster if "cluster" in declared.parts else False,
+                time=declared.time if "time" in declared.parts else False,
+            )
+        named, follows = set(self.named), self.follows
+        for label in self._index_levels():
+            if label is not None and label not in self.labels:
+                self.derive(label)
+        variables = (named - self.given) | (self.types.keys() - self.reserved)
+        free = [j for j in range(len(self.labels)) if j not in variables]
+        self.follows = frozenset()  # the rules see plain rows
+        try:
+            return finding.find(self, declared, free, follows)
+        finally:
+            self.named, self.follows = named, follows
 
     def check_layout(self) -> None:
         hints.check_layout(self.head(20))
@@ -107,21 +202,24 @@ class TableSource(Source):
             self._check_rows()
         if self.freq is not None:
             return None if self.freq is False else self.freq
-        others = [j for j in range(len(self.labels)) if j not in self.named]
-        if len(self.labels) > counts.WIDTH:
+        taken = self.named | self.reserved | self.types.keys()
+        others = [j for j in range(self.width) if j not in taken]
+        if len(self.labels) > counts.WIDTH or self.declared.parts:
             others = [j for j in others if counts.named_like_count(self.labels[j])]
         whole = self._may_count(others)
         return counts.find(self.head, whole) if whole else None
 
     def column_notes(self, j: int) -> list[str]:
-        if hints.names_identifier(self.labels[j]) and self.counts is None:
-            return hints.repeat_notes(self.labels[j], self.head(hints.REPEATS, [j]).iloc[:, 0])
         variable = self.variables.get(j) or self.describe([j])[0]
         doubts = []
         if variable.numbers and not (variable.declared or variable.time):
             ends = np.array(variable.scores) if variable.levels else self._extremes(j)
             doubts, variable = unknowns.doubts(variable, ends), self.variables[j]
         return [*filter(None, [variable.note]), *doubts]
+
+
+def _level(level: int, frame: pd.DataFrame) -> pd.Index:
+    return frame.index.get_level_values(level)
 
 
 def _dummies(label: Hashable, combine: Callable, frame: pd.DataFrame) -> pd.Categorical:

@@ -49,7 +49,7 @@ class Sandwich:
     totals: np.ndarray  # (scores, clusters), or (scores, strata) without clusters
     cases: np.ndarray  # the same last axis
     strata: np.ndarray | None  # each cluster's
-    products: np.ndarray | None  # (scores, scores), summed over cases, without clusters
+    products: np.ndarray | None  # (scores, scores, strata), summed over cases, without clusters
 
     @classmethod
     def of(cls, scores: np.ndarray, design: Design) -> "Sandwich":
@@ -61,7 +61,13 @@ class Sandwich:
         cases = np.bincount(unit, design.counts).astype(float)
         totals = np.array([np.bincount(unit, row) for row in counted], float)
         if design.cluster is None:
-            return cls(totals, cases, None, counted @ scores.T)
+            own = (
+                [slice(None)] if design.stratum is None else [unit == h for h in range(len(cases))]
+            )
+            products = np.zeros((len(scores), len(scores), len(cases)))
+            for h, rows in zip(range(len(cases)), own):
+                products[..., h] = counted[:, rows] @ scores[:, rows].T
+            return cls(totals, cases, None, products)
         strata = np.zeros(len(cases), np.intp)
         strata[unit] = stratum
         return cls(totals, cases, strata, None)
@@ -76,7 +82,7 @@ class Sandwich:
         totals, cases = np.add(*both("totals")), np.add(*both("cases"))
         if self.products is None or other.products is None:
             return Sandwich(totals, cases, np.maximum(*both("strata")), None)
-        return Sandwich(totals, cases, None, self.products + other.products)
+        return Sandwich(totals, cases, None, np.add(*both("products")))
 
     @property
     def total(self) -> np.ndarray:
@@ -92,13 +98,15 @@ class Sandwich:
 
     @property
     def cov(self) -> np.ndarray:
-        """The variance of `total`. Without clusters, the strata share one factor m / (m - 1)."""
+        """The variance of `total`. A stratum's only unit is compared with 0."""
         seen = self.cases > 0
         totals, cases = self.totals[:, seen], self.cases[seen]
         if self.strata is None:
-            return (self.products - (totals / cases) @ totals.T) * cases.sum() / max(self.dof, 1)
+            factors = np.where(cases > 1, cases / np.maximum(cases - 1, 1e-300), 1)
+            between = (totals * (cases > 1) * factors / cases) @ totals.T
+            return self.products[..., seen] @ factors - between  # type: ignore[index]
         stratum = self.strata[seen]
         units = np.bincount(stratum)[stratum]
         means = np.array([np.bincount(stratum, row)[stratum] for row in totals]) / units
-        apart = totals - means * (units > 1)  # a stratum's only cluster is compared with 0
+        apart = totals - means * (units > 1)
         return (apart * units / np.maximum(units - 1, 1)) @ apart.T

@@ -97,8 +97,8 @@ def test_a_value_that_could_be_real_stays(b, values, doubt):
 )
 def test_an_id_that_repeats_is_pointed_out(b, name):
     df = b.assign(**{name: np.arange(60) // 3 + 100})
-    texts = df.gm.audit().note[name], df.gm.ci_test("x", "y"), df.gm.fit_gbn("x -> y")
-    assert all("may not be independent" in str(text) for text in texts)
+    assert f"20 clusters, by {name!r}" in df.gm.audit().note[name]
+    assert "may not be independent" in str(df.gm.fit_ggm([("x", "y")]))
 
 
 def test_likert_items_are_scores():
