@@ -19,6 +19,7 @@ from pdgm.networks.inference.posterior import Posterior
 from pdgm.networks.inference.queries import MostProbable
 from pdgm.networks.local import ConditionalGaussian, Fixed, Gaussian, Logit, LogNormal, Table
 from pdgm.networks.network import Network
+from pdgm.networks.nodes.additive import Additive, AdditiveLogit
 from pdgm.reading.crosstab import from_crosstab
 from pdgm.version import __version__ as __version__
 
@@ -27,6 +28,8 @@ __all__ = [
     "PAG",
     "PDAG",
     "Accessor",
+    "Additive",
+    "AdditiveLogit",
     "CITest",
     "ConditionalGaussian",
     "Estimate",

@@ -41,25 +41,37 @@ class FitMethods(Methods):
 
     def fit_bn(
         self,
-        dag: Any,
+        dag: Any = None,
         *,
+        form: str = "auto",
         prior: float | Mapping[Hashable, float] | None = None,
         log: Any = (),
         variance: Any = (),
     ) -> Network:
-        """Fit a network over numeric and categorical columns.
+        """Fit a network that is true to each column, on your DAG or on one that predicts well.
 
-        A categorical node gets a probability table, or a logit if it has numeric parents. A numeric
-        node gets a regression for each combination of its categorical parents.
+        An ordered column gets P(Y ≤ y | parents) = G((h(y) - μ) / σ), where h rises, and μ and ln σ
+        are sums of curves and products. It stays whole, positive or capped as the column is. Other
+        labels get a logit, or a table that leans on one where its rows are few. Where a line with
+        normal noise or a plain table fits as well, the node is that, and its answers are exact.
 
         Parameters
         ----------
-        dag, log, variance
-            As in `fit_gbn`.
+        dag
+            As in `fit_gbn`. Without it, the arrows are chosen to predict every column from the
+            others. They are then no causes, and the network refuses `do` and `effect`.
+        form
+            "textbook" gives plain tables, linear logits, and a line with normal noise for each
+            combination of categorical parents.
         prior
-            The count added to each cell of a probability table, or such counts by node; 0 gives
-            plain shares. By default, each combination of parents gets one row, spread over the
-            levels.
+            The count added to each cell of a plain probability table, or such counts by node; 0
+            gives plain shares.
+        log, variance
+            As in `fit_gbn`.
+
+        Returns
+        -------
+        Network
 
         Examples
         --------
@@ -68,9 +80,13 @@ class FitMethods(Methods):
         >>> round(network.prob({"outcome": "died"}, {"grade": "benign"}).value, 2)
         0.28
         """
+        from pdgm.learning.predictive import fit_predictive
         from pdgm.networks.fitting import fit_bn
 
-        return fit_bn(self._source(), dag, prior=prior, log=log, variance=variance)
+        options = {"form": form, "prior": prior, "log": log, "variance": variance}
+        if dag is None:
+            return fit_predictive(self._source(), **options)
+        return fit_bn(self._source(), dag, **options)
 
     def fit_ggm(self, graph: Any) -> GaussianFit:
         """Fit a normal distribution whose independencies are those of an undirected graph.

@@ -16,6 +16,7 @@ import numpy as np
 
 from pdgm.errors import LimitError, PdgmTypeError, PdgmValueError, listing, unknown
 from pdgm.labels import as_labels
+from pdgm.networks.nodes.additive import General
 from pdgm.reading.dates import is_zone
 
 MAX_CELLS = 2**24  # in one node's table, or combinations of one node's categorical parents
@@ -263,7 +264,7 @@ class Logit:
         return tuple(self.coefficients)
 
 
-Local = Gaussian | Fixed | ConditionalGaussian | Table | Logit
+Local = Gaussian | Fixed | ConditionalGaussian | Table | Logit | General
 
 
 def check_locals(locals: Any) -> None:
@@ -308,8 +309,8 @@ def check_scores(scores: Any, locals: Mapping[Any, Local]) -> Frozen:
 
 
 def _check_numeric(label: Hashable, locals: Mapping[Any, Local], option: str) -> None:
-    if label not in locals or isinstance(locals[label], Table | Logit):
-        numeric = (v for v, local in locals.items() if not isinstance(local, Table | Logit))
+    if label not in locals or getattr(locals[label], "levels", ()):
+        numeric = (v for v, local in locals.items() if not getattr(local, "levels", ()))
         raise unknown(f"numeric node, for {option}=, called", label, numeric)
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdgm.errors import PdgmError, PdgmTypeError, PdgmValueError, unknown
+from pdgm.errors import PdgmError, PdgmTypeError, PdgmValueError, listing, unknown
 from pdgm.networks.local import (
     ConditionalGaussian,
     Fixed,
@@ -24,9 +24,10 @@ from pdgm.networks.local import (
     Table,
     by_combination,
 )
+from pdgm.networks.nodes.additive import General
+from pdgm.networks.nodes.scale import LOG_ROOT_2PI
 from pdgm.reading.dates import to_dates
 
-LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
 ROOT_HALF = 0.5**0.5
 
 Parents = tuple[tuple, tuple, tuple]  # a node's `by`, `shape` and `inputs`
@@ -45,7 +46,8 @@ class Node:
         case = values[self.by[0]].astype(np.intp) if self.by else 0
         for parent, size in zip(self.by[1:], self.shape[1:]):
             case *= size
-            case += values[parent]
+            same = case.shape == values[parent].shape
+            case = np.add(case, values[parent], out=case if same else None)
         return case
 
 
@@ -76,6 +78,21 @@ class Regression(Node):
             if (rows := case == number).any():
                 sd[rows] = spread([x[rows] for x in inputs])
         return sd
+
+    def quantile(self, values: Any, z: np.ndarray) -> np.ndarray:
+        """Give the values whose noise is the standard normal z."""
+        case = self.case(values)
+        return self.mean(values, case) + self.scale(values, case) * z
+
+    def noise(self, values: Any, own: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Give the least and the greatest z at which `quantile` gives these values."""
+        case = self.case(values)
+        z = (own - self.mean(values, case)) / self.scale(values, case)
+        return z, z
+
+    def noise_below(self, values: Any, x: float) -> np.ndarray:
+        """Give the z below which the values are less than x."""
+        return self.noise(values, x)[0]
 
     def log_density(self, values: Any, own: Any) -> Any:
         case = self.case(values)
@@ -121,15 +138,43 @@ class Softmax(Node):
 
     def log_probabilities(self, values: Any) -> np.ndarray:
         """Give ln P(level | parents) as (levels, rows)."""
-        odds = self.intercept
+        ones = [1] * max([1, *(np.ndim(values[parent]) for parent in self.inputs + self.by)])
+        odds = self.intercept.reshape(-1, *ones)
         for parent, slope in zip(self.inputs, self.slopes):
-            odds = odds + slope * values[parent]
+            odds = odds + slope.reshape(-1, *ones) * values[parent]
         for parent, offset in zip(self.by, self.offsets):
-            odds = odds + offset.take(values[parent], axis=1)
+            odds = odds + offset.take(np.atleast_1d(values[parent]), axis=1)
         return odds - log_sum(odds)
 
     def log_density(self, values: Any, own: Any) -> Any:
         return np.take_along_axis(self.log_probabilities(values), own[None], axis=0)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Shaped(Node):
+    """A general node, whose `local` distribution takes the values of the nodes at `places`."""
+
+    local: Any
+    places: tuple[int, ...]
+
+    def given(self, values: Any) -> list[np.ndarray]:
+        return [np.atleast_1d(values[parent]) for parent in self.places]
+
+    def quantile(self, values: Any, z: np.ndarray) -> np.ndarray:
+        return self.local.quantile(self.given(values), z)
+
+    def noise(self, values: Any, own: Any) -> list[np.ndarray]:
+        return self.local.normal_scores(self.given(values), *self.local.scale.stretch(own)[:2])
+
+    def noise_below(self, values: Any, x: float) -> np.ndarray:
+        cut = np.atleast_1d(self.local.scale.cut(x))
+        return self.local.normal_scores(self.given(values), cut)[0]
+
+    def log_probabilities(self, values: Any) -> np.ndarray:
+        return self.local.log_probabilities(self.given(values))
+
+    def log_density(self, values: Any, own: Any) -> Any:
+        return self.local.log_density(self.given(values), np.atleast_1d(own))
 
 
 def log(x: Any) -> Any:
@@ -167,7 +212,11 @@ def labelled(labels: Iterable[Hashable], name: Hashable = None, dtype: Any = Non
 class Model:
     """The local distributions of an acyclic network, checked against each other, as arrays."""
 
-    def __init__(self, locals: Mapping[Hashable, Local], dates: Mapping, scores: Mapping) -> None:
+    predictive = False  # its arrows were chosen to predict: they are many, and no causes
+
+    def __init__(
+        self, locals: Mapping[Hashable, Local], dates: Mapping, scores: Mapping, variables: Mapping
+    ) -> None:
         order = TopologicalSorter({label: local.parents for label, local in locals.items()})
         self.labels = tuple(order.static_order())
         self.position = {label: v for v, label in enumerate(self.labels)}
@@ -177,6 +226,7 @@ class Model:
         self.ordered = [getattr(locals[label], "ordered", False) for label in self.labels]
         self.logged = [_is_logged(locals[label]) for label in self.labels]
         self.zones = {self.position[label]: zone for label, zone in dates.items()}
+        self.variables = {self.position[label]: read for label, read in variables.items()}
         self.nodes: list[Any] = []
         self._level_indexes: dict[int, pd.Index] = {}
         for label in self.labels:
@@ -189,15 +239,18 @@ class Model:
         self.codes = [{level: k for k, level in enumerate(levels)} for levels in self.levels]
         held = {self.position[k]: x for k, x in locals.items() if isinstance(x, Fixed)}
         self.fixed = {v: local.value for v, local in held.items()}
+        self.shaped = {v for v, node in enumerate(self.nodes) if isinstance(node, Shaped)}
+        self.scales = {v: self.nodes[v].local.scale for v in self.shaped if not self.sizes[v]}
+        rounded = held.keys() | {v for v, scale in self.scales.items() if scale.step}
         self.scores = {
-            self.position[k]: x for k, x in scores.items() if self.position[k] not in held
+            self.position[k]: x for k, x in scores.items() if self.position[k] not in rounded
         }
         # What is known before any evidence: fixed numbers, and the code of an only level.
         self.constants: dict[int, Any] = {v: 0 for v, size in enumerate(self.sizes) if size == 1}
         self.constants |= {v: local.intercept for v, local in held.items()}
         # The nodes that have a closed form only where their numeric parents are observed.
         self.curved = [
-            bool(node.inputs) and (isinstance(node, Softmax) or bool(node.spreads))
+            bool(node.inputs) and (isinstance(node, Softmax | Shaped) or bool(node.spreads))
             for node in self.nodes
         ]
 
@@ -224,6 +277,18 @@ class Model:
         """Turn a column into dates, if its node holds them."""
         return to_dates(column, self.zones[v]) if v in self.zones else column
 
+    @cached_property
+    def order(self) -> list[int]:
+        """The nodes, parents first, in an order that does not depend on how they were listed."""
+        depth: list[int] = []
+        for parents in self.parents:
+            depth.append(1 + max((depth[p] for p in parents), default=0))
+        return sorted(range(len(depth)), key=lambda v: (depth[v], str(self.labels[v])))
+
+    @cached_property
+    def children(self) -> list[list[int]]:
+        return [[c for c in self.order if v in self.parents[c]] for v in range(len(self.nodes))]
+
     def ancestors(self, nodes: Iterable[int]) -> list[int]:
         """List the nodes and their ancestors, parents first. No other node bears on them."""
         found = set(waiting := list(nodes))
@@ -246,6 +311,8 @@ class Model:
             return Lookup(by, shape, (), table)
         if isinstance(local, Logit):
             return self._softmax(local)
+        if isinstance(local, General):
+            return self._shaped(local)
         names = local.by if isinstance(local, ConditionalGaussian) else ()
         inputs = local.parents[len(names) :]
         family = self._family(names, inputs)
@@ -268,6 +335,15 @@ class Model:
             sd=np.array([1.0 if k in spreads else case.sd for k, case in enumerate(cases)]),
             spreads=spreads,
         )
+
+    def _shaped(self, local: General) -> Shaped:
+        places = tuple(self.position[parent] for parent in local.parents)
+        for v, (parent, levels) in zip(places, local.family.items()):
+            if self.levels[v] != levels:
+                kind = f"the levels {listing(levels)}" if levels else "numbers"
+                raise PdgmValueError(f"It was fitted to {kind} of {parent!r}. Fit it again.")
+        by = [parent for parent, levels in local.family.items() if levels]
+        return Shaped(*self._family(by, (p for p in local.parents if p not in by)), local, places)
 
     def _softmax(self, local: Logit) -> Softmax:
         terms, zero = local.coefficients, (0.0,) * (len(local.levels) - 1)
@@ -306,7 +382,7 @@ class Model:
 def _is_logged(local: Local) -> bool:
     if isinstance(local, ConditionalGaussian):
         return _is_logged(local.regressions[0])
-    return local.log if isinstance(local, Fixed) else isinstance(local, LogNormal)
+    return getattr(local, "log", isinstance(local, LogNormal))
 
 
 def _varying_sd(label: Hashable, sd: Callable, parents: list, inputs: list) -> np.ndarray:

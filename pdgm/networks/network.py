@@ -23,12 +23,12 @@ from pdgm.networks.local import (
     check_dates,
     check_locals,
     check_scores,
-    constant_sd,
 )
-from pdgm.networks.model import Model, labelled
+from pdgm.networks.model import Model
 from pdgm.networks.record import Fit
 from pdgm.networks.reports import summary
 from pdgm.networks.rows import frames
+from pdgm.reading.schema import Variable
 
 if TYPE_CHECKING:
     from pdgm.display.picture import Picture
@@ -49,6 +49,7 @@ class Network(Displayed):
     categorical ones to their levels, and `log` lists the log-normal ones. `dates` maps the
     numeric nodes that count days since 1970 to their time zone, or to "" for none. `scores` maps
     few-valued numeric nodes to their values: on a scale of 1 to 5, `s >= 5` means `s > 4.5`.
+    `variables` holds how each fitted column was read; rows and evidence are read in the same way.
 
     >>> from pdgm import Gaussian, Network
     >>> net = Network({"x": Gaussian(0, sd=1), "y": Gaussian(1, {"x": 2}, sd=1)})
@@ -62,20 +63,29 @@ class Network(Displayed):
     log: tuple[Hashable, ...]
     dates: Mapping[Any, str]
     scores: Mapping[Any, tuple[float, ...]]
+    variables: Mapping[Any, Variable]
     fit: Any
     _model: Model
     _open: tuple  # the edges whose direction the fit's graph left open
 
     def __init__(
-        self, locals: Mapping, *, dates: Any = None, scores: Any = None, fit: Fit | None = None
+        self,
+        locals: Mapping,
+        *,
+        dates: Any = None,
+        scores: Any = None,
+        fit: Fit | None = None,
+        variables: Mapping | None = None,
     ) -> None:
         check_locals(locals)
         dates, scores = check_dates(dates, locals), check_scores(scores, locals)
+        variables = Frozen((v, read) for v, read in (variables or {}).items() if v in locals)
         try:
-            model = Model(locals, dates, scores)
+            model = Model(locals, dates, scores, variables)
         except CycleError:
             _dag_of(locals)  # raises the error that prints the cycle
             raise
+        model.predictive = fit is not None and fit.arrows == "predictive"
         levels = Frozen(
             (k, model.levels[v]) for k, v in zip(locals, model.listed) if model.sizes[v]
         )
@@ -88,6 +98,7 @@ class Network(Displayed):
             dates=dates,
             scores=scores,
             fit=fit,
+            variables=variables,
             _model=model,
             _open=fit.pdag.undirected_edges if fit and fit.pdag is not None else (),
         )
@@ -103,7 +114,8 @@ class Network(Displayed):
         return hash(frozenset(self.nodes))
 
     def __reduce__(self) -> tuple:
-        build = partial(type(self), dates=self.dates, scores=self.scores, fit=self.fit)
+        kept = {name: getattr(self, name) for name in ("dates", "scores", "fit", "variables")}
+        build = partial(type(self), **kept)
         return build, (dict(self.locals),), {"_open": self._open}
 
     # What the network is
@@ -122,6 +134,9 @@ class Network(Displayed):
     def coefficients(self) -> pd.DataFrame:
         """Each parameter by node and term: `estimate`, `se`, `pvalue`, and a 95% `low` to `high`.
 
+        A curved node has the average slope of each number among its parents, and the average
+        difference of each level from the first, in its own units or in log odds.
+
         >>> import pdgm
         >>> float(pdgm.datasets.crop().coefficients.loc[("W", "V"), "estimate"])
         0.7
@@ -132,14 +147,13 @@ class Network(Displayed):
     def sd(self) -> pd.Series:
         """Each numeric node's residual sd: of the logarithm if log-normal, NaN if it varies.
 
+        For an `Additive` node it is the root of the mean variance, in the column's own units.
+
         >>> import pdgm
         >>> float(pdgm.datasets.crop().sd["V"])
         5.0
         """
-        numeric = [v for v in self.nodes if v not in self.levels]
-        return pd.Series(
-            [constant_sd(self.locals[v]) for v in numeric], labelled(numeric), float, "sd"
-        )
+        return summary.sds(self)
 
     @property
     def loglik(self) -> float:
@@ -359,7 +373,7 @@ class Network(Displayed):
 
     @property
     def plot(self) -> "Plots":
-        """The plots: `compare`, `evidence`, `scatter`, `pairs`, `coefficients` and `residuals`.
+        """`compare`, `evidence`, `scatter`, `pairs`, `curves`, `coefficients` and `residuals`.
 
         >>> import pdgm
         >>> ax = pdgm.datasets.crop().plot.scatter("V", "C", color="E")

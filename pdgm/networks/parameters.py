@@ -19,6 +19,7 @@ from pdgm.networks.local import (
     by_combination,
     constant_sd,
 )
+from pdgm.networks.nodes.additive import General
 from pdgm.networks.spread import Form, Spread
 
 
@@ -33,6 +34,7 @@ class Family:
     - Regression: intercept, slopes, sd, and then an exponent for each of `forms`.
     - Logit: a single row. For each level but the first: intercept, slopes, and an offset for each
       level but the first of each categorical parent.
+    - A general node: a single row, of the coefficients of its sums. It has no `terms` or `local`.
     """
 
     node: Hashable
@@ -125,6 +127,9 @@ def parameters_of(network: Any, node: Hashable) -> tuple[Family, np.ndarray]:
     by = tuple(parent for parent in local.parents if parent in levels)
     inputs = tuple(parent for parent in local.parents if parent not in levels)
     head = node, levels.get(node, ()), by, tuple(levels[parent] for parent in by), inputs
+    if isinstance(local, General):
+        values = np.concatenate([total.coefficients.ravel() for total in local.sums])
+        return Family(*head, node in network.log, ordered=local.ordered), values[None]
     if node in levels:
         family = Family(*head, ordered=local.ordered)
         if isinstance(local, Table):

@@ -38,24 +38,34 @@ class NodeFit:
             variance += values * (1 - values) / self._rows[:, None]
         return np.sqrt(variance)
 
+    def own_variance(self, values: np.ndarray, gradient: np.ndarray) -> float:
+        """Give the variance that the block-diagonal columns lend to gradient · parameters."""
+        if self.own is not None:
+            return float(np.square(np.einsum("qp,qpk->qk", gradient, self.own)).sum())
+        apart = gradient - (gradient * values).sum(axis=1, keepdims=True)
+        return float((values * apart**2).sum(axis=1) @ (1 / self._rows))
+
     def root(self, values: np.ndarray) -> np.ndarray:
         """Give R in full, with a row for each parameter."""
         q, p, s = self.shared.shape
         shared = self.shared.reshape(q * p, s)
         if self.tied:
             return shared
-        blocks = np.zeros((q, p, q, p))
-        blocks[np.arange(q), :, np.arange(q)] = self._blocks(values)
-        return np.hstack([blocks.reshape(q * p, q * p), shared])
+        own = self._blocks(values)
+        blocks = np.zeros((q, p, q, own.shape[2]))
+        blocks[np.arange(q), :, np.arange(q)] = own
+        return np.hstack([blocks.reshape(q * p, q * own.shape[2]), shared])
 
     def draw(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Give R times random signs, as (q, p), without building R. Not for a tied node."""
         q, p, s = self.shared.shape
-        signs = rng.choice([-1.0, 1.0], size=(q, p))
+        signs = rng.choice([-1.0, 1.0], size=(q, p if self.own is None else self.own.shape[2]))
         if self.own is None:
             steps = signs * np.sqrt(values / self._rows[:, None])
-            return steps - values * steps.sum(axis=1, keepdims=True)
-        return np.einsum("qab,qb->qa", self.own, signs) + self.shared @ rng.choice([-1.0, 1.0], s)
+            steps -= values * steps.sum(axis=1, keepdims=True)
+        else:
+            steps = np.einsum("qab,qb->qa", self.own, signs)
+        return steps + self.shared @ rng.choice([-1.0, 1.0], s)
 
     def _blocks(self, values: np.ndarray) -> np.ndarray:
         if self.own is not None:
@@ -80,6 +90,7 @@ class Fit:
     nodes: Mapping[Hashable, NodeFit]
     notes: tuple[str, ...] = ()
     pdag: Any = None
+    arrows: str = "given"  # or "learned" by a search for causes, or "predictive"
 
     @property
     def bic(self) -> float:
@@ -92,7 +103,8 @@ class Fit:
             {field.name: np.asarray(getattr(node, field.name)).tolist() for field in fields(node)}
             for node in self.nodes.values()
         ]
-        head = {name: getattr(self, name) for name in ("method", "n", "loglik", "parameters")}
+        names = "method", "n", "loglik", "parameters", "arrows"
+        head = {name: getattr(self, name) for name in names}
         return head | {"nodes": nodes, "notes": list(self.notes)}
 
     @classmethod
@@ -102,7 +114,8 @@ class Fit:
         if (n := int(plain["n"])) < 1:
             raise ValueError("a fit has at least one row")
         numbers = n, float(plain["loglik"]), int(plain["parameters"])
-        return cls(str(plain["method"]), *numbers, fits, tuple(map(str, plain["notes"])), pdag)
+        notes, arrows = tuple(map(str, plain["notes"])), str(plain.get("arrows", "given"))
+        return cls(str(plain["method"]), *numbers, fits, notes, pdag, arrows)
 
 
 def _node_from_plain(plain: Mapping) -> NodeFit:
@@ -114,6 +127,6 @@ def _node_from_plain(plain: Mapping) -> NodeFit:
     q, p, _ = shared.shape
     fitting = counts.shape in ((q,), (q, p)) and size.shape == (q,)
     fitting = fitting and (guessed is None or guessed.shape[:-1] == (q, p))
-    if not fitting or (own is not None and own.shape != (q, p, p)):
+    if not fitting or (own is not None and own.shape not in ((q, p, p), (q, p, 0))):
         raise ValueError("the arrays of a node's fit do not match each other")
     return NodeFit(counts, size, own, shared, bool(plain["tied"]), guessed)

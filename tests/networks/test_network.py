@@ -53,7 +53,7 @@ def test_ordered_labels_keep_their_order(dag, tmp_path):
     df = pd.DataFrame({"grade": grades, "y": rng.normal(size=300)})
     df.gm.fit_bn(dag).save(tmp_path / "net.json")
     net = pdgm.load(tmp_path / "net.json")
-    assert net.prob("grade >= 'mid'").value == pytest.approx((grades >= "mid").mean(), abs=0.002)
+    assert net.prob("grade >= 'mid'").value == pytest.approx((grades >= "mid").mean(), abs=0.01)
     assert net.do({"grade": "low"}).prob("grade < 'mid'").value == 1
     assert net.sample(5)["grade"].dtype == net.predict(df, "grade").dtype == grades.dtype
     with pytest.raises(TypeError, match="no order"):

@@ -29,7 +29,7 @@ def test_dates_come_back_as_dates(name, tmp_path):
     df = TABLE.assign(day=STORED[name])
     assert df.gm.prob("day <= '2020-01-10'").value == 0.25
     assert df.gm(types={"day": "numeric"}).prob("day == '2020-01-10'").value == 1 / 40
-    df.gm.fit_bn("day -> y").save(tmp_path / "net.json")
+    df.gm.fit_bn("day -> y", form="textbook").save(tmp_path / "net.json")
     net = pickle.loads(pickle.dumps(pdgm.load(tmp_path / "net.json")))
     expected = STORED["zoned" if name == "zoned" else "naive"]
     found = net.predict(df[["y"]], "day", interval=0.999)
@@ -48,7 +48,7 @@ def test_dates_come_back_as_dates(name, tmp_path):
 def test_imputing_keeps_the_way_that_times_are_stored(name):
     column = (STORED | DURATIONS)[name]
     df = TABLE.assign(day=column.where(TABLE.index != 20))
-    filled = df.gm.fit_bn("day -> y").impute(df).day
+    filled = df.gm.fit_bn("day -> y", form="textbook").impute(df).day
     assert_series_equal(filled.drop(20), df.day.drop(20))
     assert filled[19] < filled[20] < filled[21]
 

@@ -6,17 +6,31 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from pandas.tseries.frequencies import to_offset
+
 from pdgm.errors import LimitError, PdgmError, PdgmValueError
 from pdgm.graphs import PDAG
 from pdgm.networks.files.exchange import MAX_TOTAL_CELLS
 from pdgm.networks.files.labels import decode, encode
 from pdgm.networks.local import ConditionalGaussian, Fixed, Gaussian, Local, Logit, LogNormal, Table
 from pdgm.networks.network import Network
+from pdgm.networks.nodes.additive import Additive, AdditiveLogit, General
 from pdgm.networks.parameters import parameters_of
 from pdgm.networks.record import Fit
 from pdgm.networks.spread import Spread
+from pdgm.reading.schema import Kind, Variable
 
-FORMAT, VERSION = "pdgm.network", 1
+FORMAT, VERSION = "pdgm.network", 2
+KINDS: dict[str, Any] = {"additive": Additive, "additive logit": AdditiveLogit}
+# How a column was read. Its levels are the node's, and the rest of its record is of no further use.
+READ = {
+    "numbers": bool,
+    "time": bool,
+    "date_format": str,
+    "period": str,
+    "unit": str,
+    "ordered": bool,
+}
 
 
 def write(network: Network, rename: bool) -> str:
@@ -26,6 +40,9 @@ def write(network: Network, rename: bool) -> str:
     for name, local in network.locals.items():
         extra: dict[str, Any] = {"zone": network.dates[name]} if name in network.dates else {}
         extra |= {"scores": network.scores[name]} if name in network.scores else {}
+        if read := network.variables.get(name):
+            kept = {field: getattr(read, field) for field in (*READ, "kind", "unknown")}
+            extra["read"] = kept
         try:
             nodes.append(json.dumps({"name": encode(name), **_plain(local), **extra}))
         except PdgmError as error:
@@ -43,13 +60,14 @@ def read(content: bytes) -> Network:
         plain = json.loads(text)
     if not isinstance(plain, dict) or plain.get("format") != FORMAT:
         raise PdgmValueError(f'it lacks "format": "{FORMAT}", so pdgm did not write it.')
-    if (version := plain.get("version")) != VERSION:
+    if (version := plain.get("version")) not in range(1, VERSION + 1):
         newer = isinstance(version, int) and version > VERSION
         raise PdgmValueError(
-            f"its version is {version!r}, and this pdgm reads version {VERSION}. "
+            f"its version is {version!r}, and this pdgm reads versions up to {VERSION}. "
             + ("Upgrade pdgm." if newer else "Save the network again.")
         )
     locals, dates, scores = {}, dict[Any, str](), dict[Any, list]()
+    variables = {}
     with _part("the list of nodes"):
         for k, node in enumerate(_list(plain["nodes"]), 1):
             with _part(f"node {k}"):
@@ -58,11 +76,12 @@ def read(content: bytes) -> Network:
                 locals[name] = _local(node)
                 dates |= {name: node["zone"]} if "zone" in node else {}
                 scores |= {name: node["scores"]} if "scores" in node else {}
+                variables |= {name: _variable(name, node, locals[name])} if "read" in node else {}
         _check_cases(locals)
     with _part("the fit"):
         fit = None if plain["fit"] is None else _fit(plain["fit"], locals)
     with _part("the network"):
-        network = Network(locals, dates=dates, scores=scores, fit=fit)
+        network = Network(locals, dates=dates, scores=scores, fit=fit, variables=variables)
         vars(network)["_open"] = tuple((a, b) for a, b in map(_labels, plain["open"]))
         if not all(a in locals and b in locals for a, b in network._open):
             raise ValueError("an open edge joins unknown nodes")
@@ -100,7 +119,23 @@ def _check_cases(locals: Mapping[Any, Local]) -> None:
         raise LimitError(f"the regressions have {cells:,} cells; the limit is {MAX_TOTAL_CELLS:,}.")
 
 
+def _variable(name: Any, plain: Mapping[str, Any], local: Local) -> Variable:
+    read = plain["read"]
+    fields = {field: kind(read[field]) for field, kind in READ.items()}
+    if fields["period"]:
+        to_offset(fields["period"], is_period=True)
+    own = {"zone": plain.get("zone"), "unknown": tuple(map(float, read["unknown"]))}
+    return Variable(name, Kind(read["kind"]), getattr(local, "levels", ()), **fields, **own)
+
+
 def _plain(local: Local) -> dict[str, Any]:
+    if isinstance(local, General):
+        return {
+            "kind": next(name for name, kind in KINDS.items() if isinstance(local, kind)),
+            "levels": list(map(encode, local.levels)),
+            "parents": _pairs(local.family, lambda levels: list(map(encode, levels))),
+            **local.to_plain(),
+        }
     if isinstance(local, Fixed):
         return {"kind": "fixed", "value": local.value, "log": local.log}
     if isinstance(local, Table):
@@ -146,6 +181,9 @@ def _plain(local: Local) -> dict[str, Any]:
 
 def _local(plain: Mapping[str, Any]) -> Local:
     kind, ordered = plain["kind"], bool(plain.get("ordered"))
+    if kind in KINDS:
+        family = _mapping(plain["parents"], _labels)
+        return KINDS[kind].from_plain(plain, family, _labels(plain["levels"]))
     if kind == "table":
         levels, parents = _labels(plain["levels"]), [*_labels(plain["parents"])]
         return Table(levels, _list(plain["probabilities"]), parents, ordered=ordered)

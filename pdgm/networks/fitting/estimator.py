@@ -11,7 +11,6 @@ from pdgm.errors import listing
 from pdgm.networks.fitting.reader import Rows
 from pdgm.networks.parameters import Family
 from pdgm.networks.record import NodeFit
-from pdgm.sources.cells import Cells
 
 
 class Estimator(ABC):
@@ -69,9 +68,9 @@ class Estimator(ABC):
 class TableEstimator(Estimator):
     """Probabilities (count + a) / (rows + levels · a), the mean under a Dirichlet prior."""
 
-    def __init__(self, family: Family, cells: Cells, prior: float) -> None:
+    def __init__(self, family: Family, counts: np.ndarray, prior: float) -> None:
         self.family, self.prior = family, prior
-        self.maximise(cells.dense())
+        self.maximise(counts)
         self.seen = self.record.counts
 
     def maximise(self, sums: np.ndarray) -> None:

@@ -9,135 +9,176 @@ from typing import Any
 import numpy as np
 
 from pdgm.display.text import counted
-from pdgm.errors import LimitError, PdgmTypeError, PdgmValueError, listing, unknown, warn
+from pdgm.errors import PdgmTypeError, PdgmValueError, check_option, listing, unknown
 from pdgm.graphs import DAG, PDAG, as_directed
 from pdgm.labels import as_labels
-from pdgm.networks.fitting.em import EM
-from pdgm.networks.fitting.estimator import Estimator, TableEstimator
-from pdgm.networks.fitting.logit import LogitEstimator
-from pdgm.networks.fitting.reader import Reader, Rows, complete
-from pdgm.networks.fitting.regression import RegressionEstimator
-from pdgm.networks.fitting.summaries import summarise
-from pdgm.networks.fitting.variance import VarianceEstimator
+from pdgm.networks.fitting import forms, textbook
+from pdgm.networks.fitting.forms import Wishes
+from pdgm.networks.fitting.general import General, Pilot
+from pdgm.networks.fitting.reader import Reader
+from pdgm.networks.fitting.textbook import Estimates
 from pdgm.networks.local import check_cells
-from pdgm.networks.model import gaps_in
+from pdgm.networks.model import Model
 from pdgm.networks.network import Network
 from pdgm.networks.parameters import Family
 from pdgm.networks.record import Fit
 from pdgm.reading.schema import Kind
-from pdgm.sources.cells import Cells
 from pdgm.sources.scales import settle_ordinal
 from pdgm.sources.source import Source
-from pdgm.sources.table import zone_of
 
-MAX_REGRESSIONS = 2**16  # combinations of one numeric node's categorical parents
-MAX_PASSES = 200  # for a logit or a variance model
-SEARCHED = "The graph was learned from data: p-values and intervals do not allow for the search."
-RIDGE = (
-    "The gaps leave some parameters all but undetermined: other values fit as well, and their "
-    "standard errors are large."
-)
+EXACT_EM = 2_000  # rows with gaps, up to which a mixed network of textbook nodes gets exact EM
+SEARCHED = {
+    "learned": "The graph was learned from data: p-values and intervals do not allow for the "
+    "search.",
+    "predictive": "The arrows were chosen to predict well. They are not causes.",
+}
 
 
 def fit_gbn(source: Source, dag: Any, *, log: Any = (), variance: Any = ()) -> Network:
     """Fit a network whose nodes are all numeric."""
-    return _fit(source, dag, None, log, variance, all_numeric=True)
+    return _fit(source, dag, "gaussian", None, log, variance)
 
 
 def fit_bn(
-    source: Source, dag: Any, *, prior: Any = None, log: Any = (), variance: Any = ()
+    source: Source,
+    dag: Any,
+    *,
+    form: str = "auto",
+    prior: Any = None,
+    log: Any = (),
+    variance: Any = (),
+    predictive: bool = False,
+    notes: Sequence[str] = (),
 ) -> Network:
-    """Fit a network of categorical and numeric nodes."""
-    return _fit(source, dag, prior, log, variance, all_numeric=False)
+    """Fit a network of categorical and numeric nodes. A `predictive` DAG was chosen to predict."""
+    check_option("form", form, ["auto", "textbook"])
+    return _fit(source.with_listed_levels(), dag, form, prior, log, variance, predictive, notes)
 
 
 def _fit(
-    source: Source, spec: Any, prior: Any, log: Any, variance: Any, all_numeric: bool
+    source: Source,
+    spec: Any,
+    form: str,
+    prior: Any,
+    log: Any,
+    variance: Any,
+    predictive: bool = False,
+    remarks: Sequence[str] = (),
 ) -> Network:
     graph = as_directed(spec, source.labels)
     columns = _columns(source, graph)
     log, variance = _named(log, columns, "log"), _named(variance, columns, "variance")
     if (log or variance) and not source.has_rows:
         source.rows((), "log=" if log else "variance=")
-    notes = [SEARCHED] if graph.evidence else []
-    numeric = _numeric(source, columns, log + variance, all_numeric, notes)
+    arrows = "predictive" if predictive else "learned" if graph.evidence else "given"
+    notes = [SEARCHED[arrows], *remarks] if arrows in SEARCHED else []
+    numeric = numeric_nodes(source, columns, log + variance, form == "gaussian", notes)
     dag = graph
     if isinstance(dag, PDAG):  # categorical parents first: a table or regression is the exact model
         dag = dag.to_dag([v for v in columns if v not in numeric] if numeric else ())
     reader = Reader(columns, numeric, log)
     families = [_family(source, dag, reader, node) for node in columns]
     pdag = graph if isinstance(graph, PDAG) and graph.undirected_edges else None
-    priors = _priors(prior, families, pdag)
-
-    summaries = summarise(source, reader, families)
-    notes += source.notes(list(columns.values()))  # after the pass, which gathers what they need
-    families = _varying(families, summaries, dag, notes)
-    reader.columns = {family.node: columns[family.node] for family in families}
-    reader.logged = [node for node in log if node in reader.columns]
-    for family in families:
-        _check_rows(family, cells := summaries[family.node], source.n, family.node in variance)
-        if not family.levels:
-            reader.centre[family.node] = float(cells.count @ cells.mean[:, -1] / cells.n)
-    estimators = [
-        _estimator(f, summaries[f.node], reader, priors.get(f.node, 0), f.node in variance)
-        for f in families
-    ]
-    if any(family.is_table for family in families):
-        notes.append(_prior_note(prior))
-    tied = [e for e in estimators if summaries[e.family.node].n < source.n]
-    return _estimate(source, reader, estimators, tied, notes, pdag)
-
-
-def _estimate(
-    source: Source,
-    reader: Reader,
-    estimators: list[Estimator],
-    tied: list[Estimator],
-    notes: list[str],
-    pdag: PDAG | None,
-) -> Network:
-    """Finish the fits on complete families, refit those with gaps by EM, and build the network."""
-    total = partial(reader.sum, source)
-    for _ in range(MAX_PASSES):
-        if not (moving := [e for e in estimators if not e.settled]):
-            break
-        for estimator, sums in zip(moving, total(partial(_gather, moving))):
-            estimator.improve(sums)
-    unsettled = [e.family.node for e in estimators if not e.settled]
-    records = {e.family.node: e.record for e in estimators}
-    method, n, loglik = "maximum likelihood", source.n, sum(e.loglik for e in estimators)
-    logs = {v: n * reader.centre[v] for v in reader.logged}
-    if tied:
-        em = EM(total, estimators, tied)
-        unsettled = [] if em.run() else [e.family.node for e in tied]
-        n, whole, logs = total(partial(_census, {v: reader.centre[v] for v in logs}))
-        records |= (joint := em.records(max(n - whole, 1)))
-        method, loglik = method + " (EM)" * bool(n > whole), em.loglik
-        notes += _gap_notes(source.n - n, n - whole, bool(joint))
-        if unsettled and joint and em.on_ridge:
-            unsettled = []
-            notes.append(RIDGE)
-    if unsettled:
-        notes.append(f"The fit of {listing(unsettled)} did not converge. Try fewer parents.")
-        warn(notes[-1])
-    locals_ = {}
-    for estimator in estimators:
-        node = estimator.family.node
-        values, records[node] = estimator.finish(records[node], reader.centre)
-        if pdag and pdag.neighbors(node) and not estimator.family.levels:
-            sd = len(estimator.family.inputs) + 1  # uncorrected, it suits either direction
-            values[:, sd] = estimator.values[:, sd]
-        locals_[node] = estimator.family.local(values)
-        notes += estimator.notes()
-    loglik -= sum(logs.values())  # the density of x is that of ln x, over x
-    size = sum(e.parameters for e in estimators)
-    fit = Fit(method, round(n), float(loglik), size, records, tuple(notes), pdag)
-    zones = {v: zone_of(source, j) for v, j in reader.columns.items() if v in reader.numeric}
-    dates = {v: zone for v, zone in zones.items() if zone is not None}
+    plain = columns if form != "auto" or not isinstance(prior, Mapping | None) else prior or ()
+    wishes = Wishes(_priors(prior, families, pdag), plain, log, variance, predictive)
+    if form == "auto" and source.has_rows and numeric:
+        found, method = _by_form(source, reader, families, wishes, pdag)
+    else:
+        found, method = textbook.estimate(source, reader, families, wishes, pdag), ""
+    found, shrunk = _with_shrunk_tables(found, families, wishes)
+    notes += source.notes(list(columns.values()))  # after the passes, which gather what they need
+    notes += _table_notes(families, prior, shrunk)
+    notes += _gap_notes(source.n - found.n, found.n - found.whole, found.allowed_for)
+    nodes = {node: found.nodes[node] for node in columns if node in found.nodes}
+    notes += [*found.notes, *(note for node in nodes.values() for note in node.notes)]
+    method = method or "maximum likelihood" + " (EM)" * bool(found.n > found.whole)
+    size = round(sum(node.parameters for node in nodes.values()))
+    records = {v: node.record for v, node in nodes.items()}
+    notes = list(dict.fromkeys(notes))
+    fit = Fit(method, round(found.n), found.loglik, size, records, tuple(notes), pdag, arrows)
+    read = {v: source.variable(columns[v]) for v in nodes}
+    numbers = {v: x for v, x in read.items() if v in numeric}
+    dates = {v: x.zone for v, x in numbers.items() if x.zone is not None}
     # Whole numbers that seldom repeat have levels too, but new rows would hold other values.
-    read = {v: source.variable(reader.columns[v]) for v in zones}
-    scores = {v: x.scores for v, x in read.items() if x.levels and x.kind is not Kind.NUMERIC}
-    return Network(locals_, dates=dates, scores=scores, fit=fit)
+    scores = {v: x.scores for v, x in numbers.items() if x.levels and x.kind is not Kind.NUMERIC}
+    locals_ = {v: node.local for v, node in nodes.items()}
+    return Network(locals_, dates=dates, scores=scores, fit=fit, variables=read)
+
+
+def _by_form(
+    source: Source, reader: Reader, families: list[Family], wishes: Wishes, pdag: PDAG | None
+) -> tuple[Estimates, str]:
+    """Fit each node in the form that its rows call for, and name the method if it is not ML."""
+    general = General(Pilot(source, reader), families, wishes)
+    if general.is_hopeless:
+        return textbook.estimate(source, reader, families, wishes, pdag), ""
+    general.choose()
+    lacking = np.mean(np.any([*general.lacking.values()], axis=0)) * source.n
+    exact = lacking <= EXACT_EM or not any(family.levels for family in families)
+    if general.has_gaps and (general.rough or not exact or len(general.textbook) < len(families)):
+        general.fill()
+    if exact and len(general.textbook) == len(families):
+        return textbook.estimate(source, reader, families, wishes, pdag), ""
+    whole = [
+        f for f in families if f.node in general.textbook and not general.lacking[f.node].any()
+    ]
+    rest = [f.node for f in families if f not in whole and f.node not in general.shapeless]
+    whole = [f for f in whole if f.node not in general.shapeless]
+    nodes, n, complete = general.finish(partial(reader.sum, source), rest)
+    loglik, notes = sum(node.loglik for node in nodes.values()), []
+    if general.shapeless:
+        notes.append(
+            f"Left out, for having too few values and no edge: {listing(general.shapeless)}."
+        )
+    if whole:
+        plain = textbook.estimate(source, reader, whole, wishes, pdag, alone=False)
+        nodes, notes = nodes | plain.nodes, notes + plain.notes
+        loglik += sum(node.loglik for node in plain.nodes.values())
+    if general.has_gaps:
+        loglik = general.loglik(Model({v: x.local for v, x in nodes.items()}, {}, {}, {}), n)
+    for column in general.columns:  # the density of x is that of ln x, over x
+        if column.label in wishes.log:
+            loglik -= n * column.weights @ column.seen / column.mass.sum()
+    method = "penalised likelihood" + " (stochastic EM)" * general.has_gaps
+    return Estimates(nodes, n, complete, float(loglik), False, notes), method
+
+
+def _with_shrunk_tables(
+    found: Estimates, families: Sequence[Family], wishes: Wishes
+) -> tuple[Estimates, list[Hashable]]:
+    nodes, loglik, shrunk = dict(found.nodes), found.loglik, []
+    for family in (family for family in families if family.is_table):
+        old = nodes[family.node]
+        record, share = old.record, 1.0
+        if found.whole < found.n:  # the errors of the table's first cells tell what the gaps cost
+            values = old.local.probabilities.reshape(record.counts.shape)  # type: ignore[union-attr]
+            ideal = (values * (1 - values)).sum(axis=1) @ np.ones(len(values))
+            share = (
+                min(
+                    ideal
+                    / max(
+                        np.square(record.se(values)).sum(axis=1)
+                        @ np.maximum(record.counts.sum(axis=1), 1),
+                        1e-9,
+                    ),
+                    1,
+                )
+                or 1
+            )
+        if new := forms.table(family, record.counts, wishes, share):
+            nodes[family.node], loglik = new, loglik + new.loglik - old.loglik
+            shrunk.append(family.node)
+    return found._replace(nodes=nodes, loglik=loglik), shrunk
+
+
+def _table_notes(families: Sequence[Family], prior: Any, shrunk: list[Hashable]) -> list[str]:
+    notes = [_prior_note(prior)] * (sum(family.is_table for family in families) > len(shrunk))
+    if shrunk:
+        notes.append(
+            f"Where rows are few, the tables of {listing(shrunk)} lean on a logit in which the "
+            "parents add up; prior=0 gives plain shares."
+        )
+    return notes
 
 
 def _gap_notes(empty: float, lacking: float, allowed_for: bool) -> list[str]:
@@ -151,17 +192,6 @@ def _gap_notes(empty: float, lacking: float, allowed_for: bool) -> list[str]:
             f"The estimates use these rows too{errors}"
         )
     return notes
-
-
-def _gather(estimators: Sequence[Estimator], rows: Rows, weights: np.ndarray) -> list:
-    return [e.gather(*complete(rows, weights, e.family.members)) for e in estimators]
-
-
-def _census(logged: Mapping[Hashable, float], rows: Rows, weights: np.ndarray) -> tuple:
-    """Count the rows that hold any value and those that hold all, and sum the logarithms."""
-    held = ~np.array([gaps_in(column) for column in rows.values()])
-    logs = {node: np.nansum(weights * (rows[node] + centre)) for node, centre in logged.items()}
-    return weights @ held.any(axis=0), weights @ held.all(axis=0), logs
 
 
 def _columns(source: Source, graph: DAG | PDAG) -> dict[Hashable, int]:
@@ -184,7 +214,7 @@ def _named(given: Any, nodes: Mapping[Hashable, int], option: str) -> list[Hasha
     return list(dict.fromkeys(labels))
 
 
-def _numeric(
+def numeric_nodes(
     source: Source, columns: Mapping[Hashable, int], named: list, all_numeric: bool, notes: list
 ) -> set[Hashable]:
     """Give the numeric nodes. Few-valued numbers are read as a search would read them."""
@@ -220,11 +250,6 @@ def _family(source: Source, dag: DAG, reader: Reader, node: Hashable) -> Family:
     family = Family(node, levels(node), by, tuple(map(levels, by)), inputs, logged, ordered=ordered)
     if family.is_table:
         check_cells([*family.shape, len(family.levels)], f"Node {node!r}")
-    elif not family.levels and family.cases > MAX_REGRESSIONS:
-        raise LimitError(
-            f"Node {node!r} needs a regression for each of {family.cases:,} combinations of "
-            f"{listing(by)}; the limit is {MAX_REGRESSIONS:,}. Remove parents, or merge levels."
-        )
     return family
 
 
@@ -257,44 +282,3 @@ def _prior_note(prior: Any) -> str:
     if isinstance(prior, Mapping):
         return f"Tables add these counts to each cell: {dict(prior)}; the others add {default}."
     return f"Tables add a count of {prior:g} to each cell." if prior else "Tables are plain shares."
-
-
-def _varying(families: list[Family], summaries: Mapping, dag: DAG, notes: list) -> list[Family]:
-    """Leave out numeric constants without edges, which is how a learned graph holds them."""
-
-    def constant(family: Family) -> bool:
-        cells = summaries[family.node]
-        alone = not family.levels and len(family.members) == 1 and not dag.children(family.node)
-        return alone and cells.n > 1 and cells.scatter.sum() <= 0
-
-    if 0 < len(left := [f.node for f in families if constant(f)]) < len(families):
-        notes.append(f"Left out, for having one value and no edge: {listing(left)}.")
-        return [family for family in families if family.node not in left]
-    return families
-
-
-def _check_rows(family: Family, cells: Cells, n: float, varying: bool) -> None:
-    need = int(not n or not family.by) if family.is_table else len(family.inputs) + 2
-    need *= 5 if varying and family.inputs else 1
-    if cells.n < need:
-        held = f"{cells.n:,.0f} of {counted(n, 'row')} hold {listing(family.members)}"
-        raise PdgmValueError(
-            f"Fitting {family.node!r} needs at least {counted(need, 'complete row')}, and "
-            f"{held if cells.n < n else f'the table has {n:,.0f}'}. Add rows, or remove parents."
-        )
-
-
-def _estimator(
-    family: Family, cells: Cells, reader: Reader, prior: float, varying: bool
-) -> Estimator:
-    if family.is_table:
-        return TableEstimator(family, cells, prior)
-    if family.levels:
-        return LogitEstimator(family, cells)
-    if varying and len(family.members) == 1:
-        raise PdgmValueError(
-            f"variance= lets the sd of {family.node!r} depend on its parents, and it has none. "
-            "Add an arrow into it, or leave it out of variance=."
-        )
-    kind = VarianceEstimator if varying and family.inputs else RegressionEstimator
-    return kind(family, cells, reader.centre)

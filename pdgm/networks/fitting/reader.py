@@ -29,12 +29,18 @@ class Reader:
         return source.sum(partial(self._apply, function), list(self.columns.values()))
 
     def _apply(self, function: Callable, chunk: Chunk) -> Any:
+        return function(*self.rows(chunk))
+
+    def rows(self, chunk: Chunk) -> tuple[Rows, np.ndarray]:
+        """Give a chunk's rows by node, and how many cases each stands for."""
         chunk = self.logarithms(chunk if chunk.weights is None else chunk.take(chunk.weights > 0))
         rows = {
-            v: chunk.matrix([j])[:, 0] - self.centre[v] if v in self.numeric else chunk.codes(j)
+            v: chunk.matrix([j])[:, 0] - self.centre.get(v, 0)
+            if v in self.numeric
+            else chunk.codes(j)
             for v, j in self.columns.items()
         }
-        return function(rows, np.ones(len(chunk)) if chunk.weights is None else chunk.weights)
+        return rows, np.ones(len(chunk)) if chunk.weights is None else chunk.weights
 
     def logarithms(self, chunk: Chunk) -> Chunk:
         """Replace the columns of log-normal nodes by their logarithms."""

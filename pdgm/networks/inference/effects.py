@@ -9,12 +9,11 @@ import numpy as np
 
 from pdgm.display.estimate import Estimate
 from pdgm.errors import PdgmTypeError, PdgmValueError, listing
-from pdgm.networks.inference import evidence, sampling, uncertainty
+from pdgm.networks.inference import contrasts, evidence, sampling, uncertainty
 from pdgm.networks.local import Fixed, Gaussian, Local, LogNormal, Table
 from pdgm.networks.model import Lookup, Model, Regression
 
 PATHS = 10  # shown with an effect
-SCORED = 2**14  # rows behind the sampling error of a simulated effect
 _PRESENT = ("1", "1.0", "true", "yes", "y")
 _GUESSED = (
     "The data cannot settle this effect: it rests on combinations of parents that the rows do not "
@@ -24,6 +23,7 @@ _GUESSED = (
 
 def intervened(network: Any, settings: Any) -> Any:
     """Give the network in which each node of `settings` is held at its value."""
+    check_causal(network, "do")
     held = _held(network._model, settings)
     if edges := _open_edges(network, list(held)):
         raise PdgmValueError(f"{_unsettled(edges)} effect() gives the range over the directions.")
@@ -32,11 +32,21 @@ def intervened(network: Any, settings: Any) -> Any:
     return changed
 
 
+def check_causal(network: Any, call: str) -> None:
+    """Refuse a question about causes where the arrows were chosen to predict."""
+    if network._model.predictive:
+        raise PdgmValueError(
+            f"{call}() needs arrows that are causes, and these were chosen to predict. Use "
+            "df.gm.effect(cause, on, adjust=[...]) for an effect, query(given=...) for what goes "
+            "with what, or fit_bn(dag) with a DAG that you believe."
+        )
+
+
 def _rebuilt(network: Any, locals: Mapping[Hashable, Local]) -> Any:
     """Give a network of other distributions, whose nodes hold the same dates and scores."""
     dates = {v: zone for v, zone in network.dates.items() if v in locals}
     scores = {v: values for v, values in network.scores.items() if v in locals}
-    return type(network)(locals, dates=dates, scores=scores)
+    return type(network)(locals, dates=dates, scores=scores, variables=network.variables)
 
 
 def _held(model: Model, settings: Any) -> dict[Hashable, Any]:
@@ -61,6 +71,7 @@ def _held(model: Model, settings: Any) -> dict[Hashable, Any]:
 
 def effect(network: Any, cause: Hashable, on: Any, between: Any) -> Estimate:
     """Give the total effect, or its range over the DAGs that the fit's graph leaves open."""
+    check_causal(network, "effect")
     question = _Question(network._model, cause, on, between)
     if not (edges := _open_edges(network, [cause])):
         found = question.answer(network)
@@ -111,16 +122,15 @@ class _Question:
             return Estimate(
                 0.0, what=self.what, method="No directed path leads from one to the other"
             )
+        if not model.shaped.isdisjoint(between[1:]):
+            return self._by_simulation(network, between, ends)
         linear = self.event is None and not (model.logged[x] or model.logged[ys[0]])
         linear = linear and not any(model.sizes[v] for v in between)
         if linear and not any(model.nodes[v].by for v in between[1:]):
             span = ends[1].value - ends[0].value if ends else 1.0
             return self._along_paths(network, between, span)
-        if not (ends or linear):
-            raise PdgmValueError(
-                f"The effect of {self.cause!r} here is not the same for every unit. "
-                "Name two of its values, as in between=(low, high)."
-            )
+        if not ((ends or linear) and model.shaped.isdisjoint(set(model.ancestors(ys)) - {x})):
+            return self._by_simulation(network, between, ends)
         if ends:
             return self._by_contrast(network, between, ends, 1.0)
         # Any two values give the slope, but far from the cause's own, errors would swamp it.
@@ -170,18 +180,17 @@ class _Question:
             return high - low
 
         low, high = map(self._outcome, arms(network))
-        se, method = math.hypot(low.se, high.se), max(low.method, high.method)
+        if low.se or high.se:  # it moves in jumps, so its finite differences would mean nothing
+            return self._by_simulation(network, between, held if self.between else [])
+        method = max(low.method, high.method)
         sampled = guessed = blank = 0.0
         if network.fit:
-            smooth = self._scores(list(arms(network)), nodes) if se else difference
-            sampled, guessed, blank = uncertainty.standard_errors(network, smooth, nodes)
-        model = network._model
-        links = {(v, p): math.nan for v in between for p in model.parents[v] if p in between}
-        paths, notes = _strongest_paths(model, between, links, 1)
+            sampled, guessed, blank = uncertainty.standard_errors(network, difference, nodes)
+        paths, notes = _shortest_paths(network._model, between)
         method = "Difference between two interventions" + f". {method}" * (method != "Exact")
         return Estimate(
             float((high.value - low.value) / span),
-            float(math.hypot(se, sampled, guessed) / span),
+            float(math.hypot(sampled, guessed) / span),
             what=self.what,
             method=method,
             limits=(-math.inf, math.inf) if self.event is None else (-1, 1),
@@ -195,34 +204,38 @@ class _Question:
         found = network.query([self.on])
         return Estimate(float(found.mean.iloc[0]), float(found.se.iloc[0]), method=found.method)
 
-    def _scores(self, arms: list[Any], nodes: list[Hashable]) -> Any:
-        """Give a function with the effect's gradient, Cov(outcome, ∇ ln density), on fixed rows.
+    def _by_simulation(self, network: Any, between: list[int], held: list[Local]) -> Estimate:
+        """Draw the same rows at two values of the cause, or around each row's own."""
+        model, x = network._model, between[0]
+        ys, notes = [model.index(label) for label in self.outcomes], tuple[str, ...]()
+        if self.event is not None:
+            event = evidence.read_outcome(model, self.event)
+            notes = event.notes
 
-        A simulated effect itself moves in jumps, so its finite differences mean nothing.
-        """
-        rows = []
-        for sign, arm in zip((-1, 1), arms):
-            model = arm._model
-            values = sampling.forward(model, SCORED, np.random.default_rng(0))
-            if self.event is None:
-                y = model.column(v := model.index(self.on), values[v])
-            else:
-                event = evidence.read_outcome(model, self.event)
-                numbers = {
-                    v: model.column(v, values[v]) for v in event.domains if not model.sizes[v]
-                }
-                y = event.holds({v: values[v] for v in event.domains} | numbers)
-            rows.append((dict(zip(model.labels, values)), sign * (y - y.mean()) / SCORED))
+        def outcome(values: dict) -> np.ndarray:
+            own = {v: values[v] if model.sizes[v] else model.column(v, values[v]) for v in ys}
+            return own[ys[0]] if self.event is None else event.holds(own)
 
-        def score(network: Any) -> float:
-            model, total = network._model, 0.0
-            for named, weight in rows:
-                values = {model.position[label]: column for label, column in named.items()}
-                for v in map(model.index, nodes):
-                    total += weight @ model.nodes[v].log_density(values, values[v])
-            return total
-
-        return score
+        ends = [
+            own.probabilities.argmax() if isinstance(own, Table) else own.intercept for own in held
+        ]  # type: ignore[union-attr]
+        found = contrasts.contrast(network, x, ys, outcome, ends or None)
+        paths, more = _shortest_paths(model, between)
+        method = "Difference between two interventions"
+        if not ends:
+            method = f"Average slope over the values of {self.cause}"
+            notes += (
+                "The effect is not the same for every unit. between=(low, high) names two values.",
+            )
+        return Estimate(
+            found.value,
+            math.hypot(found.error, found.sampling),
+            what=self.what,
+            method=f"{method}. Simulation of {sampling.REPLICATES * contrasts.ROWS:,} rows",
+            limits=(-1, 1) if self.event is not None and ends else (-math.inf, math.inf),
+            paths=paths,
+            notes=notes + more,
+        )
 
 
 def _is_expression(on: str, model: Model) -> bool:
@@ -247,6 +260,11 @@ def _on_paths(model: Model, x: int, ys: list[int]) -> list[int]:
         if v == x or any(parent in below for parent in model.parents[v]):
             below[v] = None
     return list(below)
+
+
+def _shortest_paths(model: Model, between: list[int]) -> tuple:
+    links = {(v, p): math.nan for v in between for p in model.parents[v] if p in between}
+    return _strongest_paths(model, between, links, 1)
 
 
 def _strongest_paths(model: Model, between: list[int], slopes: dict, span: float) -> tuple:

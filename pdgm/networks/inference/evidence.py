@@ -31,7 +31,9 @@ class Facts(NamedTuple):
 def domain(model: Model, label: Hashable) -> Domain:
     """Describe the values of a node."""
     v = model.index(label)
-    return Domain(v, label, model.codes[v], model.ordered[v], model.zones.get(v))
+    return Domain(
+        v, label, model.codes[v], model.ordered[v], model.zones.get(v), model.variables.get(v)
+    )
 
 
 def read(model: Model, given: Any) -> Event:
@@ -112,6 +114,9 @@ def _add(model: Model, facts: Facts, v: int, low: float, high: float) -> bool:
     if high == above(low):
         if logged and low <= 0:
             raise PdgmValueError(f"{model.labels[v]!r} is log-normal, so it cannot be {low:g}.")
+        if (scale := model.scales.get(v)) and scale.has_mass(low) and not logged:
+            facts.known[v] = low  # an event like any other, not a density
+            return True
         facts.points[v], facts.known[v] = low, math.log(low) if logged else low
         return abs(low) < 1e100  # beyond, squares overflow
     if logged:

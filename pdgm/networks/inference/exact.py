@@ -24,7 +24,7 @@ from pdgm.networks.inference.elimination import (
 from pdgm.networks.inference.evidence import Facts
 from pdgm.networks.inference.normal import Block, every_case
 from pdgm.networks.inference.schedule import Schedule
-from pdgm.networks.model import Lookup, Model, Softmax
+from pdgm.networks.model import Lookup, Model, Shaped, Softmax
 
 _ALL = slice(None)
 _SCHEDULES: WeakKeyDictionary[Model, Schedule] = WeakKeyDictionary()
@@ -48,8 +48,10 @@ class Exact:
         for v in self.nodes:
             if model.curved[v] and not facts.known.keys() >= set(model.nodes[v].inputs):
                 raise Intractable(f"{model.labels[v]!r} has no closed form over unobserved parents")
-            if isinstance(model.nodes[v], Softmax):
-                self.log_tables.append(self._logit(v))
+            if v in model.scales and v not in facts.known:
+                raise Intractable(f"{model.labels[v]!r} is not normal")
+            if isinstance(model.nodes[v], Softmax | Shaped):
+                self.log_tables.append(self._over_parents(v))
             elif not (model.sizes[v] or v in model.fixed):
                 numeric.append(v)
         self.blocks = self._split(numeric)
@@ -90,12 +92,17 @@ class Exact:
     def _free(self, nodes: Iterable[int]) -> Scope:
         return tuple([v for v in nodes if v not in self.facts.known])
 
-    def _logit(self, v: int) -> Factor:
+    def _over_parents(self, v: int) -> Factor:
+        """Tabulate a node whose numeric parents are observed, and that is so too or has levels."""
         model, known, scope = self.model, self.facts.known, self._free(self.model.nodes[v].by)
         shape = [model.sizes[u] for u in scope]
-        if math.prod(shape) * model.sizes[v] > MAX_CELLS:
+        if math.prod(shape) * max(model.sizes[v], 1) > MAX_CELLS:
             raise Intractable(f"{model.labels[v]!r} has too many unobserved parents")
-        table = model.nodes[v].log_probabilities(every_case(model, scope, known, [v]))
+        node, values, q = model.nodes[v], every_case(model, scope, known, [v]), math.prod(shape)
+        if not model.sizes[v]:
+            table = node.log_density(values, np.full(q, known[v]))
+            return scope, table.reshape(*shape, 1)
+        table = np.broadcast_to(node.log_probabilities(values), (model.sizes[v], q))
         table = table.reshape(-1, *shape, 1)
         return (scope, table[known[v]]) if v in known else ((v, *scope), table)
 
@@ -150,7 +157,7 @@ class Exact:
         """Give the means and covariance of numeric nodes; between blocks only with `cross`."""
         means = np.empty((len(nodes), len(self.log_probability)))
         cov, mixed = np.zeros((len(nodes), len(nodes))), []
-        numbers = self.facts.points | self.model.fixed
+        numbers = self.facts.known | self.facts.points | self.model.fixed
         means[:] = [[numbers.get(v, 0.0)] for v in nodes]
         for block in self.blocks:
             if at := [i for i, v in enumerate(nodes) if v in block.place]:

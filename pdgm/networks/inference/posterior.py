@@ -243,7 +243,11 @@ class Posterior(Displayed):
             low = math.log(low) if low > 0 else high - 1
             while excess(low) > 0:
                 low -= high - low
-        return back(brentq(excess, low, high, xtol=1e-10 * sd))
+        found = brentq(excess, low, high, xtol=1e-10 * sd)
+        if scale := self._model.scales.get(v):  # the root may lie a hair beside a value with mass
+            near = scale.values[abs(scale.values - found).argmin()]
+            found = scale.rounded(near if abs(near - found) < 1e-9 * sd else found)
+        return back(found)
 
     def _dates(self, i: int) -> str:
         v, days = self._numeric[i], (self._moments[0][i], *(self._quantile(i, q) for q in _TAILS))

@@ -49,6 +49,8 @@ def solve(model: Model, facts: evidence.Facts, targets: Sequence[int] = ()) -> E
         part: Exact | Simulated = Exact(model, facts, targets)
     except Intractable as reason:
         part = Simulated(model, facts, targets, str(reason))
+    for v in model.scales.keys() & facts.known.keys() - facts.points.keys():
+        part.log_probability = part.log_probability + np.log(model.scales[v].step or 1)
     for v in facts.points:
         if model.logged[v]:  # the density of x is that of ln x, over x
             part.log_probability = part.log_probability - facts.known[v]
@@ -164,6 +166,13 @@ def sample(model: Model, n: Any, given: Any, rng: Any) -> pd.DataFrame:
                 numbers.setdefault(v, np.empty(n))[rows] = value  # exp(ln x) may miss x by a bit
     values = sampling.forward(model, n, rng, known)
     columns = [numbers[v] if v in numbers else model.column(v, values[v]) for v in model.listed]
+    for k, v in enumerate(model.listed):
+        if (
+            v in model.scales
+            and model.scales[v].step == 1
+            and not (v in model.zones or v in numbers)
+        ):
+            columns[k] = columns[k].astype(np.int64)
     frame = pd.DataFrame(dict(enumerate(map(model.dated, model.listed, columns))), copy=False)
     frame.columns = labelled([model.labels[v] for v in model.listed])
     return frame

@@ -37,6 +37,8 @@ def forward(model: Model, n: int, rng: np.random.Generator, known: dict | None =
                 out += node.mean(block, case)
             elif isinstance(node, Lookup):
                 out[:] = choose(steps[v], rng.random(len(out)), node.case(block))
+            elif not model.sizes[v]:
+                out[:] = node.quantile(block, rng.standard_normal(len(out)))
             else:
                 out[:] = choose(
                     thresholds(np.exp(node.log_probabilities(block))), rng.random(len(out))

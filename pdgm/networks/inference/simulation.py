@@ -16,7 +16,7 @@ from pdgm.networks.inference import truncated
 from pdgm.networks.inference.elimination import Scope
 from pdgm.networks.inference.evidence import Facts
 from pdgm.networks.inference.sampling import REPLICATES, choose, sobol, thresholds
-from pdgm.networks.model import Model, Regression, log_sum
+from pdgm.networks.model import Model, log_sum
 
 ROWS = 2**11  # in each replicate
 MOVES = 8  # of Metropolis, after each resampling
@@ -52,14 +52,13 @@ class Simulated:
                 values[v] = np.full(len(log_weight), known[v])
                 if v not in self.model.constants:
                     log_weight += node.log_density(values, values[v])
-            elif isinstance(node, Regression):
-                case, z = node.case(values), own[v]
-                mean, sd = node.mean(values, case), node.scale(values, case)
+            elif not self.model.sizes[v]:
+                z = own[v]
                 if v in bounds:
-                    low, high = ((end - mean) / sd for end in bounds[v])
-                    log_weight += truncated.log_mass(low, high)
+                    low, high = (node.noise_below(values, end) for end in bounds[v])
+                    log_weight += self._log_mass(v, low, high)
                     z = truncated.quantile(low, high, ndtr(z.clip(-8, 8)))
-                values[v] = mean + sd * z
+                values[v] = node.quantile(values, z)
             else:
                 logs = node.log_probabilities(values)
                 if v in allowed:
@@ -69,6 +68,11 @@ class Simulated:
                 values[v] = choose(thresholds(np.exp(logs)), ndtr(own[v].clip(-8, 8)))
                 np.minimum(values[v], len(logs) - 1, out=values[v])
         return values, log_weight
+
+    def _log_mass(self, v: int, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        if (scale := self.model.scales.get(v)) and len({*map(scale.cut, self.facts.bounds[v])}) < 2:
+            return np.array(-np.inf)  # the bounds hold no value that the node can take
+        return truncated.log_mass(low, high)
 
     def _anneal(self, noise: np.ndarray, rng: Any, enough: float) -> tuple[dict, np.ndarray, float]:
         """Give values, weights whose effective share is `enough`, and ln P(evidence).
@@ -142,9 +146,8 @@ class Simulated:
             return np.zeros(len(x))
         weight, shares = self.pooled_weights(), (np.arange(2000) + 0.5) / 2000
         points = np.quantile(self.values[v].ravel(), shares, weights=weight, method="inverted_cdf")
-        width = (
-            0.9 * min(points.std(), (points[1500] - points[500]) / 1.34) * (weight @ weight) ** 0.2
-        )
+        spread = min(points.std(), (points[1500] - points[500]) / 1.34 or np.inf)
+        width = 0.9 * spread * (weight @ weight) ** 0.2 or 1.0
         low, high = self.facts.bounds.get(v, (-np.inf, np.inf))
         z = (x[:, None] - np.r_[points, 2 * low - points, 2 * high - points]) / width
         kernels = np.exp(-(z**2) / 2).sum(axis=1) / (len(points) * width * np.sqrt(2 * np.pi))

@@ -12,7 +12,8 @@ from scipy.special import log_ndtr, ndtri_exp
 
 from pdgm.errors import LimitError
 from pdgm.networks.inference.sampling import REPLICATES, sobol
-from pdgm.networks.model import LOG_ROOT_2PI, log, log_sum
+from pdgm.networks.model import log, log_sum
+from pdgm.networks.nodes.scale import LOG_ROOT_2PI, log_mass
 
 POINTS = 512  # in each replicate of quasi-Monte Carlo
 MAX_TRIALS = 10_000  # for each accepted draw
@@ -20,13 +21,6 @@ MAX_TRIALS = 10_000  # for each accepted draw
 _REACH = 12.0  # standard deviations from the mode, beyond which nothing counts
 _PANELS = np.linspace(0, 1, 11)
 _STEP = np.array([-8.0, -4, -2, 0, 2, 4, 8])  # panels across the rise of a normal cdf
-
-
-def log_mass(low: Any, high: Any) -> Any:
-    """ln P(low < Z < high) for a standard normal, taken from the nearer tail."""
-    upper, lower = log_ndtr(np.minimum(high, -low)), log_ndtr(np.minimum(low, -high))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.fmax(upper + np.log(-np.expm1(lower - upper)), -np.inf)
 
 
 def quantile(low: Any, high: Any, share: Any) -> Any:

@@ -1,7 +1,7 @@
 """Check each node's local distribution against rows, and name the remedy where it is wrong."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +10,17 @@ from scipy import special
 
 from pdgm.display.text import Displayed, Report, counted
 from pdgm.errors import check_share, listing
-from pdgm.networks.fitting.logit import derivatives
 from pdgm.networks.fitting.reader import Rows, complete
+from pdgm.networks.inference import truncated
 from pdgm.networks.local import Fixed, Table
+from pdgm.networks.nodes.additive import Additive, General
 from pdgm.networks.parameters import Family, parameters_of
 from pdgm.networks.rows import frames
 from pdgm.sources.cells import check_size
 from pdgm.sources.frame import FrameSource
+from pdgm.stats.logit import derivatives
 from pdgm.stats.multiplicity import adjust
+from pdgm.stats.regression import least_squares
 
 FEWEST = 20  # rows that a node, or one of its combinations, needs to be checked
 # A finding must also be large enough to matter: on many rows every model is slightly wrong.
@@ -28,6 +31,8 @@ SIZES = {
     "heavy tails": "excess kurtosis {:.1f}",
     "skew": "skewness {:.1f}",
 }
+MAX_TERMS = 1_000  # coefficients of a logit with its curves, past which it is not checked
+SHOWN = 5  # nodes, the worst first
 COLUMNS = ["node", "check", "n", "size", "pvalue"]
 
 
@@ -39,7 +44,7 @@ class Check(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Diagnostics(Displayed):
-    """`table` has a row for each node and check. `remedies` holds advice for each flagged node."""
+    """`table` has a row for each node and check. `remedies` holds advice, the worst node first."""
 
     table: pd.DataFrame
     remedies: dict[Hashable, str]
@@ -48,10 +53,12 @@ class Diagnostics(Displayed):
     def _report(self) -> Report:
         nodes, lines = counted(self.table["node"].nunique(), "node"), []
         flagged = self.table[self.table["flagged"]]
-        for node, remedy in self.remedies.items():
+        for node, remedy in list(self.remedies.items())[:SHOWN]:
             mine = flagged[[v == node for v in flagged["node"]]]
             found = [f"{c} ({SIZES[c].format(size)})" for c, size in zip(mine.check, mine["size"])]
             lines.append(f"{node}: {'; '.join(found)}.\n  {remedy}")
+        if milder := list(self.remedies)[SHOWN:]:
+            lines.append(f"Milder: {listing(milder)}. See remedies.")
         title = f"Diagnostics: {len(self.remedies) or 'none'} of {nodes} flagged"
         if self.table.empty:
             title = "Diagnostics: no node could be checked"
@@ -63,7 +70,7 @@ def diagnose(network: Any, frame: pd.DataFrame, alpha: float = 0.05) -> Diagnost
     check_share("alpha", alpha)
     rows, records, seen, few = read_rows(network, frame), [], {}, []
     for node in network.nodes:
-        family, values = parameters_of(network, node)
+        family = parameters_of(network, node)[0]
         if family.is_table or isinstance(network.locals[node], Fixed):  # nothing is assumed
             continue
         held, _ = complete(rows, rows[node], family.members)
@@ -71,7 +78,7 @@ def diagnose(network: Any, frame: pd.DataFrame, alpha: float = 0.05) -> Diagnost
             few.append(node)
             continue
         seen[node] = family
-        found = _logit(family, values, held) if family.levels else _normal(network, family, held)
+        found = _checks(network, family, held)
         records += [(node, check.name, n, check.size, check.pvalue) for check in found]
     table = pd.DataFrame(records, columns=COLUMNS).astype({"size": float, "pvalue": float})
     table["adjusted"] = adjust(table["pvalue"].to_numpy(), np.ones(len(table), bool), "holm")
@@ -80,7 +87,8 @@ def diagnose(network: Any, frame: pd.DataFrame, alpha: float = 0.05) -> Diagnost
     for (node, name, _, size, _), flagged in zip(records, table["flagged"]):
         if flagged:
             findings.setdefault(node, {})[name] = size
-    remedies = {node: _remedy(network, seen[node], rows, findings[node]) for node in findings}
+    worst = sorted(findings, key=lambda node: -max(map(_cost, findings[node].items())))
+    remedies = {node: _remedy(network, seen[node], rows, findings[node]) for node in worst}
     notes = [
         f"{counted(len(table), 'check')} on the rows that hold each node's family; one is flagged "
         f"if it is large and significant at {alpha:g} after Holm's correction. See table."
@@ -90,6 +98,14 @@ def diagnose(network: Any, frame: pd.DataFrame, alpha: float = 0.05) -> Diagnost
     if any(isinstance(local, Table) for local in network.locals.values()):
         notes.append("Probability tables assume no shape; df.gm.check(dag) tests the arrows.")
     return Diagnostics(table, remedies, tuple(notes))
+
+
+def _cost(finding: tuple[str, float]) -> float:
+    """Put findings on one scale: roughly what each costs a row in log-likelihood."""
+    name, size = finding
+    if name in ("curvature", "unequal variance"):
+        return -np.log1p(-min(size, 0.999)) / 2 if name == "curvature" else np.log(size) ** 2 / 5
+    return np.log1p(size**2 / (6 if name == "skew" else 24)) / 10
 
 
 def read_rows(network: Any, frame: pd.DataFrame, nodes: Sequence[Hashable] | None = None) -> Rows:
@@ -106,11 +122,28 @@ def read_rows(network: Any, frame: pd.DataFrame, nodes: Sequence[Hashable] | Non
     return {node: column.repeat(source.weights.astype(int)) for node, column in rows.items()}
 
 
-def _normal(network: Any, family: Family, rows: Rows) -> Iterator[Check]:
+def _checks(network: Any, family: Family, rows: Rows) -> Iterator[Check]:
     model = network._model
-    node, values = model.nodes[model.index(family.node)], {model.index(v): rows[v] for v in rows}
+    node = model.nodes[v := model.index(family.node)]
+    values = {model.index(label): column for label, column in rows.items()}
+    if isinstance(network.locals[family.node], Additive):
+        z, ones = normal_scores(node, values, values[v]), np.ones(len(values[v]))
+        return _residuals(
+            replace(family, by=(), by_levels=()), rows | {family.node: z}, 0 * ones, ones
+        )
+    if family.levels:
+        return _logit(family, node.log_probabilities(values), rows)
     case = family.case(rows)
     return _residuals(family, rows, node.mean(values, case), node.scale(values, case))
+
+
+def normal_scores(node: Any, values: Any, own: np.ndarray) -> np.ndarray:
+    """Give residuals that are standard normal if the node is right (Dunn and Smyth 1996)."""
+    low, high = (end.clip(-40, 40) for end in node.noise(values, own))
+    wide, z = high - low > 1e-3, (low + high) / 2
+    shares = np.random.default_rng(0).random(len(z))
+    z[wide] = truncated.quantile(low[wide], high[wide], shares[wide])
+    return z
 
 
 def _residuals(family: Family, rows: Rows, mean: np.ndarray, sd: np.ndarray) -> Iterator[Check]:
@@ -171,22 +204,24 @@ def _fanning(z: np.ndarray, x: np.ndarray) -> list[float]:
     return [fit @ fit / squares.var(), len(terms), len(z) * np.log(wide / narrow) / 2, len(z)]
 
 
-def _logit(family: Family, values: np.ndarray, rows: Rows) -> Iterator[Check]:
+def _logit(family: Family, logs: np.ndarray, rows: Rows) -> Iterator[Check]:
     """Score test for squares and cubes of the numeric parents in the log odds."""
-    x = np.array([rows[parent] for parent in family.inputs])
+    x = _standardised([rows[parent] for parent in family.inputs])
     dummies = [rows[v] == k for v, size in zip(family.by, family.shape) for k in range(1, size)]
-    coefficients, ones = values.reshape(len(family.levels) - 1, -1), np.ones(x.shape[1])
-    odds = coefficients @ np.vstack([ones, x, *dummies])
-    x = _standardised(x)
-    line = _basis(np.vstack([ones, x, *dummies]))
+    odds = logs[1:] - logs[0]
+    if len(odds) * (len(odds) + 3 * len(x) + len(dummies)) > MAX_TERMS:
+        return
+    line = _basis(np.vstack([np.ones(x.shape[1]), x, *dummies, odds]))
     curves = _basis(np.vstack([x**2, x**2 * x]), line)
     scores = []
     for design in (line, np.vstack([line, curves])):
-        at = derivatives(odds @ design.T, design, rows[family.node], ones)
-        scores.append(at.gradient @ np.linalg.pinv(at.curvature, 1e-10) @ at.gradient)
-    if (dof := len(curves) * len(odds)) and at.loglik < 0:
+        loglik, gradient, information = derivatives(
+            odds @ design.T, design, rows[family.node], None
+        )
+        scores.append(gradient @ least_squares(information, gradient))
+    if (dof := len(curves) * len(odds)) and loglik < 0:
         gain = max(scores[1] - scores[0], 0)
-        share = np.clip((gain - dof) / (-2 * at.loglik), 0, 1)
+        share = np.clip((gain - dof) / (-2 * loglik), 0, 1)
         yield Check("curvature", share, special.chdtrc(dof, gain))
 
 
@@ -210,14 +245,16 @@ def _basis(terms: np.ndarray, beyond: np.ndarray | None = None) -> np.ndarray:
 
 def _remedy(network: Any, family: Family, rows: Rows, findings: dict[str, float]) -> str:
     rows, _ = complete(rows, rows[family.node], family.members)
+    if isinstance(network.locals[family.node], General):
+        return "Look for outliers or a missing parent, or for rows unlike those that were fitted."
     if not family.levels and (logs := _better_logs(network, family, rows, findings)):
         return f"Refit with log={[*network.log, *logs]!r}, which fits it much better."
     if "curvature" in findings:
-        return "Add a transformed parent as a column, or bin a parent with pd.qcut and use fit_bn."
+        return "Use fit_bn, which fits curves unless form='textbook'."
     if "unequal variance" in findings:
         if not family.forms:
             return f"Refit with variance={[family.node]!r}."
-        return "Its fitted sd misses the pattern. Bin a parent with pd.qcut and use fit_bn."
+        return "Its fitted sd misses the pattern. Use fit_bn, without variance=."
     if len(np.unique(rows[family.node])) <= 10:
         return f"It has few values. Use df.gm(types={{{family.node!r}: 'categorical'}}).fit_bn."
     return "Look for outliers or a missing parent. Trust its means more than its tails."

@@ -13,6 +13,7 @@ from pdgm.display.text import counted, format_number
 from pdgm.errors import LimitError, listing
 from pdgm.networks.inference import sampling
 from pdgm.networks.local import Fixed
+from pdgm.networks.reports.shapes import Shapes
 
 MAX_CARDS = 250  # nodes that show their distributions
 OBSERVED = "#FBE7B2"
@@ -28,8 +29,8 @@ def draw(network: Any, path: PathLike | None = None, **options: Any) -> Picture:
 
 def inline(network: Any) -> str:
     """Give the picture as HTML, or nothing where it would be too large to read."""
-    arrows = sum(len(local.parents) for local in network.locals.values())
-    return draw(network)._repr_html_() if diagram.is_small(len(network.nodes), arrows) else ""
+    edges = sum(len(local.parents) for local in network.locals.values())
+    return draw(network)._repr_html_() if diagram.is_small(len(network.nodes), edges) else ""
 
 
 def to_graphviz(
@@ -40,13 +41,15 @@ def to_graphviz(
     With `distributions`, each node shows its own; with `given`, before and after that evidence.
     The other options are those of `Graph.draw`: `groups`, `layout` and `labels`.
     """
-    edges, captions = list(_arrows(network)), []
+    edges, captions = list(arrows(network)), []
     if any(edge.hollow for edge in edges):
         captions.append("Hollow head: the direction is not settled.")
     if network.log:
         captions.append(f"Slopes refer to the logarithm of {listing(network.log, 4)}.")
     if any(edge.label and network.nodes[edge.head] in network.levels for edge in edges):
         captions.append("Slopes into a categorical node are log odds against its first level.")
+    if any(network._model.nodes[v].inputs for v in network._model.shaped):
+        captions.append("On a curve, the slope is the average one.")
     cards, keys = {}, []
     if distributions or given is not None:
         if len(network.nodes) > MAX_CARDS:
@@ -66,7 +69,7 @@ def to_graphviz(
     return diagram.to_graphviz(plan, **options)
 
 
-def _arrows(network: Any) -> Iterator[Edge]:
+def arrows(network: Any, labelled: bool = True) -> Iterator[Edge]:
     """Yield the arrows, each as wide as the change that shuffling its parent makes in the child.
 
     The change is in the child's mean, or probabilities, relative to their spread. For a Gaussian
@@ -75,35 +78,44 @@ def _arrows(network: Any) -> Iterator[Edge]:
     model, place = network._model, {name: i for i, name in enumerate(network.nodes)}
     unsettled = set(map(frozenset, network._open))
     values = list(sampling.forward(model, 4_000, np.random.default_rng(0)))
+    shapes = Shapes(network, 250) if model.shaped and labelled else None
     for v, node in enumerate(model.nodes):
-        expected = _expected(node, values)
+        expected = _expected(model, v, values)
         shares = expected.mean(axis=-1)
         spread = (shares * (1 - shares)).sum() if model.sizes[v] else values[v].var()
+        if v in model.scales:  # on the hidden scale
+            spread = expected.var() + np.square(node.local.moments(node.given(values))[1]).mean()
+        averages = list(shapes.rows(v, errors=False)) if shapes and v in model.shaped else []
         for k, u in enumerate(model.parents[v], -len(node.by)):
             kept, values[u] = values[u], np.roll(values[u], 1)
-            change = np.square(_expected(node, values) - expected).mean(axis=-1).sum() / 2
+            change = np.square(_expected(model, v, values) - expected).mean(axis=-1).sum() / 2
             values[u] = kept
             size = min(1, np.sqrt(change / spread)) if spread > 0 else 0
-            sign, label = _slopes(node, k, model.sizes[v]) if k >= 0 else (0, "")
+            slopes = np.array([row.estimate for row in averages if row.parent == u])
+            if k >= 0 and v not in model.shaped:
+                slopes = node.slopes[k][bool(model.sizes[v]) :].ravel()
+            sign, label = _label(slopes, model.sizes[v]) if k >= 0 else (0, "")
             ends = model.labels[u], model.labels[v]
             hollow = frozenset(ends) in unsettled
             yield Edge(place[ends[0]], place[ends[1]], True, size, sign, label, hollow=hollow)
 
 
-def _expected(node: Any, values: list) -> np.ndarray:
-    if hasattr(node, "log_probabilities"):
+def _expected(model: Any, v: int, values: list) -> np.ndarray:
+    node = model.nodes[v]
+    if model.sizes[v]:
         return np.exp(node.log_probabilities(values))
+    if v in model.scales:
+        return node.local.moments(node.given(values))[0]
     return np.atleast_1d(node.mean(values, node.case(values)))
 
 
-def _slopes(node: Any, k: int, levels: int) -> tuple[int, str]:
-    """Give the sign of a node's k-th numeric parent, and its slope or range of slopes."""
-    slopes = node.slopes[k][1:] if levels else node.slopes[k]
+def _label(slopes: np.ndarray, levels: int) -> tuple[int, str]:
+    """Give the sign of a numeric parent, and its slope or range of slopes."""
     if not slopes.size:
         return 0, ""
     low, high = slopes.min(), slopes.max()
     ends = dict.fromkeys(format_number(end, 3).replace("-", "−") for end in (low, high))
-    return 0 if levels > 2 else int(low >= 0) - int(high <= 0), "\nto ".join(ends)
+    return 0 if levels and len(slopes) > 1 else int(low >= 0) - int(high <= 0), "\nto ".join(ends)
 
 
 def _cards(network: Any, before: Any, after: Any) -> dict[int, dict[str, str]]:

@@ -15,7 +15,8 @@ from pdgm.labels import as_labels
 from pdgm.networks.inference import sampling
 from pdgm.networks.model import gaps_in
 from pdgm.networks.parameters import parameters_of
-from pdgm.networks.reports.diagnostics import read_rows
+from pdgm.networks.reports import curves
+from pdgm.networks.reports.diagnostics import normal_scores, read_rows
 from pdgm.networks.reports.picture import simulated, span
 from pdgm.networks.reports.summary import coefficients
 from pdgm.reading.columns import FEW
@@ -193,8 +194,19 @@ class Plots:
         figures.spines["right"].set_visible(False)
         return ax
 
+    def curves(self, nodes: Any = None, *, ax: Any = None) -> np.ndarray:
+        """Plot how each parent moves each of these nodes, with the other parents as they come.
+
+        Without `nodes`, it shows the twelve arrows that move their child the most.
+
+        >>> import pdgm
+        >>> [ax.get_xlabel() for ax in pdgm.datasets.crop().plot.curves("V")]
+        ['G', 'E']
+        """
+        return curves.plot(self._network, None if nodes is None else self._nodes(nodes), ax)
+
     def residuals(self, df: pd.DataFrame, nodes: Any = None, *, ax: Any = None) -> np.ndarray:
-        """Plot each numeric node's standardised residuals against its fitted mean.
+        """Plot each numeric node's standardised residuals against its fitted median.
 
         Lines follow the residuals' mean and two standard deviations around it. In a good fit they
         stay flat at 0 and ±2. A node without parents gets a normal quantile plot.
@@ -212,8 +224,8 @@ class Plots:
             rows = self._points(df, [name, *network.locals[name].parents])
             values = {model.index(v): np.log(x) if v in network.log else x for v, x in rows.items()}
             node = model.nodes[v := model.index(name)]
-            mean = node.mean(values, case := node.case(values))
-            z = (values[v] - mean) / node.scale(values, case)
+            z = normal_scores(node, values, values[v])
+            mean = node.quantile(values, np.zeros(len(z)))
             if np.ptp(mean) == 0:
                 mean, z = ndtri((np.arange(len(z)) + 0.5) / len(z)), np.sort(z)
                 one.axline((0, 0), slope=1, color=VERMILION, linewidth=1.2)

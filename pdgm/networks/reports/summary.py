@@ -11,28 +11,72 @@ from scipy import special
 from pdgm.display.estimate import wilson
 from pdgm.display.text import Displayed, Report, counted, format_number
 from pdgm.errors import PdgmValueError, check_share, listing, unknown
-from pdgm.networks.local import Fixed
+from pdgm.networks.local import Fixed, constant_sd
 from pdgm.networks.model import labelled
+from pdgm.networks.nodes.additive import General
 from pdgm.networks.parameters import Family, parameters_of
+from pdgm.networks.reports.shapes import Shapes
 
 COLUMNS = ["estimate", "se", "pvalue", "low", "high"]
 NODES_SHOWN = 40
+AVERAGES = (
+    "Where a node is described in words, its estimates are averages over the rows: the slope of a "
+    "number, and a level's difference from the first. plot.curves() draws them."
+)
 
 
 def coefficients(network: Any, level: float = 0.95) -> pd.DataFrame:
     """List every coefficient and table probability, by node and term."""
     check_share("level", level)
     keys, blocks = [], []
+    shapes = Shapes(network) if network._model.shaped else None
     for node in network.nodes:
+        if shapes and isinstance(network.locals[node], General):
+            found = _averages(shapes, node, level)
+            keys += [(node, term) for term in found.index]
+            blocks.append(found.to_numpy())
+            continue
         family, values = parameters_of(network, node)
         terms = family.terms()
         shown = [term is not None for term in terms]
         keys += [(node, term) for term in terms if term is not None]
         blocks.append(_inference(network, family, values, level)[shown])
-    index = pd.MultiIndex.from_arrays(
-        [_objects(part) for part in zip(*keys)], names=["node", "term"]
-    )
+    parts = [_objects(key[k] for key in keys) for k in (0, 1)]
+    index = pd.MultiIndex.from_arrays(parts, names=["node", "term"])
     return pd.DataFrame(np.vstack(blocks), index, COLUMNS)
+
+
+def sds(network: Any) -> pd.Series:
+    """Give each numeric node's residual sd; of a general one, the root of its mean variance."""
+    model, numeric = network._model, [v for v in network.nodes if v not in network.levels]
+    shapes = Shapes(network) if model.scales else None
+    found = [
+        shapes.sd(v) if shapes and v in model.scales else constant_sd(network.locals[node])
+        for node, v in zip(numeric, map(model.index, numeric))
+    ]
+    return pd.Series(found, labelled(numeric), float, "sd")
+
+
+def _averages(shapes: Shapes, node: Hashable, level: float) -> pd.DataFrame:
+    """Give COLUMNS for a general node's average slopes. Without parents, it has its mean."""
+    network, v = shapes.network, shapes.model.index(node)
+    fit = network.fit and network.fit.nodes[node]
+    rows = [
+        (row.term, row.estimate, row.se) for row in shapes.rows(v, bool(fit and fit.shared.size))
+    ]
+    if not shapes.model.parents[v]:
+        se = shapes.sd(v) / np.sqrt(fit.size[0]) if fit else np.nan
+        rows = [("intercept", shapes.expected(v).mean(), se)]
+    estimate, se = np.array([row[1:] for row in rows]).reshape(-1, 2).T
+    found = _tested(estimate, se, fit.size[0] if fit else np.inf, (1 + level) / 2)
+    return pd.DataFrame(
+        np.column_stack([estimate, se, *found]), _objects(r[0] for r in rows), COLUMNS
+    )
+
+
+def _tested(values: np.ndarray, se: np.ndarray, dof: Any, tail: float) -> tuple:
+    half = se * special.stdtrit(dof, tail)
+    return 2 * special.stdtr(dof, -abs(values / se)), values - half, values + half
 
 
 def table(network: Any, node: Hashable, level: float = 0.95) -> pd.DataFrame:
@@ -75,9 +119,9 @@ def _inference(network: Any, family: Family, values: np.ndarray, level: float) -
         high = np.where(every, 1, (middle + half).clip(values, 1))
     else:
         se[se == 0] = np.nan  # a slope that its combination's rows leave undefined
-        dof = np.inf if family.levels else fit.size[:, None]
-        half = se * (special.ndtri(tail) if family.levels else special.stdtrit(dof, tail))
-        pvalue, low, high = 2 * special.stdtr(dof, -abs(values / se)), values - half, values + half
+        pvalue, low, high = _tested(
+            values, se, np.inf if family.levels else fit.size[:, None], tail
+        )
     return np.column_stack([part.ravel() for part in (values, se, pvalue, low, high)])
 
 
@@ -89,17 +133,20 @@ class Summary(Displayed):
 
     def _report(self) -> Report:
         network, blocks = self.network, []
+        shapes = Shapes(network) if network._model.shaped else None
         for node in network.nodes[:NODES_SHOWN]:
-            blocks += _node_blocks(network, node)
+            blocks += _node_blocks(network, node, shapes)
         if (more := len(network.nodes) - NODES_SHOWN) > 0:
             blocks.append(f"\n... and {counted(more, 'more node')}; see coefficients.")
-        return Report(title(network), *fit_lines(network), *blocks, notes=notes(network), rows=24)
+        remarks = notes(network) + [AVERAGES] * bool(shapes)
+        return Report(title(network), *fit_lines(network), *blocks, notes=remarks, rows=24)
 
 
 def title(network: Any) -> str:
     """Name the kind and size of a network."""
     share = len(network.levels) / len(network.nodes)
-    kind = "Gaussian" if share == 0 else "Categorical" if share == 1 else "Mixed"
+    numbers = "Numeric" if network._model.shaped else "Gaussian"
+    kind = numbers if share == 0 else "Categorical" if share == 1 else "Mixed"
     arrows = sum(len(local.parents) for local in network.locals.values())
     return f"{kind} network: {counted(len(network.nodes), 'node')}, {counted(arrows, 'arrow')}"
 
@@ -128,12 +175,15 @@ def notes(network: Any) -> list[str]:
     return [f"The graph leaves directions open; the fit takes {listing(arrows, 6)}.", *fit.notes]
 
 
-def _node_blocks(network: Any, node: Hashable) -> list:
+def _node_blocks(network: Any, node: Hashable, shapes: Shapes | None) -> list:
     family, values = parameters_of(network, node)
     parents = ", ".join(str(parent) for parent in (*family.by, *family.inputs))
     head = f"\n{node}{' | ' if parents else ''}{parents}: "
     if isinstance(local := network.locals[node], Fixed):
         return [f"{head}held at {format_number(local.value)}"]
+    if shapes and isinstance(local, General):
+        nature, *lines = shapes.words(shapes.model.index(node))
+        return [head + nature, *lines, _filled(_averages(shapes, node, 0.95)) if parents else None]
     if family.is_table:
         return [head + "probability table", _filled(table(network, node).drop(columns="se"))]
     terms = family.terms()

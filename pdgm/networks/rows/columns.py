@@ -1,34 +1,50 @@
 """A node's values as the user stores them: read from a column, and written into its gaps."""
 
 import datetime
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pdgm.errors import PdgmValueError, listing
-from pdgm.networks.inference import evidence
+from pdgm.errors import PdgmValueError
 from pdgm.networks.model import Model, labelled
 from pdgm.reading import columns as reading
 from pdgm.reading import dates, storage, text
 from pdgm.reading.schema import Kind, Variable
 
 
+def variable(model: Model, v: int, array: Any) -> Variable:
+    """Give the way in which a node's column is read: as it was in the fit, if there was one."""
+    zone = model.zones.get(v)
+    if (fitted := model.variables.get(v)) is None:
+        zone = "" if zone is None and _holds_dates(array) else zone
+        return Variable(model.labels[v], Kind.NUMERIC, model.levels[v], zone=zone)
+    return fitted._replace(levels=model.levels[v])
+
+
+def _holds_dates(array: Any) -> bool:
+    if array.dtype.kind in "fiumbM":
+        return array.dtype.kind == "M"
+    first = next(iter(array[pd.notna(array)]), None)
+    return dates.is_date(first) or bool(_date_format(array))
+
+
+def unseen(array: Any, codes: np.ndarray) -> np.ndarray:
+    """Mark the cells that hold a label, and yet were read as gaps."""
+    if len(rows := np.flatnonzero(marks := codes < 0)):
+        found = storage.distinct(array[rows])
+        marks[rows] = np.array([*(text.tidy(x) is not None for x in found.values), False])[
+            found.codes
+        ]
+    return marks
+
+
 def read(model: Model, v: int, array: Any) -> np.ndarray:
     """Give a column as level codes, or as numbers on the linear scale."""
-    label, levels = model.labels[v], model.levels[v]
-    try:
-        if levels:
-            return _codes(model, v, storage.distinct(array))
-        values = _numbers(array, model.zones.get(v))
-    except (TypeError, ValueError):
-        kind = f"the levels {listing(levels)}" if levels else "numbers"
-        odd = text.oddest(array[pd.notna(array)].tolist())
-        raise PdgmValueError(
-            f"Column {label!r} must hold {kind}, not {listing(odd[:3])}. "
-            "Convert those cells, dates with pd.to_datetime, or make them gaps."
-        ) from None
+    label, values = model.labels[v], reading.encode(array, variable(model, v, array))
+    if model.sizes[v]:
+        return values
+    values = np.asarray(values, float)
     logged = model.logged[v]
     if np.count_nonzero(wrong := np.isinf(values) | (values <= 0) if logged else np.isinf(values)):
         need = "a log-normal node is positive and finite" if logged else "numbers must be finite"
@@ -39,30 +55,6 @@ def read(model: Model, v: int, array: Any) -> np.ndarray:
     return np.log(values) if logged else values
 
 
-def _codes(model: Model, v: int, found: storage.Distinct) -> np.ndarray:
-    levels = model.levels[v]
-    if tuple(found.values) == levels:
-        return found.codes
-    domain = evidence.domain(model, model.labels[v])
-    spelled = {_spelling(level): code for level, code in domain.codes.items()}
-    codes = []
-    for value in found.values:
-        if value not in domain.codes and len(spelled) == len(levels):
-            value = levels[k] if (k := spelled.get(_spelling(value))) is not None else value
-        codes.append(
-            domain.code(value) if value in domain.codes or text.tidy(value) is not None else -1
-        )
-    return np.array([*codes, -1], np.min_scalar_type(-len(levels) - 1)).take(found.codes)
-
-
-def _numbers(array: Any, zone: str | None = None) -> np.ndarray:
-    """Read numbers or times, however they are stored."""
-    form = _date_format(array) or "ISO8601"
-    zone = (zone or "") if array.dtype.kind == "M" else zone
-    variable = Variable(None, Kind.NUMERIC, date_format=form, zone=zone)
-    return np.asarray(reading.encode(array, variable), float)
-
-
 def _date_format(array: Any) -> str | None:
     """Give the format of a column of dates that are written as text."""
     if array.dtype.kind in "fiumM":
@@ -71,21 +63,15 @@ def _date_format(array: Any) -> str | None:
     return dates.format_of(list(map(str, words))) if words and isinstance(words[0], str) else None
 
 
-def _spelling(value: Any) -> Any:
-    """Reduce a label to what a text file keeps: readers turn "6" into 6.0, and True into "True"."""
-    word = str(text.tidy(value))
-    if word.lower() in ("true", "false"):
-        return word.lower()
-    return Decimal(word) if text.PLAIN.fullmatch(word) else word
-
-
 def filled(column: pd.Series, model: Model, v: int, gaps: np.ndarray, filling: np.ndarray) -> Any:
     """Put codes or numbers into a column's gaps, and keep its type where that can hold them."""
     dtype, index = column.dtype, column.index
-    if isinstance(dtype, np.dtype) and dtype.kind in "iub":
-        return column  # it cannot have gaps
+    if isinstance(dtype, np.dtype) and dtype.kind in "iub" and not gaps.any():
+        return column
+    if isinstance(dtype, pd.SparseDtype):
+        return filled(column.sparse.to_dense(), model, v, gaps, filling).astype(dtype)
     if not model.sizes[v]:
-        column, filling = _in_kind(column, filling)
+        column, filling = _in_kind(column, variable(model, v, column.array), filling)
     else:
         levels = np.fromiter(model.levels[v], object)
         if isinstance(dtype, pd.CategoricalDtype):
@@ -99,28 +85,44 @@ def filled(column: pd.Series, model: Model, v: int, gaps: np.ndarray, filling: n
     return pd.Series(array, index, column.dtype)
 
 
-def _in_kind(column: pd.Series, numbers: np.ndarray) -> tuple[pd.Series, Any]:
+def _in_kind(column: pd.Series, read: Variable, numbers: np.ndarray) -> tuple[pd.Series, Any]:
     """Give a numeric node's column in a type that takes new values, and `numbers` in that type."""
     dtype = column.dtype
     if dtype.kind == "f":
         return column, numbers
     first = next(iter(column.dropna()), None)
-    written = _date_format(column.array)
-    if not (written or dtype.kind in "mM" or isinstance(first, reading.TIMES)):
-        return pd.Series(_numbers(column.array)), numbers
+    if read.zone is None and not (dtype.kind == "m" or isinstance(first, dates.DURATIONS)):
+        return pd.Series(np.asarray(reading.encode(column.array, read), float)), numbers
     if isinstance(dtype, pd.CategoricalDtype):
         column = column.astype(object)
-    if dtype.kind == "m" or isinstance(first, dates.DURATIONS):
+    if read.zone is None:
         return column, pd.TimedeltaIndex(dates.to_durations(numbers)).round("s")
     moments = dates.to_dates(numbers, "").round("s")
-    if written:
-        return column, moments.strftime(written.replace("ISO8601", "%Y-%m-%d"))
+    zone = getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", getattr(first, "tzinfo", None))
+    if zone is not None:
+        return column, moments.tz_localize("UTC").tz_convert(zone)
+    if read.zone:
+        moments = moments.tz_localize("UTC").tz_convert(read.zone)
+    if isinstance(first, str):
+        return column, _as_text(moments, first, _date_format(column.array) or read.date_format)
+    moments = moments.tz_localize(None)
     if isinstance(first, pd.Period):
         return column, moments.to_period(first.freq)
     if type(first) is datetime.date or str(dtype).startswith(("date32", "date64")):
         return column, moments.round("D").date
-    zone = getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", getattr(first, "tzinfo", None))
-    return column, moments.tz_localize("UTC").tz_convert(zone)
+    return column, moments
+
+
+def _as_text(moments: pd.DatetimeIndex, example: str, form: str) -> Any:
+    """Write dates as the column does, with the time of day if it has one."""
+    if form == dates.QUARTERS:
+        return [f"{moment.year}{example[4:-1]}{moment.quarter}" for moment in moments]
+    if form != dates.ISO:
+        return moments.strftime(form)
+    if len(example) <= len("2020-01-31"):
+        return moments.strftime("%Y-%m-%d"[: len(example) - 2])
+    offset = "%z" * bool(dates.OFFSET.search(example))
+    return moments.strftime(f"%Y-%m-%d{example[10]}%H:%M:%S{offset}")
 
 
 def _extended(categories: pd.Index, new: list) -> pd.Index:

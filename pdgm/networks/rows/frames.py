@@ -11,11 +11,14 @@ from pdgm.errors import PdgmTypeError, PdgmValueError, check_share, listing
 from pdgm.networks.model import Model, gaps_in, has_gaps
 from pdgm.networks.rows import columns
 from pdgm.networks.rows.completion import BLOCK, Completion
-from pdgm.networks.rows.pruning import completions, has_zeros
+from pdgm.networks.rows.pruning import completions, has_closed_form, has_zeros
+from pdgm.networks.rows.unknowns import Unknowns
 from pdgm.reading.dates import to_durations
 from pdgm.sources.frame import FrameSource
 
 FINE = 16  # times as many draws for an interval as for a mean
+POINTS = 32  # on which one unknown number is integrated
+EFFORT = {True: (512, 16), False: (64, 4)}  # draws and chains for a row: for one target, for many
 
 
 def over(df: Any, function: Callable, *arguments: Any) -> Any:
@@ -48,30 +51,67 @@ class NodeColumns:
             lambda j: columns.read(model, nodes[j], source.column(j)), [*nodes]
         )
         self.values = dict(zip(self.columns, read))
-        self.error, self.simulated = 0.0, False
+        self.unseen = {
+            v: marks
+            for v, j in self.columns.items()
+            if model.sizes[v] and has_gaps(self.values[v])
+            if (marks := columns.unseen(source.column(j), self.values[v])).any()
+        }
+        self.error, self.simulated, self.integrated = 0.0, False, False
+
+    def with_absent(self, targets: Sequence[int] | None) -> dict[int, np.ndarray]:
+        """Give the columns, with gaps for the targets and ancestors that have none."""
+        model, nodes = self.model, self.model.ancestors([*self.values, *(targets or ())])
+        return {v: self.values[v] if v in self.values else _absent(model, v, self.n) for v in nodes}
+
+    def _check_possible(self, rows: Any, loglik: np.ndarray) -> None:
+        if loglik.min(initial=0) == -np.inf:
+            row = self.df.index[rows][[loglik.argmin()]].tolist()[0]
+            raise PdgmValueError(
+                f"The row with index {row!r} is impossible: this network gives it probability "
+                "0. logpdf(df) is -inf for such rows; correct them, or leave them out."
+            )
+
+    def _integrated(self, unknowns: Unknowns, found: dict, level: float | None) -> dict:
+        """Fill `found` where no closed form reaches. One target gets more work than many."""
+        model, effort = self.model, EFFORT[len(found) == 1]
+        for v in found.keys() & model.fixed.keys():
+            found[v][[0, 2, 3] if level else [0]] = model.fixed[v]
+        points = POINTS * (4 if level else 1)
+        for v, rows, own, drawn in unknowns.posteriors(list(found), points, *effort):
+            self._check_possible(rows, own.log_total)
+            if model.sizes[v]:
+                each = own.points == np.arange(model.sizes[v])[:, None, None]
+            else:
+                each = model.column(v, own.points)[None]
+            found[v][: len(each), rows] = mean = (each * own.weights).sum(axis=2)
+            if level and not model.sizes[v]:
+                found[v][1, rows] = np.sqrt((np.square(each[0] - mean.T) * own.weights).sum(axis=1))
+                ends = own.quantiles([(1 - level) / 2, (1 + level) / 2], model.scales.get(v))
+                found[v][2:, rows] = model.column(v, ends)
+            if drawn and len(rows):
+                half = ((each - mean[:, :, None]) * own.weights)[:, :, : own.points.shape[1] // 2]
+                self.error = max(self.error, 2 * float(abs(half.sum(axis=2)).max()))
+            self.simulated |= drawn
+            self.integrated |= not model.sizes[v]
+        return found
 
     def complete(
         self, targets: Sequence[int] | None, fine: int = 1
     ) -> Iterator[tuple[Any, Completion]]:
         """Complete the rows as far as `targets` need; with None, for the whole likelihood."""
-        model, nodes = self.model, self.model.ancestors([*self.values, *(targets or ())])
-        values = {
-            v: self.values[v] if v in self.values else _absent(model, v, self.n) for v in nodes
-        }
-        for rows, done in completions(model, targets, values, fine):
-            if targets is not None and done.loglik.min() == -np.inf:
-                row = self.df.index[rows][[done.loglik.argmin()]].tolist()[0]
-                raise PdgmValueError(
-                    f"The row with index {row!r} is impossible: this network gives it probability "
-                    "0. logpdf(df) is -inf for such rows; correct them, or leave them out."
-                )
+        for rows, done in completions(self.model, targets, self.with_absent(targets), fine):
+            if targets is not None:
+                self._check_possible(rows, done.loglik)
             self.simulated |= bool(np.any(done.side))
             yield rows, done
 
     def summaries(self, targets: Sequence[int], level: float | None) -> dict[int, np.ndarray]:
         """Give probabilities as (levels, rows), or means and, with a level, sds and intervals."""
         sizes = self.model.sizes
-        found = {v: np.empty((sizes[v] or (4 if level else 1), self.n)) for v in targets}
+        found = {v: np.zeros((sizes[v] or (4 if level else 1), self.n)) for v in targets}
+        if not has_closed_form(self.model, targets, values := self.with_absent(targets)):
+            return self._integrated(Unknowns(self.model, values), found, level)
         for rows, done in self.complete(targets, FINE if level else 1):
             for v in targets:
                 each = done.probabilities(v) if sizes[v] else _means(done, v)
@@ -94,6 +134,10 @@ class NodeColumns:
                 for v, node in enumerate(model.nodes):
                     total += node.log_density(part, part[v])
             return found
+        if not has_closed_form(model, None, values := self.with_absent(None)):
+            found, self.error = Unknowns(model, values).loglik(2 * POINTS, EFFORT[True][0])
+            self.simulated, self.integrated = self.error > 0, True
+            return found
         found = np.empty(self.n)
         for rows, done in self.complete(None):
             found[rows] = done.loglik
@@ -101,8 +145,12 @@ class NodeColumns:
         return found
 
     def marked(self, result: Any) -> Any:
-        """Say in a result's attrs how it was found, and its largest error."""
-        result.attrs.update(method="Simulation" if self.simulated else "Exact", se=self.error)
+        """Say in a result's attrs how it was found, its largest error, and the unseen labels."""
+        method = "Simulation" if self.simulated else "Integration" if self.integrated else "Exact"
+        result.attrs.update(method=method, se=self.error)
+        if self.unseen:
+            labels = self.model.labels
+            result.attrs["unseen"] = {labels[v]: int(x.sum()) for v, x in self.unseen.items()}
         return result
 
 
@@ -144,7 +192,8 @@ def impute(
     if level is not None:
         check_share("interval", level)
     table = NodeColumns(df, model)
-    gaps = {v: gaps_in(column) for v, column in table.values.items()}
+    # A label that the network has not seen tells it nothing, but is the user's to keep.
+    gaps = {v: gaps_in(x) & ~table.unseen.get(v, np.False_) for v, x in table.values.items()}
     targets = [v for v in gaps if gaps[v].any()]
     lacking = np.logical_or.reduce(list(gaps.values()))
     some = table if lacking.all() else NodeColumns(df[lacking], model)
@@ -159,6 +208,7 @@ def impute(
             filling = filling[gaps[v][lacking]] if v in found else filling
             column = df.iloc[:, table.columns[v]]
             frame.isetitem(table.columns[v], columns.filled(column, model, v, gaps[v], filling))
+    some.unseen = table.unseen
     return some.marked(pd.concat(parts, axis=1) if level else parts["estimate"])
 
 

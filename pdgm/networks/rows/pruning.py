@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from pdgm.networks.model import Lookup, Model, gaps_in
+from pdgm.networks.inference.elimination import plan
+from pdgm.networks.model import Lookup, Model, gaps_in, has_gaps
 from pdgm.networks.rows.completion import Completer, Completion, Values
 from pdgm.sources.cells import group
+
+QUICK = 2**13  # cells for each row, up to which a dense network is summed exactly
 
 
 def completions(
@@ -35,6 +38,21 @@ def completions(
         part = {v: column[rows] for v, column in values.items()}
         completer = Completer(model, sorted(_linked(model, targets, values, some)), part, fine)
         yield from ((rows[at], done) for at, done in completer.batches())
+
+
+def has_closed_form(model: Model, targets: Sequence[int] | None, values: Values) -> bool:
+    """Tell whether a question meets only textbook nodes, in tables that can be summed quickly."""
+    gaps = {v: True for v, column in values.items() if has_gaps(column)}
+    families = values if targets is None else _linked(model, targets, values, gaps)
+    if not model.shaped.isdisjoint(families):
+        return False
+    if not model.predictive:
+        return True
+    scopes = [[u for u in (*model.parents[v], v) if u in gaps] for v in families]
+    scopes = [[u for u in scope if model.sizes[u]] for scope in scopes]
+    if any(model.curved[v] or (not model.sizes[v] and scope) for v, scope in zip(families, scopes)):
+        return False
+    return plan(list(map(tuple, scopes)), model.sizes).cells <= QUICK
 
 
 def has_zeros(node: Any) -> bool:

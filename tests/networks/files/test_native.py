@@ -139,7 +139,7 @@ def test_saving_keeps_a_files_mode_and_links(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "version is 2.*Upgrade"),
+        ('"version": 2', '"version": 3', "version is 3.*Upgrade"),
         ('"format"', '"other"', "pdgm did not write it"),
         ('"lognormal",', '"lognormal"', "line 3: broken JSON"),
         ('"lognormal"', '"eval"', "node 2 is damaged: 'eval' is no kind of node"),

@@ -50,7 +50,7 @@ def test_too_many_parents_are_refused_before_anything_is_counted():
     frame = pd.DataFrame(np.random.default_rng(0).integers(4, size=(60, 25))).astype(str)
     for node, table in [(24, frame), ("y", frame.assign(y=B.y))]:
         with pytest.raises(LimitError, match=f"Node {node!r} needs"):
-            table.gm.fit_bn({node: list(range(24))})
+            table.gm.fit_bn({node: list(range(24))}, form="textbook")
 
 
 def test_fit_gbn_is_the_numeric_case_of_fit_bn():
@@ -70,12 +70,15 @@ def test_complete_data_take_one_pass():
     class Counting(FrameSource):
         passes = 0
 
+        def with_listed_levels(self):
+            return self
+
         def sum(self, function, columns):
             self.passes += 1
             return super().sum(function, columns)
 
     fit_gbn(numeric := Counting(np.exp(B)), "x -> y -> z", log="y")
-    fit_bn(mixed := Counting(G), "x -> y; g -> y; x -> z")
+    fit_bn(mixed := Counting(G), "x -> y; g -> y; x -> z", form="textbook")
     assert (numeric.passes, mixed.passes) == (1, 1)
 
 

@@ -70,4 +70,6 @@ def test_counts_weigh_like_repeated_rows():
 def test_a_huge_logit_is_refused():
     frame = churn(0, n=3000).assign(y=np.arange(3000) % 60, plan=np.arange(3000) % 47)
     with pytest.raises(LimitError, match="logit of 'y' needs 2,832 coefficients"):
-        frame.gm(types={"y": "categorical", "plan": "categorical"}).fit_bn("plan -> y; spend -> y")
+        frame.gm(types={"y": "categorical", "plan": "categorical"}).fit_bn(
+            "plan -> y; spend -> y", form="textbook"
+        )

@@ -102,7 +102,7 @@ def grouped(sizes):
 
 def test_each_combination_has_its_own_regression():
     frame = grouped([30, 20, 9])
-    net = frame.gm.fit_bn("g -> y; x -> y", prior=0)
+    net = frame.gm.fit_bn("g -> y; x -> y", prior=0, form="textbook")
     fits = [ols(rows, "y", "x") for _, rows in frame.groupby("g")]
     assert_allclose(net.coefficients.loc["y"], np.vstack([ols_table(f) for f in fits]), 1e-8)
     assert list(net.coefficients.loc["y"].index[:2]) == ["g=a: intercept", "g=a: x"]
@@ -112,7 +112,7 @@ def test_each_combination_has_its_own_regression():
 
 def test_a_thin_combination_takes_the_pooled_slope_and_says_so():
     frame = grouped([30, 20, 2])
-    net = frame.gm.fit_bn("g -> y; x -> y")
+    net = frame.gm.fit_bn("g -> y; x -> y", form="textbook")
     pooled = sm.OLS(frame.y, pd.get_dummies(frame[["g", "x"]], dtype=float)).fit()
     found = net.coefficients.loc["y"].loc[["g=c: x", "g=c: intercept"]]
     assert_allclose(found, ols_table(pooled)[[0, 3]], 1e-8)
@@ -122,7 +122,7 @@ def test_a_thin_combination_takes_the_pooled_slope_and_says_so():
 
 def test_an_empty_combination_takes_the_fit_to_all_rows():
     frame = grouped([30, 20]).assign(h=lambda f: np.where(f.index < 15, "u", "v"))
-    net = frame.gm.fit_bn("g -> y; h -> y; x -> y")
+    net = frame.gm.fit_bn("g -> y; h -> y; x -> y", form="textbook")
     found = net.coefficients.loc["y"].loc[["g=b, h=u: intercept", "g=b, h=u: x"]]
     assert_allclose(found, ols_table(ols(frame, "y", "x")), 1e-8)
     assert "(g=b, h=u). There it takes the fit to all rows" in str(net.summary())
@@ -131,10 +131,12 @@ def test_an_empty_combination_takes_the_fit_to_all_rows():
 def test_a_combination_with_one_value_keeps_it():
     frame = grouped([30, 20])
     frame.loc[frame.g == "b", ["x", "y"]] = 0.1, 7.3
-    net = frame.gm.fit_bn("g -> y; x -> y")
+    net = frame.gm.fit_bn("g -> y; x -> y", form="textbook")
     case = net.locals["y"].cases["b",]
     assert (case.intercept, case.coefficients["x"]) == pytest.approx((7.3, 0))
     assert case.sd == pytest.approx(ols(frame, "y", "x").resid.std() / 21**0.5, 0.03)
     assert "is fitted exactly" in str(net.summary())
-    gappy = frame.assign(y=frame.y.mask(frame.index % 7 == 0)).gm.fit_bn("g -> y; x -> y")
+    gappy = frame.assign(y=frame.y.mask(frame.index % 7 == 0)).gm.fit_bn(
+        "g -> y; x -> y", form="textbook"
+    )
     assert gappy.locals["y"].cases["b",].intercept == pytest.approx(7.3)

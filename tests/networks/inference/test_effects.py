@@ -81,12 +81,11 @@ def test_mixed_effects_equal_brute_force():
         assert net.effect("x0", "x2").value == approx(b - a)
 
 
-def test_curved_effects_need_two_values():
+def test_a_curved_effect_is_between_two_values_or_the_average_slope():
     net = Network({"a": LogNormal(0, sd=1), "b": LogNormal(0, {"a": 2}, sd=0.5)})
     assert net.effect("a", "b", (1, 3)).value == approx(8 * math.exp(0.125))
-    for network, cause, on in [(net, "a", "b"), (CHURN, "spend", "churn")]:
-        with pytest.raises(ValueError, match="between="):
-            network.effect(cause, on)
+    slope = net.effect("a", "b")  # E 2 a exp(0.125)
+    assert slope.value == approx(2 * math.exp(0.625), rel=0.02) and "Average slope" in str(slope)
 
     def rise(age):
         odds = np.array([[-1, 0], [-2, -1]]) + 0.5 * age
@@ -169,12 +168,12 @@ def test_an_effect_that_the_rows_cannot_show_is_not_given_as_precise(dose, gaps,
     treated = rng.normal(size=400) if dose else rng.integers(2, size=400)
     df = pd.DataFrame({"ill": rng.random(400) < 0.5}).assign(x=lambda d: treated * ~d.ill)
     df["y"] = (10 * df.ill + 2 * df.x + rng.normal(size=400)).mask(df.index < gaps)
-    df.gm.fit_bn("ill -> x; ill -> y; x -> y").save(tmp_path / "net.json")
+    df.gm.fit_bn("ill -> x; ill -> y; x -> y", form="textbook").save(tmp_path / "net.json")
     found = pdgm.load(tmp_path / "net.json").effect("x", "y")
     low, high = found.interval()
     assert low < 2 < high and "do not cover" in repr(found)
     df["x"], df["y"] = treated, df.y + 2 * treated * df.ill
-    found = df.gm.fit_bn("ill -> x; ill -> y; x -> y").effect("x", "y")
+    found = df.gm.fit_bn("ill -> x; ill -> y; x -> y", form="textbook").effect("x", "y")
     assert abs(found.value - 2) < 3 * found.se < 0.5 and not found.notes
 
 
@@ -192,7 +191,7 @@ def test_the_doubt_about_many_empty_combinations_adds_up():
     ward = np.arange(480) % 120
     df = pd.DataFrame({"ward": pd.Categorical(ward), "x": ward % 2 == 0})
     df["y"] = np.random.default_rng(0).normal(size=480)
-    found = df.gm.fit_bn("ward -> y; x -> y").effect("x", "y")
+    found = df.gm.fit_bn("ward -> y; x -> y", form="textbook").effect("x", "y")
     # Each ward lacks one arm, which is worth one row, and has four rows of the other.
     assert found.se == approx(df.y.std() * math.sqrt((1 + 1 / 4) / 120), rel=0.2)
 

@@ -78,7 +78,8 @@ def test_an_effect_on_a_value():
 def test_a_fit_follows_the_rows(bfi, fit):
     net = getattr(bfi.gm, fit)("N2 -> N1; N2 -> N3; age -> N3")
     assert net.scores == dict.fromkeys(["N1", "N2", "N3"], (1, 2, 3, 4, 5, 6))
-    assert net.prob("N2 >= 5").value == approx(norm.sf(4.5, bfi.N2.mean(), bfi.N2.std()))
+    share = norm.sf(4.5, bfi.N2.mean(), bfi.N2.std()) if fit == "fit_gbn" else (bfi.N2 >= 5).mean()
+    assert net.prob("N2 >= 5").value == approx(share)
     assert sum(net.prob({"N1": k}).value for k in range(1, 7)) == approx(1)
     for event in ("N1 >= 5", "N1 == 6", "N2 >= 6", "N2 <= 1", "N1 > 3 and N2 > 3"):
         assert net.prob(event).value == approx(

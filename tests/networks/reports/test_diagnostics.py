@@ -15,14 +15,14 @@ X, E = RNG.normal(50, 10, 600), RNG.normal(size=600)
         (np.exp(0.05 * X + 0.5 * E), "skew", "log=['y']", {"log": "y"}),
         (X**3 * np.exp(0.1 * E), "curvature", "log=['y', 'x']", {"log": ["x", "y"]}),
         (X + 0.2 * abs(X - 50) * E, "unequal variance", "variance=['y']", {"variance": "y"}),
-        (0.02 * (X - 50) ** 2 + E, "curvature", "transformed parent", None),
+        (0.02 * (X - 50) ** 2 + E, "curvature", "fits curves", None),
         (X + RNG.standard_t(3, 600), "heavy tails", "outliers", None),
-        ((X - 50) ** 2 / 100 + E > 1, "curvature", "transformed parent", None),
+        ((X - 50) ** 2 / 100 + E > 1, "curvature", "fits curves", None),
     ],
 )
 def test_a_fault_is_flagged_and_its_remedy_cures_it(y, check, remedy, options):
     frame = pd.DataFrame({"x": X, "y": y})
-    found = frame.gm.fit_bn("x -> y").diagnose(frame)
+    found = frame.gm.fit_bn("x -> y", form="textbook").diagnose(frame)
     assert list(found.remedies) == ["y"]
     assert check in str(found) and remedy in str(found)
     if options:
@@ -39,7 +39,7 @@ def test_a_true_model_is_rarely_flagged():
 def test_groups_with_their_own_lines_and_sds_are_not_flagged():
     g = np.where(np.arange(600) % 3, "u", "v")
     frame = pd.DataFrame({"x": X, "g": g, "y": np.where(g == "u", X + E, 5 * E - X)})
-    net = frame.gm.fit_bn("x -> y; g -> y")
+    net = frame.gm.fit_bn("x -> y; g -> y", form="textbook")
     reordered = frame.assign(g=pd.Categorical(g, ["v", "u"]), x=frame.x.mask(frame.index < 9))
     found = net.diagnose(reordered)
     assert not found.remedies

@@ -23,7 +23,7 @@ def test_arrows_carry_coefficients_and_are_as_wide_as_the_standardised_ones():
     crop = pdgm.datasets.crop()
     assert {"0.5", "0.707", "0.1", "0.7", "0.3"} <= set(texts(crop.draw()))
     # Every node's sd is 10, so the coefficients are standardised already.
-    sizes = [edge.size for edge in picture._arrows(crop)]
+    sizes = [edge.size for edge in picture.arrows(crop)]
     assert sorted(sizes) == pytest.approx([0.1, 0.3, 0.5, 0.7, 0.7, 0.707], abs=0.03)
     assert "<img" in crop._repr_html_()
 

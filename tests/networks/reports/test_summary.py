@@ -51,7 +51,7 @@ def test_a_network_built_by_hand_lists_its_parameters():
 @pytest.mark.parametrize("gaps", [False, True])
 def test_the_record_survives_json(gaps):
     frame = ROWS.assign(z=ROWS.z.mask(ROWS.index < 9 * gaps))
-    net = frame.gm.fit_bn(MIXED, variance="y")
+    net = frame.gm.fit_bn(MIXED, variance="y", form="textbook")
     fit = Fit.from_plain(json.loads(json.dumps(net.fit.to_plain())), net.nodes)
     assert str(pdgm.Network(net.locals, fit=fit).summary()) == str(net.summary())
 
@@ -62,7 +62,7 @@ def test_the_delta_method_gives_each_parameter_its_own_error(
     gaps, directions, tolerance, monkeypatch
 ):
     monkeypatch.setattr(uncertainty, "DIRECTIONS", directions)
-    net = ROWS.assign(x=ROWS.x.mask(ROWS.index < 9 * gaps)).gm.fit_bn(MIXED)
+    net = ROWS.assign(x=ROWS.x.mask(ROWS.index < 9 * gaps)).gm.fit_bn(MIXED, form="textbook")
     found = uncertainty.standard_errors(net, lambda x: x.coefficients.estimate.values, net.nodes)[0]
     assert_allclose(found, net.coefficients.se, tolerance)
 

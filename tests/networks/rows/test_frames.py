@@ -174,7 +174,6 @@ def test_many_rare_observations_in_a_row_do_not_underflow():
 @pytest.mark.parametrize(
     "df, message",
     [
-        ({"plan": ["week"]}, "'plan' has no level 'week'. Its levels are 'year' and 'month'"),
         ({"spend": ["12 kg"]}, "Column 'spend' must hold numbers, not '12 kg'"),
         ({"spend": [np.inf]}, "Column 'spend' holds inf"),
         ({"other": [1]}, "No column is a node"),
@@ -203,8 +202,9 @@ def test_levels_are_found_as_a_csv_reader_spells_them():
     )
     df = pd.DataFrame({"alarm": [True, False], "cyl": [6.0, np.nan], "flag": ["False", "true"]})
     assert_allclose(np.exp(net.logpdf(df)), [0.1 * 0.7 * 0.2, 0.9 * 0.8])
-    with pytest.raises(KeyError, match="'cyl' has no level 1"):
-        net.logpdf(df.assign(cyl=1))
+    unseen = net.logpdf(df.assign(cyl=1))
+    assert unseen.attrs["unseen"] == {"cyl": 2}
+    assert_allclose(np.exp(unseen), [0.1 * 0.2, 0.9 * 0.8])
 
 
 def test_a_few_rows_with_gaps_among_many_keep_their_places():

@@ -1,0 +1,1 @@
+"""The general nodes: sums of `terms`, a rising `scale`, and the `additive` distributions."""
