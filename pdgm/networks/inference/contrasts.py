@@ -41,14 +41,19 @@ def contrast(network: Any, x: int, ys: list[int], outcome: Callable, ends: Any) 
         _run(model, uniform, kept | {x: np.broadcast_to(end, REPLICATES * ROWS)}) for end in ends
     ]
     low, high = (outcome(arm) * 1.0 for arm in arms)
-    runs = ((high - low) / span).reshape(REPLICATES, -1).mean(axis=1)
+    change = high - low
+    if not ys[1:] and model.sizes[last := ys[0]]:  # sum over its levels, which is steadier
+        each = outcome({last: np.arange(model.sizes[last])})
+        before, after = (each @ np.exp(model.nodes[last].log_probabilities(arm)) for arm in arms)
+        change = after - before
+    runs = (change / span).reshape(REPLICATES, -1).mean(axis=1)
     value, error = float(runs.mean()), float(runs.std(ddof=1) / np.sqrt(REPLICATES))
     if network.fit is None:
         return Contrast(value, error, 0.0)
     found, scale = {}, span * len(low)
     for v in (v for v in nodes if v != x and v not in model.fixed):
         if v not in below:
-            own = gradients.gradient(network, v, natural, (high - low - value * span) / scale)
+            own = gradients.gradient(network, v, natural, (change - value * span) / scale)
         else:
             own = 0
             for sign, arm, y in zip((-1, 1), arms, (low, high)):
