@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 from pdgm.accessor.base import Methods
 
 if TYPE_CHECKING:
+    from pdgm.questions.change_result import Change
+    from pdgm.questions.drivers_result import Drivers
     from pdgm.questions.effect_result import Effect
     from pdgm.questions.explain import Explanation
 
@@ -81,3 +83,77 @@ class QuestionMethods(Methods):
         from pdgm.questions.effect import effect
 
         return effect(self._source(), cause, on, adjust, between, by, through)
+
+    def drivers(self, outcome: Any, columns: Any = None) -> Drivers:
+        """Rank the columns that matter for an outcome, given the rest.
+
+        Parameters
+        ----------
+        outcome
+            A number, two labels, or an event such as `{"grade": "A"}` or `"price > 100"`.
+        columns
+            The columns to consider; by default, all that are usable.
+
+        Returns
+        -------
+        Drivers
+            A sentence, a `table` with the strongest first, and `plot()`. These are associations:
+            `effect` says what a change would do.
+
+        Notes
+        -----
+        The outcome is regressed on all the columns, with the splines and products that the rows
+        call for. A column's size is the mean of μ(b, x) - μ(a, x) over the rows: for a number,
+        between its 10% and 90% points. Drivers are chosen by Wald tests, at a false discovery rate
+        of 5% (Benjamini and Hochberg 1995).
+
+        Examples
+        --------
+        >>> import pdgm
+        >>> pdgm.datasets.crop().sample(2000, rng=1).gm.drivers("C").table.direction.tolist()
+        ['up', 'up']
+        """
+        from pdgm.questions.drivers import drivers
+
+        return drivers(self._source(), outcome, columns)
+
+    def explain_change(
+        self, outcome: Any, by: Hashable, between: Any = None, columns: Any = None
+    ) -> Change:
+        """Split the difference between two periods or groups by what each column contributes.
+
+        Parameters
+        ----------
+        outcome
+            A number, two labels, or an event such as `{"grade": "A"}` or `"price > 100"`.
+        by
+            The column that says to which period or group a row belongs.
+        between
+            The two groups: each a value of `by`, a list of values or a `pd.Interval`. By default
+            they are its first and its last value.
+        columns
+            The columns to consider; by default, all that are usable.
+
+        Returns
+        -------
+        Change
+            The `total`, a `table` whose `contribution` adds up to it, and `plot()`. What no column
+            explains is in the outcome's own row.
+
+        Notes
+        -----
+        One regression is fitted to both groups, with an indicator for the group (Fortin 2008). If
+        f is a column's part of it, the column contributes mean f(x) in the second group, less
+        mean f(x) in the first.
+
+        Examples
+        --------
+        >>> import pdgm
+        >>> rows = pdgm.datasets.crop().sample(4000, rng=1)
+        >>> change = rows.assign(rich=rows.pop("V") > 50).gm.explain_change("C", by="rich")
+        >>> change.table.index[0]
+        'W'
+        """
+        from pdgm.questions.change import explain_change
+
+        return explain_change(self._source(), outcome, by, between, columns)

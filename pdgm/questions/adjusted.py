@@ -6,7 +6,7 @@ terms that either the cause or the outcome needs (Belloni, Chernozhukov and Hans
 """
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from pdgm.questions import gaps, overlap
 from pdgm.questions.averages import EVERYONE, Answers, Plan, Shift, estimate
 from pdgm.questions.chances import Chances, Overlap, Weights
 from pdgm.questions.roles import Outcome, one_group, segments, spell
-from pdgm.questions.table import Equals, Merged, Part, Table
+from pdgm.questions.table import Equals, Merged, Part, Stacked, Table
 from pdgm.stats.basis import Basis, Fit, select
 from pdgm.stats.features import Features, Groups, Line, Product, Term
 
@@ -37,14 +37,6 @@ class Question(NamedTuple):
     between: tuple[float, float] | None
     by: int | None
     through: tuple[int, ...]
-
-
-@dataclass(frozen=True, eq=False)
-class _Stacked:
-    terms: tuple[Term, ...]
-
-    def __call__(self, features: Features) -> np.ndarray:
-        return features.stack(self.terms)
 
 
 class Adjusted:
@@ -74,7 +66,7 @@ class Adjusted:
         raw = Plan(self._with_cause(Basis({}, ()), whole), response, self._shifts(self.everyone))
         curve = [] if arms else self._curve()
         plans[0] = plans[0]._replace(averages=[*plans[0].averages, *curve])
-        found = estimate(table, [raw, *plans], self.gaps.controls)
+        found = estimate(table.sum, [raw, *plans], self.gaps.controls)
         found, agree = self.gaps.sharpened(found)
         self.notes += self.gaps.notes(table)
         if not agree:
@@ -109,7 +101,7 @@ class Adjusted:
 
     @cached_property
     def everyone(self) -> Term:
-        return _Stacked((EVERYONE, self.segments)) if self.names else EVERYONE
+        return Stacked((EVERYONE, self.segments)) if self.names else EVERYONE
 
     @cached_property
     def groups(self) -> Groups:

@@ -6,7 +6,7 @@ influence on θ is its share of that mean, plus a w e / √(1 - h), where a = c'
 weight, e its residual and h its leverage. The variance is the sandwich of the influences.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
@@ -15,7 +15,7 @@ import numpy as np
 from scipy import special
 
 from pdgm.errors import PdgmValueError
-from pdgm.questions.table import Held, Ones, Table, columns_of, mass_of
+from pdgm.questions.table import Held, Ones, columns_of, mass_of
 from pdgm.stats.basis import Basis
 from pdgm.stats.features import Features, Term
 from pdgm.stats.regression import Regression, regress, whitener
@@ -80,6 +80,8 @@ class Answers:
     cov: np.ndarray
     dof: np.ndarray
     reach: np.ndarray  # the bias from a confounder with Cohen's f of 1 on both sides
+    classical: np.ndarray  # the standard error if all rows' noise were alike
+    units: float  # the degrees of freedom of the whole design
 
     @property
     def se(self) -> np.ndarray:
@@ -87,13 +89,25 @@ class Answers:
 
     def __getitem__(self, places: Any) -> "Answers":
         k = np.arange(len(self.value))[places].ravel()
-        return Answers(self.value[k], self.cov[np.ix_(k, k)], self.dof[k], self.reach[k])
+        own = self.dof[k], self.reach[k], self.classical[k], self.units
+        return Answers(self.value[k], self.cov[np.ix_(k, k)], *own)
+
+    def split(self, sizes: Sequence[int]) -> list["Answers"]:
+        return [self[end - size : end] for size, end in zip(sizes, np.cumsum(sizes))]
 
     def combined(self, weights: np.ndarray) -> "Answers":
         """Give weighted sums, a row of `weights` for each."""
-        dof = np.where(weights != 0, self.dof, self.dof.max(initial=1)).min(axis=1)
+        dof = np.where(weights != 0, self.dof, self.units).min(axis=1, initial=self.units)
         cov = weights @ self.cov @ weights.T
-        return Answers(weights @ self.value, cov, dof, np.abs(weights) @ self.reach)
+        reach, classical = (
+            np.abs(weights * own).max(axis=1, initial=0) for own in (self.reach, self.classical)
+        )
+        return Answers(weights @ self.value, cov, dof, reach, classical, self.units)
+
+    def guarded(self) -> "Answers":
+        """Raise each standard error to the classical one. A few rows can agree by luck."""
+        short = (self.classical**2 - self.cov.diagonal()).clip(0)
+        return replace(self, cov=self.cov + np.diag(short))
 
     def given_zero(self, count: int) -> "Answers":
         """Use the last few as control variates: their expectation is 0."""
@@ -111,7 +125,8 @@ class Answers:
         root = whitener(self.cov) if len(self.value) else np.empty((0, 0))
         if not (q := root.shape[1]):
             return 0.0
-        dof = max(float(np.median(self.dof)), q)
+        # Estimates from separate rows pool their degrees of freedom (Tipton and Pustejovsky 2015).
+        dof = max(min((q + 1) / 2 / float(np.mean(1 / self.dof)), self.units), q)
         statistic = np.sum((root.T @ self.value) ** 2) * (dof - q + 1) / (dof * q)
         return float(f_logsf(statistic, q, dof - q + 1))
 
@@ -124,22 +139,22 @@ class Answers:
 
 
 def estimate(
-    table: Table,
+    total: Callable[[Callable[[Features], Any]], Any],
     plans: Sequence[Plan],
     controls: Sequence[Term] = (),
     pilot: Features | None = None,
 ) -> Answers:
-    """Fit the plans on all rows, in two passes. The totals of the `controls` come last.
+    """Fit the plans in two calls of `total`, which sums over the rows. The `controls` come last.
 
     Given the `pilot` of a long table, the averages run over its rows alone, and their variance
     allows for that.
     """
     rough = pilot is not None
-    sums = table.sum(partial(_sums, plans, not rough))
+    sums = total(partial(_sums, plans, not rough))
     if pilot is not None:
         sums = [(own[0], _gradients(plan, pilot), *own[2:]) for plan, own in zip(plans, sums)]
     fits = [_solve(plan, *own) for plan, own in zip(plans, sums)]
-    sandwich, spread, squares = table.sum(partial(_influences, fits, controls, rough))
+    sandwich, spread, squares = total(partial(_influences, fits, controls, rough))
     value, cov = np.concatenate([fit.value.ravel() for fit in fits]), sandwich.cov
     if sandwich.dof < 1:
         raise PdgmValueError("All these rows are one cluster. Pass cluster=False, or add rows.")
@@ -151,10 +166,11 @@ def estimate(
         even = spread.total**2 / (sandwich.dof + 1) + 1e-300
         dof[: len(value)] = ((sandwich.dof + 1) / (1 + spread.cov.diagonal() / even) - 1).clip(1)
     reach = np.concatenate([np.sqrt(np.outer(*pair)).ravel() for pair in squares])
-    zeros = np.zeros(len(cov) - len(value))
-    return Answers(
-        np.append(value, sandwich.total[len(value) :]), cov, dof, np.append(reach, zeros)
-    )
+    residual = [fit.regression.dof for fit in fits]
+    classical = reach / np.repeat(np.sqrt(residual), [fit.value.size for fit in fits])
+    reach, classical = (np.pad(own, (0, len(cov) - len(value))) for own in (reach, classical))
+    value = np.append(value, sandwich.total[len(value) :])
+    return Answers(value, cov, dof, reach, classical, sandwich.dof)
 
 
 class _Solved(NamedTuple):
@@ -228,6 +244,7 @@ def _solve(plan: Plan, moments: Any, gradients: list[Any], sizes: Sequence[int])
     rows += [
         places[term][:, None] == np.arange(k + len(moments.mass)) for term in plan.coefficients
     ]
+    rows.append(np.empty((0, k + len(moments.mass))))
     c, by_group = np.split(np.concatenate(rows).astype(float), [k], axis=1)
     # A group without rows in the regression has the mean intercept.
     empty = moments.mass <= 0
@@ -259,7 +276,7 @@ def _shares(fit: _Solved, features: Features) -> np.ndarray:
         own = slice(start, start := start + len(mass))
         weights = features[average.among] / mass[:, None]
         found[own] = (predicted - fit.value[own, :, None]) * weights[:, None]
-    return found.reshape(fit.value.size, -1)
+    return found.reshape(fit.value.size, len(features.rows))
 
 
 def _influences(
@@ -284,7 +301,7 @@ def _influences(
             )
             residuals /= np.sqrt(np.maximum(1 - inverse * w * weights, 1e-6))
             spreads.append(np.repeat(a * a * weights, len(residuals), axis=0))
-        own = (a[:, None] * residuals).reshape(fit.value.size, -1)
+        own = (a[:, None] * residuals).reshape(fit.value.size, len(mass))
         scores.append(own if rough else own + _shares(fit, features))
     sandwich = Sandwich.of(np.concatenate([*scores, features.stack(controls)]), design)
     return sandwich, Sandwich.of(np.concatenate(spreads or [mass[None]]), design), squares

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdgm.errors import LimitError
-from pdgm.questions.table import MAX_FEATURES, Ones, Pilot
+from pdgm.questions.table import MAX_FEATURES, Levels, Ones, Pilot
 from pdgm.stats.basis import Basis
 from pdgm.stats.features import Features, Groups, Term
 from pdgm.stats.logit import fit_logit, log_probabilities
@@ -25,7 +25,7 @@ class Chances:
     def fit(cls, library: Pilot, basis: Basis, codes: np.ndarray, levels: int) -> "Chances":
         """Fit on a basis, without curves in fitted values: the link bends already."""
         curves = [curve for term, (curve, _) in basis.curved.items() if term in basis.numbers]
-        labels = [_Levels(label) for label in basis.labels]
+        labels = [Levels(label) for label in basis.labels]
         terms = (Ones(), *basis.numbers, *labels, *curves, *basis.slopes)
         if (size := sum(label.size for label in basis.labels) * (levels - 1)) > 2 * MAX_FEATURES:
             raise LimitError(
@@ -39,16 +39,6 @@ class Chances:
 
     def __call__(self, features: Features) -> np.ndarray:
         return np.exp(log_probabilities(self.coefficients, features.stack(self.terms)))
-
-
-@dataclass(frozen=True)
-class _Levels:
-    """An indicator for every level, so that the prior favours none."""
-
-    groups: Groups
-
-    def __call__(self, features: Features) -> np.ndarray:
-        return (features[self.groups.index] == np.arange(self.groups.size)[:, None]).astype(float)
 
 
 @dataclass(frozen=True, eq=False)

@@ -160,7 +160,7 @@ def _estimate(source: Source, question: Question, covariates: Sequence[int]) -> 
         dof=total.dof,
         limits=total.limits,
         bounds=(total.value, total.value) if single else None,
-        notes=(*notes, *table.notes(fit.n)),
+        notes=(*notes, *table.notes()),
         pvalue=math.exp(answers[places[0, :, 0]].log_pvalue()),
         raw=replace(one(fit.raw, 0, "Raw difference"), method="A plain comparison"),
         adjusted=adjusted,

@@ -10,8 +10,9 @@ import pandas as pd
 from pdgm.display.estimate import Estimate
 from pdgm.display.methods import methods_paragraph
 from pdgm.display.text import Report, counted, format_number, format_p
-from pdgm.errors import check_option, listing
+from pdgm.errors import check_option
 from pdgm.questions import plots
+from pdgm.questions.roles import names
 
 ROBINS = (
     "Robins, J., Sued, M., Lei-Gomez, Q. and Rotnitzky, A. (2007). Comment: performance of "
@@ -136,10 +137,10 @@ class Effect(Estimate):
         words, references = self._words, []
         text = f"We estimated the average e{self.what[1:]}, from {counted(self.n or 0, 'row')}."
         if self.cases:
-            sets = "; ".join(_names(case.adjusted, 99) or "none" for case in self.cases)
+            sets = "; ".join(names(case.adjusted, 99) or "none" for case in self.cases)
             text += f" The graph allowed these adjustment sets, and we report the range: {sets}."
         elif self.adjusted:
-            text += f" We adjusted for {_names(self.adjusted, 999)}."
+            text += f" We adjusted for {names(self.adjusted, 999)}."
         if not (self.adjusted or self.cases):
             text += " We made no adjustment, as is valid where the cause was assigned at random."
         elif words.levels:
@@ -165,7 +166,7 @@ class Effect(Estimate):
             text += f" A Wald test compared the effects in the segments of {words.by}."
         if words.through:
             text += (
-                f" The natural direct effect also adjusts for {_names(words.through, 999)}, and "
+                f" The natural direct effect also adjusts for {names(words.through, 999)}, and "
                 "the mediated effect is the rest. This assumes that nothing else causes both these "
                 "and the outcome."
             )
@@ -190,7 +191,7 @@ class Effect(Estimate):
             lines.append(f"Test of no effect at all: p = {format_p(self.pvalue)}")
         if (self.adjusted or self.cases) and not math.isnan(self.raw.value):
             lines.append(f"Without adjustment: {format_number(self.raw.value)} ({_span(self.raw)})")
-        adjusted = f", adjusted for {_names(self.adjusted)}" * bool(self.adjusted)
+        adjusted = f", adjusted for {names(self.adjusted)}" * bool(self.adjusted)
         lines.append(f"{self.method}{adjusted}, on {counted(self.n or 0, 'row')}")
         if single and self.pvalue <= 0.05:
             lines.append(
@@ -206,19 +207,10 @@ class Effect(Estimate):
             )
         if self.mediated and single:
             part = f"{format_number(self.mediated.value)} ({_span(self.mediated)})"
-            lines.append(f"Of the effect, {part} runs through {_names(self._words.through)}.")
+            lines.append(f"Of the effect, {part} runs through {names(self._words.through)}.")
         table = self._table.drop(columns="se") if len(self._table) > 1 else None
         return Report(self._title(), *lines, table, notes=self.notes)
 
 
 def _span(estimate: Estimate) -> str:
     return "{} to {}".format(*map(format_number, estimate.interval()))
-
-
-class _Bare(str):
-    __slots__ = ()
-    __repr__ = str.__str__
-
-
-def _names(labels: Any, most: int = 12) -> str:
-    return listing(map(_Bare, labels), most)

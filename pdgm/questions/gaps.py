@@ -13,12 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pdgm.questions.averages import EVERYONE, Answers
+from pdgm.questions.blocks import added
 from pdgm.questions.chances import Chances
 from pdgm.questions.table import Gap, Pilot, Table, columns_of
 from pdgm.stats.basis import LEVEL, Basis, Fit
 from pdgm.stats.features import Features, Product, Term
-from pdgm.stats.regression import regress
-from pdgm.stats.tails import chi2_logsf
 
 HARMLESS = 0.25  # a bias of so many standard errors costs an interval under a point of coverage
 LEAST_COMPLETE = 0.25  # with fewer of the rows, the interval would be over twice as wide
@@ -159,33 +158,10 @@ def _statistics(
     blocks = [
         [t for t in terms if columns_of(t) == {j} and not isinstance(t, Gap)] for j in columns
     ]
-    return [
-        max(statistic - dof, 0) for statistic, dof in drop_tests(library, terms, response, blocks)
-    ]
+    return [max(test.statistic - test.dof, 0) for test in added(library, terms, response, blocks)]
 
 
 def _tells(library: Pilot, basis: Basis, response: Term, j: int) -> bool:
-    """Say whether a number's gaps predict the response."""
-    terms = [*basis.terms, *filter(None, [basis.groups])]
-    if Gap(j) not in terms:  # a label's gaps are a level: compare them with the other rows
-        terms = [*(t for t in terms if columns_of(t) != {j}), Gap(j)]
-    ((statistic, dof),) = drop_tests(library, terms, response, [[Gap(j)]])
-    return bool(dof and chi2_logsf(statistic, dof) < math.log(LEVEL))
-
-
-def drop_tests(
-    library: Pilot, terms: Sequence[Term], response: Term, blocks: Sequence[Sequence[Term]]
-) -> list[tuple[float, float]]:
-    """Give the classical chi-square, and its degrees of freedom, for leaving out each block."""
-    moments = library.moments([*terms, response])
-    owner = np.repeat(np.arange(len(terms)), [len(library[term]) for term in terms])
-    full, found = regress(moments, len(owner)), []
-    scale = full.standardiser()
-    for block in blocks:
-        kept = np.flatnonzero(~np.isin(owner, [terms.index(term) for term in block]))
-        less = regress(
-            moments.only(np.append(kept, np.arange(len(owner), len(moments.scatter)))), len(kept)
-        )
-        statistic = np.trace(scale.T @ (less.residual - full.residual) @ scale) * max(full.dof, 1)
-        found.append((max(float(statistic), 0), (less.dof - full.dof) * scale.shape[1]))
-    return found
+    """Say whether a column's gaps predict the response, given the other columns."""
+    terms = [t for t in [*basis.terms, *filter(None, [basis.groups])] if columns_of(t) != {j}]
+    return added(library, [*terms, Gap(j)], response, [[Gap(j)]])[0].clear

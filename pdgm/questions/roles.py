@@ -1,5 +1,6 @@
 """The parts that columns play in a question: the outcome, and the groups that are compared."""
 
+import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -42,7 +43,7 @@ class Outcome(NamedTuple):
                 raise PdgmValueError("The outcome names no column. Write one such as {'y': 1}.")
             first = next(iter(event.domains.values())).label
             return cls(
-                _Holds(event, tuple(event.domains)),
+                Holds(event, tuple(event.domains)),
                 tuple(event.domains),
                 first,
                 f"P({event})",
@@ -84,11 +85,11 @@ class Outcome(NamedTuple):
             return
         moments = table.sum(partial(Features.moments, terms=[self.term]))
         if not moments.scatter.any():
-            raise constant(self.name if isinstance(self.term, _Holds) else self.label)
+            raise constant(self.name if isinstance(self.term, Holds) else self.label)
 
 
 @dataclass(frozen=True, eq=False)
-class _Holds:
+class Holds:
     event: Event
     columns: tuple[int, ...]
 
@@ -157,7 +158,7 @@ def spell(variable: Variable, value: float) -> str:
     found = plain(variable, value)
     if not isinstance(found, float):
         return str(found)
-    year = found % 1 == 0 and 1000 <= found < 2200
+    year = 1000 <= found < 2200 and re.search("year|yr", str(variable.label), re.IGNORECASE)
     return (variable.unit or "{}").replace(
         "{}", f"{found:.0f}" if year else format_number(found, 3)
     )
@@ -169,6 +170,16 @@ def amount(value: float, share: bool, sign: str = "+") -> str:
         abs(value) * (100 if share else 1), 2 if share and abs(value) < 0.1 else 3
     )
     return ("-" if value < 0 else sign) + number
+
+
+class _Bare(str):
+    __slots__ = ()
+    __repr__ = str.__str__
+
+
+def names(labels: Any, most: int = 12) -> str:
+    """List labels in a sentence, without quotes."""
+    return listing(map(_Bare, labels), most)
 
 
 def check_levels(variable: Variable, way_out: str) -> None:

@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, is_dataclass, replace
 from functools import cached_property, lru_cache, partial, reduce
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
 
 from pdgm.errors import LimitError, PdgmValueError
-from pdgm.reading.schema import Kind
+from pdgm.reading.schema import Kind, Variable
 from pdgm.sources.chunk import Chunk, add
 from pdgm.sources.pilot import pilot
 from pdgm.sources.source import Source
@@ -128,11 +129,32 @@ class Part:
         return features[self.of][list(self.places)]
 
 
+@dataclass(frozen=True)
+class Stacked:
+    """The features of several terms."""
+
+    terms: tuple[Term, ...]
+
+    def __call__(self, features: Features) -> np.ndarray:
+        return features.stack(self.terms)
+
+
+@dataclass(frozen=True)
+class Levels:
+    """An indicator for every group, the first too."""
+
+    groups: Groups
+
+    def __call__(self, features: Features) -> np.ndarray:
+        return (features[self.groups.index] == np.arange(self.groups.size)[:, None]).astype(float)
+
+
 @dataclass(frozen=True, eq=False)
 class Merged(Groups):
     """One label's levels, put together: `to` gives each level's group."""
 
     to: tuple[int, ...]
+    given: tuple[int, ...] = ()  # the levels that other columns give away
 
     @property
     def index(self) -> "_Group":  # type: ignore[override]
@@ -150,6 +172,8 @@ class _Group:
 
 class Pilot(Library):
     """The pilot's features. A `measured` column's whole numbers never become groups."""
+
+    rows: Rows
 
     def __init__(self, rows: Rows, measured: Collection[int], additive: bool = False) -> None:
         super().__init__(rows)
@@ -179,7 +203,7 @@ class Pilot(Library):
 class Table:
     """The rows of a source that have a value in each `needed` column, and their pilot.
 
-    `only` narrows them further, to those with certain values in one column.
+    `only` narrows them further, to those in which one of its indicators holds.
     """
 
     def __init__(
@@ -187,7 +211,7 @@ class Table:
         source: Source,
         needed: Sequence[int],
         others: Sequence[int],
-        only: Equals | None = None,
+        only: Term | None = None,
     ) -> None:
         if not source.has_rows:
             raise PdgmValueError("This question needs the rows, and a covariance matrix has none.")
@@ -195,8 +219,8 @@ class Table:
         self.columns = list(dict.fromkeys([*needed, *others]))
         source.describe(self.columns)
         self.variables = {j: source.variable(j) for j in self.columns}
-        self.keep = partial(_kept, self.needed, only)
-        self.sample = self.keep(pilot(source, self.columns))
+        self.kept = _Kept(source, self.needed, only)
+        self.n, self.sample = self.kept.n, pilot(self.kept, self.columns)
         self.sample.matrix([j for j in self.columns if not self.variables[j].levels])  # no inf
         if self.sample.n < 4:
             raise PdgmValueError(
@@ -244,12 +268,12 @@ class Table:
 
     def sum(self, function: Callable[[Features], T]) -> T:
         """Add up a function of the features over all the rows, in one pass."""
-        return self.source.sum(partial(_sliced, function, self.keep, self.fills), self.columns)
+        return self.kept.sum(partial(_sliced, function, self.fills), self.columns)
 
-    def notes(self, n: float) -> list[str]:
+    def notes(self) -> list[str]:
         """Say how the columns were read, and how many rows lack a needed value."""
         notes = list(self.source.notes(self.columns))
-        if (lost := round(self.source.n - n)) > 0 and self.keep.args[1] is None:
+        if (lost := round(self.source.n - self.n)) > 0 and self.kept.only is None:
             notes.append(f"Rows left out for gaps in {self.source.listing(self.needed)}: {lost:,}.")
         return notes
 
@@ -260,13 +284,42 @@ def mass_of(features: Features) -> np.ndarray:
     return np.ones(len(features.rows)) if mass is None else mass
 
 
-def _kept(needed: Sequence[int], only: Equals | None, chunk: Chunk) -> Chunk:
+class _Kept(Source):
+    """The rows that a question is about, so that its pilot is drawn from them alone."""
+
+    in_memory = False
+
+    def __init__(self, whole: Source, needed: Sequence[int], only: Term | None) -> None:
+        super().__init__(whole.labels)
+        self.whole, self.needed, self.only, self.counts = whole, needed, only, whole.counts
+
+    @cached_property
+    def n(self) -> float:  # type: ignore[override]
+        return self.sum(attrgetter("n"), ())
+
+    def describe(self, columns: Sequence[int]) -> list[Variable]:
+        return self.whole.describe(columns)
+
+    def sum(self, function: Callable[[Chunk], T], columns: Sequence[int]) -> T:
+        columns = list(dict.fromkeys([*columns, *self.needed]))
+        return self.whole.sum(partial(_on_kept, function, self.needed, self.only), columns)
+
+    def rows(self, columns: Sequence[int], purpose: str = "This method") -> Chunk:
+        return _kept(self.needed, self.only, self.whole.rows([*columns, *self.needed], purpose))
+
+
+def _kept(needed: Sequence[int], only: Term | None, chunk: Chunk) -> Chunk:
     chunk = chunk.complete(needed)
-    return chunk if only is None else chunk.take(np.isin(chunk.values(only.column), only.values))
+    if only is None or (kept := Features(chunk)[only].any(axis=0)).all():
+        return chunk
+    return chunk.take(np.flatnonzero(kept))
 
 
-def _sliced(function: Callable[[Features], T], keep: Any, fills: Any, chunk: Chunk) -> T:
-    chunk = keep(chunk)
+def _on_kept(function: Callable[[Chunk], T], needed: Any, only: Any, chunk: Chunk) -> T:
+    return function(_kept(needed, only, chunk))
+
+
+def _sliced(function: Callable[[Features], T], fills: Any, chunk: Chunk) -> T:
     step = math.ceil(len(chunk) / math.ceil(len(chunk) / SLICE)) if len(chunk) else 1
     parts = (chunk.take(slice(at, at + step)) for at in range(0, max(len(chunk), 1), step))
     return reduce(add, (function(Features(Rows(part, fills, {}))) for part in parts))
