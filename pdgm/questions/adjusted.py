@@ -18,12 +18,13 @@ from pdgm.questions import gaps, overlap
 from pdgm.questions.averages import EVERYONE, Answers, Plan, Shift, estimate
 from pdgm.questions.chances import Chances, Overlap, Weights
 from pdgm.questions.roles import Outcome, one_group, segments, spell
-from pdgm.questions.table import Equals, Merged, Part, Stacked, Table
+from pdgm.questions.table import Equals, Merged, Part, Pilot, Stacked, Table
 from pdgm.stats.basis import Basis, Fit, select
 from pdgm.stats.features import Features, Groups, Line, Product, Term
 
 STEP = 0.05  # standard deviations to each side, over which a slope is taken
 DETERMINED = 1e-6  # the share of a cause's variance that the covariates must leave
+FREE = 0.1  # and that whole numbers must leave, to be taken as groups
 GRID = np.linspace(0.05, 0.95, 13)  # the quantiles at which the dose-response curve is drawn
 LEAST = 3  # rows at each level that give a segment an effect of its own
 
@@ -58,7 +59,7 @@ class Adjusted:
             self.segments, self.names = segments(table, whole, question.by)
         self._count()
         self.gaps = gaps.settle(table, self.covariates, response, self.cause, causal=True)
-        self.library = table.pilot(self.gaps.observed, measured=[cause])
+        self.library = self._library()
         self.inside: Term = EVERYONE
         self.weights: Weights | None = None
         self.share = 1.0
@@ -99,6 +100,20 @@ class Adjusted:
             raise one_group(self.table.variables[self.question.by].label)
         self.other = bool(arms) and first.sum() < self.n - 0.5
 
+    def _library(self) -> Pilot:
+        """Give the pilot. Whole numbers never become groups that would fix the cause."""
+        table, measured = self.table, [self.question.cause]
+        library = table.pilot(self.gaps.observed)
+        for j in self.covariates:
+            if codes := library.codes(j):
+                moments = library.moments([self.cause], codes)
+                measured += [j] * bool(moments.scatter.trace() < FREE * moments.squares().sum())
+        library = table.pilot(self.gaps.observed, measured)
+        values = library[self.cause]
+        return table.discounted(
+            library, values - (values @ library.mass / library.mass.sum())[:, None]
+        )
+
     @cached_property
     def everyone(self) -> Term:
         return Stacked((EVERYONE, self.segments)) if self.names else EVERYONE
@@ -110,14 +125,14 @@ class Adjusted:
         to = tuple(arms.index(x) if x in arms else len(arms) for x in self.variable.scores)
         return Merged((self.question.cause,), (len(arms) + 1,), (None,), to)
 
-    def _with_cause(self, basis: Basis, library: Features) -> Basis:
+    def _with_cause(self, basis: Basis, library: Pilot) -> Basis:
         """Add the cause, and let its effect differ between the segments."""
         cause, arms = self.question.cause, self.question.arms
         terms: list[Term] = [self.cause]
         if arms:
             places = range(len(arms) - 1 + self.other)
             terms = [Part(self.groups, (k,)) for k in places]
-            terms = [library.standardised(term) or term for term in terms]  # type: ignore[attr-defined]
+            terms = [library.standardised(term) or term for term in terms]
         slopes = list(basis.slopes)
         if self.names:
             own = sorted(np.flatnonzero(self.varies).tolist(), key=lambda k: -self.rows[k])[1:]
@@ -163,7 +178,7 @@ class Adjusted:
         if self.names:
             start = replace(start, slopes=(*start.slopes, self.segments))
         fit = Fit.of(library, start, [response])
-        if fit.regression.dof >= 1:
+        if fit.regression.dof + len(library.rows) - min(library.n, len(library.rows)) >= 1:
             self._check_free(fit, columns)
         basis = select(library, start, [response]).basis
         if not arms:

@@ -17,12 +17,15 @@ from scipy import special
 from pdgm.errors import PdgmValueError
 from pdgm.questions.table import Held, Ones, columns_of, mass_of
 from pdgm.stats.basis import Basis
+from pdgm.stats.clusters import Leverage
 from pdgm.stats.features import Features, Term
+from pdgm.stats.moments import group_sums
 from pdgm.stats.regression import Regression, regress, whitener
 from pdgm.stats.tails import f_logsf
 from pdgm.stats.variance import Sandwich
 
 EVERYONE = Ones()
+FEW = 100  # clusters, up to which each is corrected for its own leverage
 
 
 class Piece(NamedTuple):
@@ -150,11 +153,13 @@ def estimate(
     allows for that.
     """
     rough = pilot is not None
-    sums = total(partial(_sums, plans, not rough))
+    sums, clusters = total(partial(_sums, plans, not rough))
+    few = not rough and 0 < len(clusters) <= FEW
     if pilot is not None:
         sums = [(own[0], _gradients(plan, pilot), *own[2:]) for plan, own in zip(plans, sums)]
     fits = [_solve(plan, *own) for plan, own in zip(plans, sums)]
-    sandwich, spread, squares = total(partial(_influences, fits, controls, rough))
+    sandwich, spread, squares, within = total(partial(_influences, fits, controls, rough, few))
+    small = _correct(sandwich, fits, within) if few else None
     value, cov = np.concatenate([fit.value.ravel() for fit in fits]), sandwich.cov
     if sandwich.dof < 1:
         raise PdgmValueError("All these rows are one cluster. Pass cluster=False, or add rows.")
@@ -162,6 +167,8 @@ def estimate(
     if pilot is not None:
         shares = np.concatenate([_shares(fit, pilot) for fit in fits])
         cov[: len(value), : len(value)] += Sandwich.of(shares, pilot.design).cov
+    elif small is not None:
+        dof[: len(value)] = small.clip(1, max(sandwich.dof, 1))
     else:  # Satterthwaite's: few rows, or few clusters, may carry most of an estimate
         even = spread.total**2 / (sandwich.dof + 1) + 1e-300
         dof[: len(value)] = ((sandwich.dof + 1) / (1 + spread.cov.diagonal() / even) - 1).clip(1)
@@ -187,8 +194,10 @@ def _terms(basis: Basis) -> list[Term]:
     return [*basis.terms, *filter(None, [basis.groups])]
 
 
-def _sums(plans: Sequence[Plan], averaged: bool, features: Features) -> list[tuple]:
-    return [
+def _sums(plans: Sequence[Plan], averaged: bool, features: Features) -> tuple[list[tuple], dict]:
+    cluster = features.design.cluster
+    seen = dict.fromkeys([] if cluster is None else np.unique(cluster)[: FEW + 1].tolist(), 0)
+    sums = [
         (
             features.moments([*plan.basis.terms, plan.response], plan.basis.groups, plan.weight),
             _gradients(plan, features) if averaged else [],
@@ -196,6 +205,7 @@ def _sums(plans: Sequence[Plan], averaged: bool, features: Features) -> list[tup
         )
         for plan in plans
     ]
+    return sums, seen
 
 
 class _Sizes(tuple):
@@ -280,11 +290,11 @@ def _shares(fit: _Solved, features: Features) -> np.ndarray:
 
 
 def _influences(
-    fits: Sequence[_Solved], controls: Sequence[Term], rough: bool, features: Features
-) -> tuple[Sandwich, Sandwich, list[tuple[np.ndarray, np.ndarray]]]:
+    fits: Sequence[_Solved], controls: Sequence[Term], rough: bool, few: bool, features: Features
+) -> tuple[Sandwich, Sandwich, list[tuple[np.ndarray, np.ndarray]], list[dict]]:
     design, mass = features.design, mass_of(features)
     weights = 1.0 if design.weights is None else design.weights
-    scores, spreads, squares = [], [], []
+    scores, spreads, squares, within = [], [], [], []
     for fit in fits:
         plan, regression = fit.plan, fit.regression
         moments, k, groups = regression.moments, len(regression.slopes), plan.basis.groups
@@ -295,7 +305,9 @@ def _influences(
         residuals = (centred[k:] - regression.slopes.T @ x) * (w > 0)
         a = (fit.inner @ x + fit.by_group.take(group, axis=1)) * w
         squares.append((a * a @ mass, residuals * residuals @ mass))
-        if not rough:
+        if few:
+            within.append(_within(regression, x, group, a, w, features))
+        elif not rough:
             inverse = ((regression.root.T @ x) ** 2).sum(axis=0) + 1 / moments.mass[group].clip(
                 1e-300
             )
@@ -304,4 +316,38 @@ def _influences(
         own = (a[:, None] * residuals).reshape(fit.value.size, len(mass))
         scores.append(own if rough else own + _shares(fit, features))
     sandwich = Sandwich.of(np.concatenate([*scores, features.stack(controls)]), design)
-    return sandwich, Sandwich.of(np.concatenate(spreads or [mass[None]]), design), squares
+    return sandwich, Sandwich.of(np.concatenate(spreads or [mass[None]]), design), squares, within
+
+
+def _within(
+    fit: Regression,
+    x: np.ndarray,
+    group: np.ndarray,
+    a: np.ndarray,
+    w: np.ndarray,
+    features: Features,
+) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    """Give each cluster's |a|² and X'a, for orthonormal regressors X."""
+    cluster, mass, masses = features.design.cluster, mass_of(features), fit.moments.mass
+    orthonormal, group, found = fit.root.T @ x, np.broadcast_to(group, len(mass)), {}
+    for g in np.unique(cluster).tolist():  # type: ignore[arg-type]
+        rows = np.flatnonzero(cluster == g)
+        own = a[:, rows] * mass[rows]
+        levels = group_sums(own, group[rows], len(masses)) / np.sqrt(masses.clip(1e-300))
+        shared = np.concatenate([own @ orthonormal[:, rows].T, levels], axis=1)
+        found[g] = (own * a[:, rows]) @ (1 / w[rows].clip(1e-150)), shared
+    return found
+
+
+def _correct(sandwich: Sandwich, fits: Sequence[_Solved], within: Sequence[dict]) -> np.ndarray:
+    """Scale the clusters' totals as Bell and McCaffrey do, and give their degrees of freedom."""
+    dof: list[float] = []
+    for fit, sums in zip(fits, within):
+        own, shared = (np.stack(part, axis=-1) for part in zip(*sums.values()))
+        for k in np.repeat(np.arange(len(own)), fit.value.shape[1]):
+            found = Leverage.of(own[k], shared[k])
+            # A cluster that fixes its own fit shows no error, so the others' must stand for it.
+            scale = (1 - 1 / len(sums)) / max(1 - found.alone, 0.01)
+            sandwich.totals[len(dof), list(sums)] *= found.factors * np.sqrt(scale)
+            dof.append(found.dof)
+    return np.array(dof)

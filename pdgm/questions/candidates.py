@@ -38,6 +38,7 @@ def usable(
     columns = named
     if labels is None:
         source.check_layout()
+        taken = [*taken, *source.layout.roles]
         columns = [j for j in range(source.width) if j != source.counts and j not in taken]
         whole = {j: new for new, group in merge_dummies(source, columns).items() for j in group}
         columns = list(dict.fromkeys(whole.get(j, j) for j in columns))
@@ -175,7 +176,9 @@ class Candidates:
             for j in reversed(columns):
                 test, gain = tests[j], gains[j]
                 if nested and 0 < test.dof < len(test.free) and not gain.clear:
-                    left[j] = -2.0  # towns that add nothing to their regions
+                    left[j] = 0.08  # towns that add nothing go before their regions,
+                elif test.dof == 0:
+                    left[j] = 0.09  # and both after the numbers that may be why they do not
                 elif (share := self._left(j, float(test.free.mean()), columns)) < 0 or not (
                     gain.clear and gain.statistic > SLIGHT * library.n
                 ):

@@ -11,6 +11,7 @@ from pdgm.stats.features import Features, Groups, Term
 from pdgm.stats.logit import fit_logit, log_probabilities
 
 RIDGE = 2.5**-2  # a prior sd of 2.5 on the log odds, which only matters where levels separate
+ROWS_PER_LEVEL = 10  # with fewer, a level's propensity is mostly its own rows' luck
 RAREST = 0.02  # a row whose chance of a level is under this share of the usual has no peers there
 
 
@@ -23,16 +24,20 @@ class Chances:
 
     @classmethod
     def fit(cls, library: Pilot, basis: Basis, codes: np.ndarray, levels: int) -> "Chances":
-        """Fit on a basis, without curves in fitted values: the link bends already."""
+        """Fit on a basis, without curves in fitted values: the link bends already.
+
+        A label with few rows a level is left to the outcome's regression, as fixed effects are.
+        """
         curves = [curve for term, (curve, _) in basis.curved.items() if term in basis.numbers]
-        labels = [Levels(label) for label in basis.labels]
+        most = min(max(len(library.rows), library.n) / ROWS_PER_LEVEL, MAX_FEATURES / (levels - 1))
+        labels = [Levels(label) for label in basis.labels if label.size <= max(most, 5)]
         terms = (Ones(), *basis.numbers, *labels, *curves, *basis.slopes)
-        if (size := sum(label.size for label in basis.labels) * (levels - 1)) > 2 * MAX_FEATURES:
+        features = library.stack(terms)
+        if (size := len(features) * (levels - 1)) > 2 * MAX_FEATURES:
             raise LimitError(
                 f"The propensity score would have {size:,} terms, and the limit is "
-                f"{2 * MAX_FEATURES:,}. Merge rare levels, or adjust for fewer columns."
+                f"{2 * MAX_FEATURES:,}. Name two levels with between=, or adjust for fewer columns."
             )
-        features = library.stack(terms)
         ridge = np.append(1e-6, np.full(len(features) - 1, RIDGE))
         mass = library.mass * library.n / library.mass.sum()
         return cls(terms, fit_logit(features, codes, levels, ridge, mass).coefficients)

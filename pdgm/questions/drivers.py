@@ -143,10 +143,10 @@ def _row(
     if not len(first):
         first = second = np.zeros(1, int)
     pairs = contrasts.combined(rows[second] - rows[first])
-    strength, shares = _strength(library, j, column, heights)
+    strength, shares = _strength(library, j, column, heights, rows @ contrasts.cov @ rows.T)
     sure = np.abs(pairs.value) - 2 * pairs.guarded().se
     common = (np.minimum(shares[first], shares[second]) >= COMMON) & (sure > 0)
-    best = int((np.where(common, sure, -np.inf) if common.any() else sure).argmax())
+    best = int((np.where(common, sure - 2 * pairs.se, -np.inf) if common.any() else sure).argmax())
     shape = direction = ""
     if k > 1:
         place = {pair: at for at, pair in enumerate(zip(first.tolist(), second.tolist()))}
@@ -178,11 +178,15 @@ def _row(
     )
 
 
-def _strength(library: Pilot, j: int, column: _Column, heights: np.ndarray) -> tuple[float, Any]:
+def _strength(
+    library: Pilot, j: int, column: _Column, heights: np.ndarray, cov: np.ndarray
+) -> tuple[float, Any]:
     """Give the sd of a column's part of the prediction, and the share of rows at each value."""
     values, k, gap = library.rows.values(j), column.ordered, library.rows.gaps(j)
     at = np.where(np.isnan(column.values)[:, None], gap, (values == column.values[:, None]) & ~gap)
-    shares, parts = at @ library.mass / library.mass.sum(), heights @ at
+    shares = at @ library.mass / library.mass.sum()
+    parts = np.where(at.any(axis=0), heights @ at, heights @ shares / max(shares.sum(), 1e-300))
+    noise = 0.0 if k else shares @ cov.diagonal() - shares @ cov @ shares  # many levels add up
     if k > 1:  # the curve goes on as a line, as far as the 5% and 95% points
         x, y = column.values[:k], heights[:k]
         values = values.clip(
@@ -191,7 +195,7 @@ def _strength(library: Pilot, j: int, column: _Column, heights: np.ndarray) -> t
         step = (np.searchsorted(x, values) - 1).clip(0, k - 2)
         line = y[step] + (values - x[step]) * (np.diff(y) / np.diff(x))[step]
         parts, shares[:k] = np.where(gap & (len(heights) > k), heights[-1], line), 1
-    return float(np.cov(parts, aweights=library.mass, ddof=0) ** 0.5), shares
+    return math.sqrt(max(np.cov(parts, aweights=library.mass, ddof=0) - noise, 0)), shares
 
 
 def _bend(values: np.ndarray, heights: np.ndarray) -> str:

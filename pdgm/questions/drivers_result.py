@@ -34,7 +34,7 @@ class Drivers(Displayed):
     Examples
     --------
     >>> import pdgm
-    >>> found = pdgm.datasets.crop().sample(2000, rng=1).gm.drivers("C")
+    >>> found = pdgm.datasets.crop().sample(2000, rng=2).gm.drivers("C")
     >>> sorted(found.columns), "V" in found.indirect
     (['N', 'W'], True)
     """

@@ -118,6 +118,7 @@ def _from_graph(source: Source, question: Question, graph: Any) -> Effect:
 
 def _estimate(source: Source, question: Question, covariates: Sequence[int]) -> Effect:
     _check_roles(source, question, covariates)
+    source.given |= set(covariates)  # a column that is adjusted for may still be the clusters
     cause, outcome, arms, between, by, through = question
     needed = [cause, *outcome.columns, *through, *([] if by is None else [by])]
     table = Table(source, needed, covariates)

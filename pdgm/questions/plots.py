@@ -28,7 +28,7 @@ def _axes(ax: Any, rows: float, title: str) -> Any:
 
 
 def _rows(ax: Any, names: Sequence[object]) -> np.ndarray:
-    labels = [literal(textwrap.shorten(str(name), 64, placeholder="…") or name) for name in names]
+    labels = [literal(textwrap.fill(str(name), 52, max_lines=2, placeholder="…")) for name in names]
     ax.set_yticks(range(len(names)), labels)
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
@@ -41,9 +41,11 @@ def _units(outcome: str, share: bool) -> str:
 
 
 def _numbers(axis: Any, share: bool) -> None:
-    axis.set_major_formatter(
-        lambda x, _: format_number(float(f"{x * (100 if share else 1):.9g}"), 6)
-    )
+    def written(x: float, _: Any) -> str:
+        return f"{float(f'{x * (100 if share else 1):.9g}') + 0.0:,.9g}"
+
+    axis.set_major_formatter(written)
+    axis.get_major_locator().set_params(nbins=6)
 
 
 def _label(ax: Any, text: str, x: float, y: float) -> None:
@@ -64,7 +66,7 @@ def effects(table: pd.DataFrame, outcome: str, share: bool, title: str, ax: Any)
     for row, value, high in zip(y, table.effect, table.high):
         _label(ax, amount(value, share), max(high, 0), row)
     ax.use_sticky_edges = False
-    ax.margins(x=0.1)
+    ax.margins(x=0.13)
     ax.set_xlabel(_units(outcome, share) + ", with 95% intervals")
     if not several and table.index.name not in (None, "part"):
         ax.set_ylabel(literal(table.index.name))

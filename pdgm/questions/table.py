@@ -16,7 +16,7 @@ from pdgm.sources.pilot import pilot
 from pdgm.sources.source import Source
 from pdgm.stats.basis import Basis, Library
 from pdgm.stats.features import Combination, Features, Groups, Term
-from pdgm.stats.variance import Design
+from pdgm.stats.variance import Design, Sandwich
 
 T = TypeVar("T")
 
@@ -226,11 +226,30 @@ class Table:
             raise PdgmValueError(
                 f"Too few rows have values in {source.listing(self.needed)}. This needs at least 4."
             )
+        self.units = {  # the numbers of clusters or strata are names
+            own.columns[0]: Groups.of_codes(own.columns[0], own.values[0].dropna().to_numpy(float))
+            for own in (source.layout.cluster, source.layout.strata)
+            if own and len(own.columns) == 1 and not source.variable(own.columns[0]).levels
+        }
         self.fills = {j: self._fill(j) for j in self.columns if j not in self.needed}
 
     def is_label(self, j: int) -> bool:
         """Say whether a column enters as groups. Two levels are a number, so they can interact."""
         return self.variables[j].kind is Kind.CATEGORICAL and len(self.variables[j].levels) > 2
+
+    def discounted(self, library: Pilot, residuals: np.ndarray) -> Pilot:
+        """Count the pilot's rows for less, by the design effect of some residuals.
+
+        Tests that take clustered rows for independent ones would fit a curve to each cluster.
+        """
+        design = library.design
+        if design.cluster is None:
+            return library
+        counts = np.ones(len(library.rows)) if design.counts is None else design.counts
+        apart = Sandwich.of(residuals, design._replace(cluster=None)).cov.trace()
+        effect = max(Sandwich.of(residuals, design).cov.trace() / max(apart, 1e-300), 1)
+        rows = replace(library.rows, chunk=library.rows.chunk.recounted(counts / effect))
+        return Pilot(rows, library.measured, library.additive)
 
     def _fill(self, j: int) -> float:
         """A label's gaps are one more level; a number's are its mean, beside an indicator."""
@@ -246,7 +265,7 @@ class Table:
         """Give the features of the pilot's rows that are `complete` in some columns."""
         few = [j for j, variable in self.variables.items() if variable.levels]
         rows = Rows(self.sample.complete(complete), self.fills, {})
-        return Pilot(rows, {*measured, *few}, additive)
+        return Pilot(rows, {*measured, *few, *self.units}, additive)
 
     def basis(self, library: Any, columns: Iterable[int]) -> Basis:
         """Start a regression: a line in each number, its gaps, and each label's levels."""
@@ -255,6 +274,9 @@ class Table:
         for j in sorted(columns, key=lambda j: repr(self.variables[j].label)):
             if self.is_label(j):
                 labels.append(Groups.of(j, len(self.variables[j].levels) + (j in self.fills)))
+                continue
+            if units := self.units.get(j):
+                labels.append(units)
                 continue
             numbers[library.line(j)] = (j,)
             gaps += [Gap(j)] * bool(library.rows.gaps(j).any())
@@ -292,6 +314,7 @@ class _Kept(Source):
     def __init__(self, whole: Source, needed: Sequence[int], only: Term | None) -> None:
         super().__init__(whole.labels)
         self.whole, self.needed, self.only, self.counts = whole, needed, only, whole.counts
+        self.layout = whole.layout
 
     @cached_property
     def n(self) -> float:  # type: ignore[override]
