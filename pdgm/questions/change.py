@@ -19,7 +19,7 @@ from pdgm.questions.averages import Piece, Plan, Shift, estimate
 from pdgm.questions.candidates import Candidates, usable
 from pdgm.questions.change_result import Change
 from pdgm.questions.roles import Holds, Outcome, domain, one_group, plain, spell
-from pdgm.questions.table import Held, Part, Pilot, Stacked, Table, columns_of, mass_of
+from pdgm.questions.table import WIDER, Held, Part, Pilot, Stacked, Table, columns_of, mass_of
 from pdgm.reading.schema import Kind
 from pdgm.sources.chunk import Chunk
 from pdgm.sources.source import Source
@@ -62,10 +62,7 @@ def explain_change(source: Source, on: Any, by: Hashable, between: Any, labels: 
         raise PdgmValueError(f"The groups {listing(titles)} share rows. Name two that do not.")
     for title, count, seen in zip(titles, cases, whole[groups].any(axis=1)):
         if count < 2 or not seen:
-            raise PdgmValueError(
-                f"Too few rows ({count:,.0f}) have {by!r} = {title}. Name two values that "
-                "more rows share, or two ranges: between=(pd.Interval(0, 5), pd.Interval(5, 10))."
-            )
+            raise PdgmValueError(f"Too few rows ({count:,.0f}) have {by!r} = {title}.{WIDER}")
     outcome.check(table)
     if apart := [k for k in columns if _apart(table, whole, groups, k) > APART]:
         notes.append(f"Left out, since they all but name the group: {source.listing(apart)}.")

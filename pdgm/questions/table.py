@@ -21,6 +21,7 @@ from pdgm.stats.variance import Design, Sandwich
 T = TypeVar("T")
 
 SLICE = 2**14  # rows whose features are held at once
+WIDER = " Name two values that more rows share, or ranges: between=(pd.Interval(0, 5), ...)."
 MAX_FEATURES = 1000  # beside the label with the most levels, which costs nothing
 
 
@@ -223,8 +224,13 @@ class Table:
         self.n, self.sample = self.kept.n, pilot(self.kept, self.columns)
         self.sample.matrix([j for j in self.columns if not self.variables[j].levels])  # no inf
         if self.sample.n < 4:
+            where = (
+                f"have values in {source.listing(self.needed)}"
+                if only is None
+                else "are in the two groups"
+            )
             raise PdgmValueError(
-                f"Too few rows have values in {source.listing(self.needed)}. This needs at least 4."
+                f"Too few rows {where}. This needs at least 4." + WIDER * bool(only)
             )
         self.units = {  # the numbers of clusters or strata are names
             own.columns[0]: Groups.of_codes(own.columns[0], own.values[0].dropna().to_numpy(float))
