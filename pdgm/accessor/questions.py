@@ -45,7 +45,7 @@ class QuestionMethods(Methods):
         ----------
         cause
             A column. Its levels are each compared with the first, and a number's effect is its
-            average slope.
+            slope.
         on
             The outcome: a column, or an event such as `{"grade": "A"}` or `"price > 100"`. For
             labels the effect is on their probability, and with two, on that of the second.
@@ -91,7 +91,7 @@ class QuestionMethods(Methods):
         Parameters
         ----------
         outcome
-            A number, two labels, or an event such as `{"grade": "A"}` or `"price > 100"`.
+            A column, or an event such as `{"grade": "A"}` or `"price > 100"`.
         columns
             The columns to consider; by default, all that are usable.
 

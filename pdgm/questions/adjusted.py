@@ -22,7 +22,6 @@ from pdgm.questions.table import Equals, Merged, Part, Pilot, Stacked, Table
 from pdgm.stats.basis import Basis, Fit, select
 from pdgm.stats.features import Features, Groups, Line, Product, Term
 
-STEP = 0.05  # standard deviations to each side, over which a slope is taken
 DETERMINED = 1e-6  # the share of a cause's variance that the covariates must leave
 FREE = 0.1  # and that whole numbers must leave, to be taken as groups
 GRID = np.linspace(0.05, 0.95, 13)  # the quantiles at which the dose-response curve is drawn
@@ -66,15 +65,14 @@ class Adjusted:
         plans = [self._total(), *([self._direct()] if question.through else [])]
         raw = Plan(self._with_cause(Basis({}, ()), whole), response, self._shifts(self.everyone))
         curve = [] if arms else self._curve()
-        plans[0] = plans[0]._replace(averages=[*plans[0].averages, *curve])
-        found = estimate(table.sum, [raw, *plans], self.gaps.controls)
+        found = estimate(table.sum, [raw, *plans, *curve], self.gaps.controls)
         found, agree = self.gaps.sharpened(found)
         self.notes += self.gaps.notes(table)
         if not agree:
             self.notes.append(
                 "Those gaps go with the outcome. The answer holds unless the outcome causes them."
             )
-        self._arrange(found, len(plans), len(curve))
+        self._arrange(found, len(plans))
 
     def _count(self) -> None:
         """Find the segments in which the cause varies, on all rows."""
@@ -148,9 +146,9 @@ class Adjusted:
         if between:
             return [Shift(cause, *between, among)]
         assert isinstance(self.cause, Line)
-        return [Shift(cause, -STEP * self.cause.unit, STEP * self.cause.unit, among, slope=True)]
+        return [Shift(cause, 0, self.cause.unit, among, slope=True)]
 
-    def _curve(self) -> list[Shift]:
+    def _curve(self) -> list[Plan]:
         cause = self.question.cause
         self.grid = np.unique(self.library.quantiles(cause, GRID))
         if len(self.grid) < 3:
@@ -167,7 +165,10 @@ class Adjusted:
         self.origin = float(self.library.quantiles(cause, 0.5))
         if self.question.outcome.levels:
             return []
-        return [Shift(cause, self.origin, x, self.gaps.weight) for x in self.grid]
+        shifts = [Shift(cause, self.origin, x, self.gaps.weight) for x in self.grid]
+        return [
+            self._plan(self.confounding, EVERYONE, EVERYONE, bent=True)._replace(averages=shifts)
+        ]
 
     def _for_cause(self, columns: Sequence[int]) -> tuple[Basis, Chances | None]:
         """Choose the terms that the cause needs, and fit its propensity score."""
@@ -199,16 +200,20 @@ class Adjusted:
                 "theirs. Leave out the column that gives it away."
             )
 
-    def _plan(self, basis: Basis, weight: Term, among: Term) -> Plan:
-        response = self.question.outcome.term
-        basis = self._with_cause(basis, self.library)
-        basis = select(self.library, basis, [response]).basis
+    def _plan(self, basis: Basis, weight: Term, among: Term, bent: bool = False) -> Plan:
+        """A slope is that of a line in the cause: a curve's own is unknown where values are few."""
+        response, library = self.question.outcome.term, self.library
+        if not (bent or self.question.arms or self.question.between):
+            library = Pilot(library.rows, library.measured)
+            library.straight = self.question.cause
+        basis = select(library, self._with_cause(basis, library), [response]).basis
         kept = Product(self.gaps.weight, self.inside)
         among = Product(Product(kept, among), self.everyone)
         return Plan(basis, response, self._shifts(among), Product(kept, weight))
 
     def _total(self) -> Plan:
         basis, chances = self._for_cause(self.covariates)
+        self.confounding = basis
         if chances is None:
             return self._plan(basis, EVERYONE, EVERYONE)
         library, compared = self.library, len(self.question.arms)
@@ -231,18 +236,19 @@ class Adjusted:
         first = Product(Equals(self.question.cause, self.question.arms[:1]), self.weights)
         return self._plan(basis, replace(self.weights, mediated=chances), first)
 
-    def _arrange(self, found: Answers, parts: int, points: int) -> None:
+    def _arrange(self, found: Answers, parts: int) -> None:
         shape = (
             max(len(self.question.arms) - 1, 1),
             1 + len(self.names),
             len(self.question.outcome.levels) or 1,
         )
         size = int(np.prod(shape))
-        self.raw, self.curve = found[:size], found[2 * size : 2 * size + points]
+        self.raw, self.curve = found[:size], found[(1 + parts) * size :]
         rows = np.eye(len(found.value))
         weights = [rows[size : 2 * size]]
         if parts > 1:
-            weights += [rows[-size:], rows[size : 2 * size] - rows[-size:]]
+            direct = rows[2 * size : 3 * size]
+            weights += [direct, weights[0] - direct]
         self.answers = found.combined(np.concatenate(weights))
         self.places = np.arange(len(self.answers.value)).reshape(-1, *shape)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pdgm.stats.basis import LEVEL
-from pdgm.stats.features import Features, Term
+from pdgm.stats.features import Features, Groups, Term
 from pdgm.stats.regression import regress, whitener
 from pdgm.stats.tails import chi2_logsf
 
@@ -27,10 +27,14 @@ class Added(NamedTuple):
 
 
 def added(
-    features: Features, terms: Sequence[Term], response: Term, blocks: Sequence[Sequence[Term]]
+    features: Features,
+    terms: Sequence[Term],
+    response: Term,
+    blocks: Sequence[Sequence[Term]],
+    groups: Groups | None = None,
 ) -> list[Added]:
     """Test each block of the terms, on rows that are in memory."""
-    moments = features.moments([*terms, response])
+    moments = features.moments([*terms, response], groups)
     owner = np.repeat(np.arange(len(terms)), [len(features[term]) for term in terms])
     squares = moments.squares()[: len(owner)]
     fit = regress(moments, len(owner), RIDGE * squares)

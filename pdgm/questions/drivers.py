@@ -12,7 +12,7 @@ from pdgm.questions.averages import Answers, Plan, Shift, estimate
 from pdgm.questions.candidates import Candidates, usable
 from pdgm.questions.drivers_result import Drivers
 from pdgm.questions.roles import Outcome, plain, spell
-from pdgm.questions.table import Gap, Merged, Pilot, Table, columns_of
+from pdgm.questions.table import MAX_FEATURES, Gap, Merged, Pilot, Table, columns_of
 from pdgm.sources.source import Source
 from pdgm.stats.basis import LEVEL, Basis
 from pdgm.stats.features import Product, Term
@@ -36,10 +36,28 @@ class _Column(NamedTuple):
 
 
 def drivers(source: Source, on: Any, labels: Any) -> Drivers:
-    outcome = Outcome.of(source, on).single("drivers")
+    outcome = Outcome.of(source, on)
     columns, spare, notes = usable(source, labels, outcome.columns)
     table = Table(source, outcome.columns, [*columns, *spare])
     outcome.check(table)
+    if not outcome.levels:
+        return _drivers(table, outcome, columns, spare, notes, FDR)
+    each = [
+        _drivers(table, one, columns, spare, notes, FDR / len(outcome.levels))
+        for one in outcome.each_level()
+    ]
+    return Drivers.of_levels(dict(zip(outcome.levels, each)), outcome.name)
+
+
+def _drivers(
+    table: Table,
+    outcome: Outcome,
+    columns: list[int],
+    spare: list[int],
+    notes: list[str],
+    fdr: float,
+) -> Drivers:
+    source = table.source
     found = Candidates(table, outcome, columns, spare)
     missing = gaps.settle(table, found.columns, outcome.term)
     library = table.pilot(missing.observed, measured=columns)
@@ -52,7 +70,8 @@ def drivers(source: Source, on: Any, labels: Any) -> Drivers:
         for value in own.values[1:]
     ]
     plans = [Plan(basis, outcome.term, shifts, missing.weight, chosen)]
-    for j in found.copies:
+    judged = [j for j in found.copies if len(table.variables[j].levels) <= MAX_FEATURES]
+    for j in judged:
         terms = (*found.alone[j].terms, *filter(None, [found.alone[j].groups]))
         plans.append(Plan(Basis({}, (), slopes=terms), outcome.term, (), coefficients=terms))
     long = table.sample.n < table.n - 0.5
@@ -63,7 +82,7 @@ def drivers(source: Source, on: Any, labels: Any) -> Drivers:
     parts = iter(answers.split(sizes))
     contrasts = {j: next(parts) for j in compared}
     extras = {term: next(parts).guarded().log_pvalue() for term in chosen}
-    alone = _adjusted({j: next(parts).guarded().log_pvalue() for j in found.copies})
+    alone = _adjusted({j: next(parts).guarded().log_pvalue() for j in judged})
     # A curve or a product was chosen among many, so its own test must clear a stricter level.
     stricter = math.log(FDR / LEVEL * len(compared))
     logs = {
@@ -72,21 +91,21 @@ def drivers(source: Source, on: Any, labels: Any) -> Drivers:
     }
     given = _adjusted(logs)
     rows = {}
-    for j in (j for j in compared if given[j] <= FDR):
-        clear = [t for t in compared[j].terms if extras[t] + stricter < math.log(FDR)]
+    for j in (j for j in compared if given[j] <= fdr):
+        clear = [t for t in compared[j].terms if extras[t] + stricter < math.log(fdr)]
         bent = [term for term in compared[j].terms if extras[term] < math.log(LEVEL)]
         partners = sorted({k for term in clear for k in columns_of(term)} - {j})
         rows[source.labels[j]] = _row(
             table, library, j, compared[j]._replace(terms=bent), contrasts[j]
         ) | {
             "pvalue": math.exp(logs[j]),
-            "adjusted": given[j],
+            "adjusted": given[j] * FDR / fdr,
             "depends_on": tuple(sorted((source.labels[k] for k in partners), key=repr)),
             "copies": tuple(source.labels[k] for k in found.copies[j]),
         }
     index = pd.Index(list(rows), object, name="column", tupleize_cols=False)
     ranked = pd.DataFrame(list(rows.values()), index, Drivers.COLUMNS)
-    others = [j for j in found.copies if source.labels[j] not in rows]
+    others = [j for j in judged if source.labels[j] not in rows]
 
     def named(columns: Sequence[int]) -> tuple:
         return tuple(source.labels[k] for j in columns for k in (j, *found.copies[j]))
@@ -94,8 +113,8 @@ def drivers(source: Source, on: Any, labels: Any) -> Drivers:
     return Drivers(
         outcome.label,
         round(table.n),
-        named([j for j in others if alone[j] <= FDR]),
-        named([j for j in others if alone[j] > FDR]),
+        named([j for j in others if alone[j] <= fdr]),
+        named([j for j in others if alone[j] > fdr]),
         named(found.giveaways),
         (*found.notes, *missing.notes(table), *outcome.notes, *notes, *table.notes()),
         ranked.sort_values("strength", ascending=False, kind="stable"),

@@ -15,9 +15,9 @@ import numpy as np
 from pdgm.questions.averages import EVERYONE, Answers
 from pdgm.questions.blocks import added
 from pdgm.questions.chances import Chances
-from pdgm.questions.table import Gap, Pilot, Table, columns_of
+from pdgm.questions.table import MAX_FEATURES, Gap, Pilot, Table, columns_of
 from pdgm.stats.basis import LEVEL, Basis, Fit
-from pdgm.stats.features import Features, Product, Term
+from pdgm.stats.features import Features, Groups, Product, Term
 
 HARMLESS = 0.25  # a bias of so many standard errors costs an interval under a point of coverage
 LEAST_COMPLETE = 0.25  # with fewer of the rows, the interval would be over twice as wide
@@ -154,14 +154,25 @@ def _statistics(
     library: Pilot, basis: Basis, response: Term, columns: Sequence[int]
 ) -> list[float]:
     """Give each column's chi-square for the response, given the others, less what chance gives."""
-    terms = [*basis.terms, *filter(None, [basis.groups])]
+    terms, groups = _apart(basis, columns)
     blocks = [
         [t for t in terms if columns_of(t) == {j} and not isinstance(t, Gap)] for j in columns
     ]
-    return [max(test.statistic - test.dof, 0) for test in added(library, terms, response, blocks)]
+    return [
+        max(test.statistic - test.dof, 0)
+        for test in added(library, terms, response, blocks, groups)
+    ]
+
+
+def _apart(basis: Basis, tested: Sequence[int]) -> tuple[list[Term], Groups | None]:
+    """Give the terms and the groups. Groups that are tested must be among the terms."""
+    if basis.groups and basis.groups.columns[0] in tested and basis.groups.size <= MAX_FEATURES:
+        return [*basis.terms, basis.groups], None
+    return list(basis.terms), basis.groups
 
 
 def _tells(library: Pilot, basis: Basis, response: Term, j: int) -> bool:
     """Say whether a column's gaps predict the response, given the other columns."""
-    terms = [t for t in [*basis.terms, *filter(None, [basis.groups])] if columns_of(t) != {j}]
-    return added(library, [*terms, Gap(j)], response, [[Gap(j)]])[0].clear
+    terms, groups = _apart(basis, [j])
+    terms = [term for term in terms if columns_of(term) != {j}]
+    return added(library, [*terms, Gap(j)], response, [[Gap(j)]], groups)[0].clear

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pdgm.errors import PdgmValueError
-from pdgm.questions.roles import plain, spell
+from pdgm.questions.roles import MAX_LEVELS, plain, spell
 from pdgm.questions.table import Pilot, Table
 from pdgm.stats.features import Term
 
@@ -82,7 +82,9 @@ def balance(
     for j in covariates:
         v, values = table.variables[j], library.rows.values(j)[None]
         if table.is_label(j):
-            values = (library.rows.codes(j) == np.arange(len(v.levels))[:, None]).astype(float)
+            codes = library.rows.codes(j)
+            common = np.argsort(-np.bincount(codes, library.mass), kind="stable")[:MAX_LEVELS]
+            values = (codes == common[:, None]).astype(float)
         values = values - values.mean(axis=1, keepdims=True)
         before, after = (
             m / m.sum(axis=1, keepdims=True).clip(1e-300)

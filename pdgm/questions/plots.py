@@ -30,7 +30,7 @@ def _axes(ax: Any, rows: float, title: str) -> Any:
 def _rows(ax: Any, names: Sequence[object]) -> np.ndarray:
     labels = [literal(textwrap.fill(str(name), 52, max_lines=2, placeholder="…")) for name in names]
     ax.set_yticks(range(len(names)), labels)
-    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     return np.arange(len(names))

@@ -12,7 +12,7 @@ import numpy as np
 from pdgm.display.text import format_number
 from pdgm.errors import LimitError, PdgmTypeError, PdgmValueError, listing
 from pdgm.events.boxes import Domain, Event, labels_in, read_event
-from pdgm.questions.table import Equals, Pilot, Table
+from pdgm.questions.table import Equals, Part, Pilot, Table
 from pdgm.reading import dates
 from pdgm.reading.schema import Kind, Variable
 from pdgm.sources.source import Source
@@ -69,6 +69,13 @@ class Outcome(NamedTuple):
             False,
             notes=(steps,) * bool(steps and not v.numbers),
         )
+
+    def each_level(self) -> list["Outcome"]:
+        """Give an outcome for the probability of each level."""
+        return [
+            self._replace(term=Part(self.term, (k,)), name=f"P({self.label} = {level})", levels=())
+            for k, level in enumerate(self.levels)
+        ]
 
     def single(self, call: str) -> "Outcome":
         """Refuse labels that have no one mean."""

@@ -172,9 +172,14 @@ class _Group:
 
 
 class Pilot(Library):
-    """The pilot's features. A `measured` column's whole numbers never become groups."""
+    """The pilot's features, with the limits that a question puts on the choice of terms.
+
+    A `measured` column's whole numbers never become groups, and nothing that is made of the
+    `straight` column bends.
+    """
 
     rows: Rows
+    straight: int | None = None
 
     def __init__(self, rows: Rows, measured: Collection[int], additive: bool = False) -> None:
         super().__init__(rows)
@@ -182,6 +187,11 @@ class Pilot(Library):
 
     def codes(self, column: int) -> Groups | None:
         return None if column in self.measured else super().codes(column)
+
+    def curves(self, term: Term) -> Combination:
+        if self.straight in columns_of(term):
+            return Combination((term,), np.empty((0, 1)), np.empty((0, 1)))
+        return super().curves(term)
 
     def standardised(self, term: Term) -> Term | None:
         """An additive model takes no curve in its fitted values, which belongs to no column."""
@@ -194,7 +204,8 @@ class Pilot(Library):
 
     def quantiles(self, column: int, shares: Any) -> np.ndarray:
         """Give values that the column has, at these shares of its rows."""
-        known = ~self.rows.gaps(column)  # type: ignore[attr-defined]
+        gaps = self.rows.gaps(column)
+        known = gaps if gaps.all() else ~gaps  # without any value, its fill stands in
         values, mass = self.rows.values(column)[known], self.mass[known]
         return np.quantile(
             values, np.add(shares, 1e-9).clip(max=1), weights=mass, method="inverted_cdf"

@@ -100,8 +100,25 @@ def test_the_result_pickles_and_plots():
 
 def test_errors_name_the_column():
     df, _ = planted(8, 100)
-    for outcome, message in [("one", "same in every row"), ("yy", "no column"), ("label", "level")]:
+    for outcome, message in [("one", "same in every row"), ("yy", "no column")]:
         with pytest.raises(PdgmError, match=message):
             df.assign(one=2.5).gm.drivers(outcome)
     with pytest.raises(PdgmError, match="no column to explain"):
         df[["y"]].gm.drivers("y")
+
+
+def test_many_labels_show_the_level_that_moves_most():
+    df, rng = planted(9)
+    third = df.line + rng.normal(size=len(df)) > 0.5
+    df["y"] = np.where(third, "third", rng.choice(["first", "second"], len(df)))
+    found = df.gm.drivers("y")
+    assert found.table[["level", "direction"]].to_dict("index") == {
+        "line": {"level": "third", "direction": "up"}
+    }
+    assert "P(y = third)" in repr(found)
+
+
+def test_without_drivers_it_says_so():
+    found = planted(10)[0].gm.drivers("noise", ["line", "label"])
+    assert found.columns == ()
+    assert found.plot().figure.get_suptitle() in repr(found)
