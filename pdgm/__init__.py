@@ -14,6 +14,7 @@ from pdgm.display.estimate import Estimate
 from pdgm.errors import LimitError, PdgmError, PdgmWarning
 from pdgm.graphs import DAG, PAG, PDAG, Graph
 from pdgm.independence.result import CITest
+from pdgm.labels import Lag
 from pdgm.networks.files import load
 from pdgm.networks.inference.posterior import Posterior
 from pdgm.networks.inference.queries import MostProbable
@@ -36,6 +37,7 @@ __all__ = [
     "Fixed",
     "Gaussian",
     "Graph",
+    "Lag",
     "LimitError",
     "LogNormal",
     "Logit",

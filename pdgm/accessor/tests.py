@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from pdgm.accessor.base import Methods
+from pdgm.sources.layout import EVERYTHING
 
 if TYPE_CHECKING:
     from pdgm.accessor.base import Seed
@@ -21,7 +22,8 @@ class TestMethods(Methods):
     ) -> CITest:
         """Test whether x and y are independent given other columns.
 
-        The test uses the rows that are complete in its own columns.
+        The test uses the rows that are complete in its own columns. It follows the rows' design:
+        clusters and surveys by their variance, and time by each series' past, trend and season.
 
         Parameters
         ----------
@@ -44,7 +46,7 @@ class TestMethods(Methods):
         """
         from pdgm.independence.calls import ci_test
 
-        return ci_test(self._source(), x, y, given, method=method, rng=rng)
+        return ci_test(self._source(EVERYTHING), x, y, given, method=method, rng=rng)
 
     def ci_tests(
         self,
@@ -81,7 +83,9 @@ class TestMethods(Methods):
         """
         from pdgm.independence.calls import ci_tests
 
-        return ci_tests(self._source(), hypotheses, method=method, correction=correction, rng=rng)
+        return ci_tests(
+            self._source(EVERYTHING), hypotheses, method=method, correction=correction, rng=rng
+        )
 
     def check(self, graph: Any, *, method: str = "auto") -> Check:
         """Test whether the data agree with a graph, a DAG or a network's DAG.
@@ -98,4 +102,4 @@ class TestMethods(Methods):
         """
         from pdgm.independence.check import check
 
-        return check(self._source(), graph, method=method)
+        return check(self._source(EVERYTHING), graph, method=method)

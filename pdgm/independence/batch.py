@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pdgm.errors import PdgmValueError, check_option
+from pdgm.independence.clustered import clustered_job, survey_table_test
 from pdgm.independence.contingency import contingency_tests
 from pdgm.independence.default import Pilots, default_job
 from pdgm.independence.deletion import deletion_job
@@ -17,6 +18,7 @@ from pdgm.independence.outcome import Hypothesis, Outcome
 from pdgm.independence.permutation import permutation_test
 from pdgm.independence.ranks import nonlinear_test, spearman_test
 from pdgm.independence.regression import textbook_job
+from pdgm.independence.timed import timed_tests
 from pdgm.reading.schema import Kind
 from pdgm.sources.cells import Cells, Request
 from pdgm.sources.features import run_jobs
@@ -26,6 +28,7 @@ from pdgm.stats.association import partial_correlations
 
 ON_TABLES = ("g2", "chi2", "cmh", "trend")
 METHODS = ("auto", *ON_TABLES, "pearson", "spearman", "f", "permutation", "nonlinear")
+DESIGNED = ("g2", "chi2", "pearson", "f")  # the named tests that follow clusters and surveys
 MAX_STACKED = 30  # given columns, up to which many partial correlations go through together
 ROWS_PER_CELL = 20  # with fewer, "auto" may use ordinal columns as scores
 
@@ -42,11 +45,12 @@ class Tests(NamedTuple):
     informative: np.ndarray
     signed: np.ndarray
     method: np.ndarray
+    lag: np.ndarray
 
     @classmethod
     def of(cls, outcomes: Sequence[Outcome]) -> "Tests":
         fields = dict(zip(Outcome._fields, zip(*outcomes)))
-        types = {"informative": bool, "signed": bool, "method": object}
+        types = {"informative": bool, "signed": bool, "method": object, "lag": int}
         arrays = {
             name: np.array(fields.get(name, ()), types.get(name, float))
             for name in cls._fields
@@ -102,7 +106,11 @@ def run(
         else [nominal] * len(hypotheses)
     )
     pairs = list(zip(hypotheses, kinds))
-    if method in ("cmh", "trend"):
+    if source.layout.clock:
+        return timed_tests(source, pairs, _given_time)
+    if not source.layout.is_plain:
+        outcomes = _clustered(source, pairs, method)
+    elif method in ("cmh", "trend"):
         outcomes = mantel_tests(source, hypotheses, method)
     elif method == "spearman":
         outcomes = [spearman_test(source, *pair) for pair in pairs]
@@ -118,6 +126,42 @@ def run(
         for i, outcome in zip(gappy, run_jobs(source, jobs, columns)):
             outcomes[i] = outcome
     return outcomes
+
+
+def for_method(source: Source, method: str) -> Source:
+    """Keep of the design what a test follows. One that is named follows only what is declared."""
+    if method == "auto":
+        return source
+    parts = set(source.declared.parts) - {"time"} if method in DESIGNED else ()
+    return source.following(parts, f"method={method!r}")
+
+
+def _given_time(
+    source: Source, hypothesis: Hypothesis, nominal: Collection[int], clustered: bool
+) -> Outcome:
+    pairs = [(hypothesis, nominal)]
+    if clustered:
+        return _clustered(source, pairs, "auto")[0]
+    return _tables_and_regressions(source, pairs, "auto", hypothesis.columns)[0]
+
+
+def _clustered(
+    source: Source, pairs: Sequence[tuple[Hypothesis, Collection[int]]], method: str
+) -> list[Outcome]:
+    done = {
+        i: survey_table_test(source, h)
+        for i, (h, nominal) in enumerate(pairs)
+        if source.layout.is_survey
+        and method != "f"
+        and len(h.columns) == 2
+        and set(h.columns) <= set(nominal)
+    }
+    if rest := [i for i in range(len(pairs)) if i not in done]:
+        columns = sorted({j for i in rest for j in pairs[i][0].columns})
+        pilots = Pilots(source, columns, single=len(rest) == 1)
+        jobs = [clustered_job(source, *pairs[i], pilots, method == "auto") for i in rest]
+        done.update(zip(rest, run_jobs(source, jobs, columns)))
+    return [done[i] for i in range(len(pairs))]
 
 
 def _tables_and_regressions(

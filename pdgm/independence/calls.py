@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from pdgm.errors import PdgmTypeError, PdgmValueError, warn
-from pdgm.independence.batch import Tests, nominal_columns, run
+from pdgm.independence.batch import Tests, for_method, nominal_columns, run
 from pdgm.independence.outcome import Hypothesis, Outcome
 from pdgm.independence.result import CITest
 from pdgm.independence.strata import by_stratum
+from pdgm.reading.schema import Kind
 from pdgm.sources.chunk import Chunk
 from pdgm.sources.source import Source
 from pdgm.stats.multiplicity import adjust
@@ -44,7 +45,28 @@ def _checked(source: Source, hypothesis: Hypothesis) -> Hypothesis:
 
 
 def ci_test(source: Source, x: Any, y: Any, given: Any, *, method: str, rng: Any) -> CITest:
-    return result_of(source, hypothesis_of(source, x, y, given), method, rng)
+    hypothesis = hypothesis_of(source, x, y, given)
+    return result_of(designed(source, [hypothesis], method), hypothesis, method, rng)
+
+
+def designed(source: Source, hypotheses: Sequence[Hypothesis], method: str) -> Source:
+    """Settle the design. A column that is only given may still be the cluster or the time."""
+    tested = {j for hypothesis in hypotheses for j in hypothesis.x + hypothesis.y}
+    source.given = source.named - tested
+    source = for_method(source, method)
+    for j, role in source.layout.roles.items():
+        if j in tested and role in ("cluster", "time"):
+            raise PdgmValueError(
+                f"Column {source.labels[j]!r} is declared as the {role}, so it is no variable. "
+                f"To test it, leave out {role}=."
+            )
+    codes = [
+        j
+        for j in source.given
+        if source.layout.roles.get(j) == "cluster"
+        and source.variable(j).kind is not Kind.CATEGORICAL
+    ]
+    return source.with_labels(codes) if codes else source
 
 
 def result_of(source: Source, hypothesis: Hypothesis, method: str, rng: Any) -> CITest:
@@ -65,7 +87,12 @@ def result_of(source: Source, hypothesis: Hypothesis, method: str, rng: Any) -> 
             worst = source.listing([hypothesis.columns[gaps.argmax()]])
             problem += f" {worst} has the most gaps."
         raise PdgmValueError(problem)
-    if outcome.strata is None and nominal and method not in ("spearman", "nonlinear"):
+    if (
+        outcome.strata is None
+        and nominal
+        and source.layout.is_plain
+        and method not in ("spearman", "nonlinear")
+    ):
         outcome = outcome._replace(strata=by_stratum(source, hypothesis, nominal))
     return CITest.of(source, hypothesis, outcome)
 
@@ -91,6 +118,7 @@ def ci_tests(
     # All are found before any is checked: a column that any test names is not taken for counts.
     found = [Hypothesis(*map(source.indices, triple)) for triple in triples]
     batch = [_checked(source, hypothesis) for hypothesis in found]
+    source = designed(source, batch, method)
     outcomes = run(source, batch, method, rng)
     if problems := [outcome.problem for outcome in outcomes if outcome.problem]:
         warn(f"{len(problems)} of the tests are undefined and have no p-value. {problems[0]}")
@@ -113,4 +141,5 @@ def tests_table(
         "given": [given for _, _, given in labels],
     }
     adjusted = adjust(tests.pvalue, tests.informative, correction)
-    return pd.DataFrame(statements | tests.columns(adjusted), copy=False)
+    lags = {"lag": tests.lag} if source.layout.clock else {}
+    return pd.DataFrame(statements | tests.columns(adjusted) | lags, copy=False)

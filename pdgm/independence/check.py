@@ -11,7 +11,7 @@ from pdgm.display.text import Displayed, Report, counted, format_p
 from pdgm.errors import LimitError, PdgmValueError
 from pdgm.graphs import DAG, Graph, as_any_graph, as_dag
 from pdgm.independence.batch import run
-from pdgm.independence.calls import hypothesis_of, tests_table
+from pdgm.independence.calls import designed, hypothesis_of, tests_table
 from pdgm.independence.result import NO_INFORMATION
 from pdgm.sources.source import Source
 
@@ -66,6 +66,7 @@ def check(source: Source, graph: Any, *, method: str) -> Check:
         )
     columns = source.indices(observed)
     hypotheses = [hypothesis_of(source, [x], [y], list(z)) for x, y, z in _implied(graph, observed)]
+    source = designed(source, hypotheses, method)
     outcomes = run(source, hypotheses, method)
     table = tests_table(source, hypotheses, outcomes, "holm")
     notes = source.notes(columns)

@@ -84,8 +84,8 @@ def default_job(
         return textbook(source, hypothesis, nominal, start.regression, start.basis.terms)
     model = models.choose(library, start, tested)
     terms, fit = model.terms(source), model.fit
-    wider = _wider(source, hypothesis, library, fit, p)
-    found, compared = _compare(fit, p, wider, _moments(fit, wider, library))
+    wider = wider_tests(source, hypothesis, library, fit, p)
+    found, compared = compare(fit, p, wider, moments_of(fit, wider, library))
     if not compared[0].is_defined:
         return Outcome("f", 0.0, 0, 0.0, math.nan, library.n, informative=False)
     products = _products(found, compared, library)
@@ -96,26 +96,36 @@ def default_job(
         wider = [one for one, test in zip(wider, tests[1:]) if test and test.log_pvalue < SHOWN]
         if not (terms or wider or robust or fit.basis.labels):
             return (yield from textbook_job(source, hypothesis, nominal))._replace(chosen=True)
-        moments = yield over_features(partial(_moments, fit, wider), hypothesis.columns)
-        found, compared = _compare(fit, p, wider, moments)
+        moments = yield over_features(partial(moments_of, fit, wider), hypothesis.columns)
+        found, compared = compare(fit, p, wider, moments)
         products = yield over_features(partial(_products, found, compared), hypothesis.columns)
     test, *others = _tests(compared, products, robust, labels)
     assert test is not None
     method = ("pearson" if is_pair_of_numbers(hypothesis, nominal) else "f") + "-robust" * robust
     n, signed = found.regression.moments.n, is_signed(source, hypothesis, nominal)
     outcome = outcome_of(method, test, compared[0], n, signed)._replace(terms=terms)
-    for one, other, its in zip(wider, others, compared[1:]):
-        if other and other.log_pvalue + WIDER < min(outcome.log_pvalue, SHOWN):
-            wide = outcome_of(
-                "score", other._replace(log_pvalue=other.log_pvalue + WIDER), its, n, False
-            )
-            if signed and test.log_pvalue < SHOWN:
-                wide = wide._replace(effect=compared[0].cross.item(), signed=True)
-            outcome = wide._replace(terms=(*terms, one.name))
-    return outcome._replace(chosen=True, note=UNEQUAL * robust)
+    return with_wider(outcome, wider, others, compared)._replace(chosen=True, note=UNEQUAL * robust)
 
 
-def _wider(
+def with_wider(
+    outcome: Outcome,
+    wider: Sequence[Wider],
+    tests: Sequence[Association | None],
+    compared: Sequence[Comparison],
+) -> Outcome:
+    """Give the main test's outcome, or that of a wider test which is clearer after its price."""
+    best = outcome
+    for one, test, its in zip(wider, tests, compared[1:]):
+        if test and test.log_pvalue + WIDER < min(best.log_pvalue, SHOWN):
+            priced = test._replace(log_pvalue=test.log_pvalue + WIDER)
+            best = outcome_of("score", priced, its, outcome.n, False)
+            if outcome.signed and outcome.log_pvalue < SHOWN:
+                best = best._replace(effect=compared[0].cross.item(), signed=True)
+            best = best._replace(terms=(*outcome.terms, one.name))
+    return best
+
+
+def wider_tests(
     source: Source, hypothesis: Hypothesis, library: Library, fit: Fit, p: int
 ) -> list[Wider]:
     """List the wider tests that the rows allow. Each is built on a side's residuals."""
@@ -175,7 +185,7 @@ def _modifiers(library: Library, fit: Fit, room: float) -> tuple[Term, ...]:
     return tuple(terms[: np.count_nonzero(np.cumsum([*map(width, terms)]) <= room)])
 
 
-def _moments(fit: Fit, wider: Sequence[Wider], features: Features) -> tuple[Moments, dict]:
+def moments_of(fit: Fit, wider: Sequence[Wider], features: Features) -> tuple[Moments, dict]:
     terms = [*fit.basis.terms, *fit.responses, *(one.term for one in wider)]
     sizes = {k: _Same(len(features[one.term])) for k, one in enumerate(wider)}
     return features.moments(terms, fit.basis.groups, fit.weight), sizes
@@ -188,7 +198,7 @@ class _Same(int):
         return self
 
 
-def _compare(
+def compare(
     fit: Fit, p: int, wider: Sequence[Wider], sums: tuple[Moments, dict]
 ) -> tuple[Fit, list[Comparison]]:
     """Regress x, y and the wider terms on the basis, and set each against the other side."""

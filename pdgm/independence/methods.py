@@ -15,6 +15,19 @@ STROBL = (
     "Strobl, E. V., Zhang, K. and Visweswaran, S. (2019). Approximate kernel-based conditional "
     "independence tests for fast non-parametric causal discovery. Journal of Causal Inference 7."
 )
+BELL = (
+    "Bell, R. M. and McCaffrey, D. F. (2002). Bias reduction in standard errors for linear "
+    "regression with multi-stage samples. Survey Methodology 28, 169-181."
+)
+RAO = (
+    "Rao, J. N. K. and Scott, A. J. (1984). On chi-squared tests for multiway contingency tables "
+    "with cell proportions estimated from survey data. Annals of Statistics 12, 46-60."
+)
+CLUSTERED = "a sandwich variance over the clusters, corrected for their leverage"
+IN_TIME = (
+    " Each side's own past, trend and seasons were chosen by F tests and added to the given "
+    "columns. Delays in both directions were tested with a tenth of the level."
+)
 DEFAULT = (
     "The default test regresses both sides on the given columns, with splines, products and slopes "
     "by group chosen by score tests at the 1% level. It takes a side as normal scores if its "
@@ -38,6 +51,11 @@ STATISTICS = {
     "spearman": ("the t test of the partial correlation of the mid-ranks", ANDERSON),
     "f": ("Rao's F for Wilks' lambda", ANDERSON),
     "f-robust": ("an F test with a sandwich variance and Satterthwaite's degrees of freedom", SHAH),
+    "pearson-cluster": (f"the partial correlation with {CLUSTERED}", BELL),
+    "f-cluster": (f"an F test with {CLUSTERED}", BELL),
+    "pearson-survey": ("the t test of a weighted regression, with a linearised variance", RAO),
+    "f-survey": ("an F test of a weighted regression, with a linearised variance", RAO),
+    "rao-scott": ("Pearson's X² with Rao and Scott's second-order correction", RAO),
     "score": ("a score test of a block of features, with a sandwich variance", SHAH),
     "permutation": ("shuffling within the strata of the given columns", AGRESTI),
     "nonlinear": ("the correlations of cosines of the ranks, given random cosine features", STROBL),
@@ -48,6 +66,11 @@ def described(outcome: Outcome) -> tuple[str, list[str]]:
     """Give the words that follow "We tested ... by", and their references."""
     statistic, reference = STATISTICS[outcome.method]
     if not outcome.chosen:
-        return f"{statistic}. {outcome.note}", [reference]
+        return f"{statistic}. {outcome.note}{IN_TIME * outcome.timed}", [reference]
     taken = ", ".join(outcome.terms) or "lines and indicators alone"
-    return f"{statistic}. {DEFAULT} Here it took {taken}.", [reference, SHAH]
+    if outcome.method.endswith(("-cluster", "-survey")):
+        return f"{statistic}.{IN_TIME * outcome.timed} The model took {taken}.", [reference]
+    return f"{statistic}. {DEFAULT}{IN_TIME * outcome.timed} Here it took {taken}.", [
+        reference,
+        SHAH,
+    ]

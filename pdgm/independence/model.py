@@ -48,12 +48,23 @@ def _spell(name: Name, labels: Sequence[Hashable]) -> str:
 
 
 def lines(
-    source: Source, library: Library, hypothesis: Hypothesis, nominal: Collection[int]
+    source: Source,
+    library: Library,
+    hypothesis: Hypothesis,
+    nominal: Collection[int],
+    cross: bool = True,
 ) -> Fit:
     """Fit the textbook's model, with an intercept for each combination of the given labels."""
     given = sorted(hypothesis.given, key=lambda j: str(source.labels[j]))
+    fixed = tuple(
+        groups_of(source, j) if j in nominal else library.line(j)
+        for j in given
+        if j in source.fixed
+    )
+    given = [j for j in given if j not in source.fixed]
     labels = [groups_of(source, j) for j in given if j in nominal]
-    basis = Basis.of(library, [j for j in given if j not in nominal], labels)
+    basis = Basis.of(library, [j for j in given if j not in nominal], labels, cross)
+    basis = replace(basis, slopes=fixed)
     tested = hypothesis.x + hypothesis.y
     responses = [groups_of(source, j) if j in nominal else library.line(j) for j in tested]
     return Fit.of(library, basis, responses)
@@ -90,7 +101,7 @@ def _with_logits(library: Library, fit: Fit) -> Fit:
         added.append(Function(partial(_probabilities, found.coefficients), inputs))
     if not added or fit.regression.dof < 2 * len(fit.regression.residual) + 2:
         return fit
-    basis = replace(basis, slopes=tuple(added), names=(Name("logit", ()),))
+    basis = replace(basis, slopes=(*basis.slopes, *added), names=(Name("logit", ()),))
     return Fit.of(library, basis, fit.responses)
 
 

@@ -37,6 +37,8 @@ class Outcome(NamedTuple):
     strata: Callable[[], pd.DataFrame] | None = None
     chosen: bool = False  # whether the default test chose its model on the rows
     terms: tuple[str, ...] = ()  # what the default test took beyond the textbook's model
+    timed: bool = False  # whether it allowed for time
+    lag: int = 0  # the steps by which x comes before y
 
 
 def undefined(method: str, n: float, problem: str) -> Outcome:

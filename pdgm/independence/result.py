@@ -25,6 +25,11 @@ TITLES = {
     "spearman": ("Spearman's partial correlation test", "t"),
     "f": ("F test", "F"),
     "f-robust": ("Robust F test", "F"),
+    "pearson-cluster": ("Cluster-robust partial correlation test", "t"),
+    "f-cluster": ("Cluster-robust F test", "F"),
+    "pearson-survey": ("Design-based partial correlation test", "t"),
+    "f-survey": ("Design-based F test", "F"),
+    "rao-scott": ("Rao-Scott test", "F"),
     "score": ("Score test", "F"),
     "permutation": ("Permutation test", "statistic"),
     "nonlinear": ("Test for non-linear dependence", "F"),
@@ -44,7 +49,7 @@ def statement(x: Sequence[Hashable], y: Sequence[Hashable], given: Sequence[Hash
 
 def plain(number: float) -> float:
     """Give a Python number: an int if it is whole."""
-    return int(number) if number % 1 == 0 else float(number)
+    return int(number) if math.isfinite(number) and number % 1 == 0 else float(number)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -69,7 +74,8 @@ class CITest(Displayed):
     def of(cls, source: Source, hypothesis: Hypothesis, outcome: Outcome) -> "CITest":
         notes = source.notes(hypothesis.columns)
         if lost := source.n - outcome.n:
-            notes += (f"{lost:,.0f} of {source.n:,.0f} rows have a gap and are left out.",)
+            why = "a gap, or no past," if outcome.timed else "a gap"
+            notes += (f"{lost:,.0f} of {source.n:,.0f} rows have {why} and are left out.",)
         x, y, given = hypothesis.labels(source)
         return cls(x, y, given, notes, outcome)
 
@@ -122,6 +128,11 @@ class CITest(Displayed):
         return self._outcome.terms
 
     @property
+    def lag(self) -> int:
+        """The steps by which x comes before y, for rows in time; negative if y comes first."""
+        return self._outcome.lag
+
+    @property
     def odds_ratio(self) -> float | None:
         """The common odds ratio of method="cmh" on two binary columns."""
         return self._outcome.odds_ratio and self._outcome.odds_ratio[0]
@@ -168,14 +179,22 @@ class CITest(Displayed):
             return Report(title, f"On {counted(self.n, 'row')}, it {NO_INFORMATION}.", notes=notes)
         figures = [f"{'F' if self.residual_dof else symbol} = {format_number(self.statistic)}"]
         if dofs := [
-            format_number(dof) for dof in (self.dof, self.residual_dof) if dof and dof == dof
+            format_number(dof)
+            for dof in (self.dof, self.residual_dof)
+            if dof and math.isfinite(dof)
         ]:
             figures.append(f"dof = {' and '.join(dofs)}")
         figures += [f"p = {format_p(self.pvalue, self.log_pvalue)}", f"on {counted(self.n, 'row')}"]
         verdict = "No evidence of dependence" if self.independent() else "Dependent"
         effect = f"strength {self.effect:.3g} on a scale from 0 to 1"
         if self._outcome.signed:
-            effect = f"{'partial ' * bool(self.given)}correlation {self.effect:+.3g}"
+            partial = self.given or (self._outcome.timed and self.terms)
+            effect = f"{'partial ' * bool(partial)}correlation {self.effect:+.3g}"
+        if self.lag:
+            first, then = (
+                ", ".join(map(str, side)) for side in (self.x, self.y)[:: 1 if self.lag > 0 else -1]
+            )
+            effect += f", with {first} {counted(abs(self.lag), 'step')} before {then}"
         ratio = self._outcome.odds_ratio
         odds = ratio and "Common odds ratio {:.3g}, 95% interval {:.3g} to {:.3g}.".format(*ratio)
         lines = ", ".join(figures), f"{verdict} at the 5% level; {effect}.", odds or None

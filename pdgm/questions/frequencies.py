@@ -13,10 +13,10 @@ from pdgm.display.estimate import Estimate
 from pdgm.errors import PdgmValueError
 from pdgm.events.boxes import Box, Domain, Event, labels_in, probability_of, read_event
 from pdgm.reading.schema import Kind
-from pdgm.sources.cells import Request, group
+from pdgm.sources.cells import Request
 from pdgm.sources.chunk import Chunk
 from pdgm.sources.selection import select
-from pdgm.sources.shares import shares
+from pdgm.sources.shares import cell_of, shares
 from pdgm.sources.source import Source
 
 MAX_LISTED = 1_000_000  # a larger table lists only the cells that occur
@@ -44,7 +44,7 @@ def joint(source: Source, columns: Any = None) -> pd.DataFrame:
     share, se = count / cells.n, _se(count / cells.n, cells.n)
     if not source.layout.is_plain:
         share, cov, _ = shares(
-            source, partial(_cell, chosen, cells.keys, cells.shape), len(count), chosen
+            source, partial(cell_of, chosen, cells.keys, cells.shape), len(count), chosen
         )
         se = se if cov is None else np.sqrt(cov.diagonal().clip(0))
     if math.prod(cells.shape) <= MAX_LISTED:
@@ -143,17 +143,6 @@ def _outcomes(event: Event, given: Event, chunk: Chunk) -> np.ndarray:
     for j in domains:
         meets &= ~chunk.gaps(j)
     return (meets & event.holds(columns)).view(np.int8) - (~meets).view(np.int8)
-
-
-def _cell(
-    columns: tuple[int, ...], keys: np.ndarray, shape: tuple[int, ...], chunk: Chunk
-) -> np.ndarray:
-    """Give each row's place among the observed cells, or -1."""
-    codes = np.array([chunk.codes(j) for j in columns], np.intp)
-    whole, cell = (codes >= 0).all(axis=0), np.full(len(chunk), -1)
-    both = np.concatenate([keys.T, codes[:, whole]], axis=1)
-    cell[whole] = group(list(both), shape, both.shape[1])[0][len(keys) :]
-    return cell
 
 
 def _numbers(chunk: Chunk, j: int, boxes: list[Box]) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pdgm.errors import LimitError
+from pdgm.sources.cells import group
 from pdgm.sources.chunk import Chunk, add
 from pdgm.sources.layout import Layout, times_of
 from pdgm.sources.source import Source
@@ -75,3 +76,14 @@ def _totals(kind: Callable, kinds: int, timed: Layout | None, chunk: Chunk) -> S
     parts = (slice(start, start + step) for start in range(0, max(len(chunk), 1), step))
     levels = np.arange(kinds)[:, None]
     return reduce(add, (Sandwich.of((own[at] == levels) * 1.0, design.take(at)) for at in parts))
+
+
+def cell_of(
+    columns: tuple[int, ...], keys: np.ndarray, shape: tuple[int, ...], chunk: Chunk
+) -> np.ndarray:
+    """Give each row's place among the observed cells, or -1."""
+    codes = np.array([chunk.codes(j) for j in columns], np.intp)
+    whole, cell = (codes >= 0).all(axis=0), np.full(len(chunk), -1)
+    both = np.concatenate([keys.T, codes[:, whole]], axis=1)
+    cell[whole] = group(list(both), shape, both.shape[1])[0][len(keys) :]
+    return cell

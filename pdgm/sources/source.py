@@ -29,6 +29,9 @@ class Source(ABC):
 
     has_rows = True  # whether `sum` works
     declared = Declared()  # what the user said of the rows
+    fixed: Collection[
+        int
+    ] = ()  # columns that a model takes as they are, without curves or products
     in_memory = True  # whether `rows`, `take` and `resample` work
 
     def __init__(self, labels: Iterable[Hashable]) -> None:
@@ -90,6 +93,10 @@ class Source(ABC):
 
     def with_listed_levels(self) -> "Source":
         """The same table, whose variables keep every declared level, rows or not."""
+        return self
+
+    def with_labels(self, columns: Collection[int]) -> "Source":
+        """The same table, in which these columns of codes are labels."""
         return self
 
     def variable(self, j: int) -> Variable:

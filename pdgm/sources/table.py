@@ -86,7 +86,8 @@ class TableSource(Source):
     def with_listed_levels(self) -> Self:
         other = copy.copy(self)
         other.variables, other.known, other.numbered, other.listed = {}, {}, {}, True
-        vars(other).pop("layout", None)  # it goes by the codes of levels
+        for name in ("layout", "origin"):  # they go by the codes of levels
+            vars(other).pop(name, None)
         return other
 
     @abstractmethod
@@ -152,6 +153,11 @@ class TableSource(Source):
     def first_values(self, j: int) -> list[Any]:
         """A column's first few values that are no gaps."""
 
+    def with_labels(self, columns: Collection[int]) -> Self:
+        other = self.with_listed_levels()
+        other.listed, other.types = self.listed, self.types | dict.fromkeys(columns, "categorical")
+        return other
+
     def following(self, parts: Collection[str], method: str = "This method") -> Self:
         if others := [part for part in self.declared.parts if part not in parts]:
             raise PdgmValueError(
@@ -176,7 +182,8 @@ class TableSource(Source):
         for label in self._index_levels():
             if label is not None and label not in self.labels:
                 self.derive(label)
-        variables = (named - self.given) | (self.types.keys() - self.reserved)
+        typed = {j for j, kind in self.types.items() if kind in ("numeric", "ordinal")}
+        variables = (named - self.given) | typed
         free = [j for j in range(len(self.labels)) if j not in variables]
         self.follows = frozenset()  # the rules see plain rows
         try:
