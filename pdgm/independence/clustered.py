@@ -12,6 +12,7 @@ import numpy as np
 from pdgm.independence import model as models
 from pdgm.independence.default import (
     SHOWN,
+    WIDER,
     Pilots,
     Wider,
     compare,
@@ -42,6 +43,7 @@ from pdgm.stats.regression import whitener
 from pdgm.stats.variance import Sandwich
 
 MAX_SHARED = 200  # regressors by tested features, whose leverage counts
+BETWEEN = math.log(10)  # the test of the clusters' means gets a tenth of the level
 LEAST_DOF = 1.5  # under it, a single pair of clusters is all that shows the error
 TOO_FEW = (
     "Too few clusters differ in {} to judge chance by. Add clusters, or merge levels; to describe "
@@ -84,7 +86,7 @@ def clustered_job(
     if survey:
         work = partial(_survey_sums, fit, compared)
         main, *sums = yield over_features(work, hypothesis.columns, complete=False)
-        test = _survey_test(compared[0], main, round(n - fit.regression.dof))
+        test = _survey_test(compared[0], main, round(n - fit.regression.dof), n)
         clear = test and test.log_pvalue < SHOWN  # then the figures stay those of the regression
         others = [
             None if clear or not one.is_defined else _flips(one, its)
@@ -95,7 +97,7 @@ def clustered_job(
         pooling = Pooling.of(fit, compared[0], sums.totals, choose)
         compared = [pooling.compare(one) for one in compared]
         main, *sums = yield over_features(partial(_scores, pooling, compared), hypothesis.columns)
-        # A trait of the clusters is the regressor, unless the other side is a label, and may be rare.
+        # A trait of the clusters is the regressor, unless the other side may be a rare label.
         sides = [k for k in (0, 1) if pooling.whole[k] and hypothesis[1 - k][0] not in nominal]
         test = _cluster_test(compared[0], main, sides or [0, 1]) if compared[0].is_defined else None
         others = [
@@ -104,7 +106,7 @@ def clustered_job(
         if between := pooling.between(compared[0]):
             wider.append(Wider("the clusters' means", 0, fit.responses[0]))
             compared.append(between[0])
-            others.append(between[1])
+            others.append(between[1]._replace(log_pvalue=between[1].log_pvalue + BETWEEN - WIDER))
     if test is None:
         return undefined("f", n, TOO_FEW.format(source.listing(tested)))
     family = "pearson" if is_pair_of_numbers(hypothesis, nominal) else "f"
@@ -220,12 +222,14 @@ def _survey_sums(fit: Fit, compared: Sequence[Comparison], features: Features) -
     return found
 
 
-def _survey_test(compared: Comparison, scores: Sandwich, rank: int) -> Association | None:
+def _survey_test(compared: Comparison, scores: Sandwich, rank: int, n: float) -> Association | None:
     """Give Wald's test in the regression of y, or else of x, where that is one feature."""
     size = compared.cross.size
     if min(compared.cross.shape) > 1:
         return _flips(compared, scores)
     root, dof = whitener(scores.cov), scores.dof + 1 - rank - size
+    if scores.strata is None:  # rows with a gap are no degrees of freedom
+        dof -= scores.cases.sum() - n
     if dof < 1 or root.shape[1] < size:
         return None
     return f_test(float(((compared.cross.ravel() @ root) ** 2).sum()) / size, size, dof)

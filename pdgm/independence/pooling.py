@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pdgm.independence.regression import Comparison
-from pdgm.stats.association import Association
+from pdgm.stats.association import Association, Products, classical
 from pdgm.stats.basis import Fit
-from pdgm.stats.clusters import sign_flips
+from pdgm.stats.clusters import f_test
 from pdgm.stats.features import Combination, Features
 from pdgm.stats.moments import Moments
 from pdgm.stats.regression import Regression, regress, whitener
+from pdgm.stats.variance import Design
 
 MAX_GROUPS = 50  # intercepts that count as regressors. More are small, or lie within a cluster
 WHOLE = 0.99  # a side with this share of its variance between the clusters is a trait of theirs
@@ -36,7 +37,7 @@ class Pooling(NamedTuple):
     """A fit's regression once more, after `taken` is taken off the features of each cluster."""
 
     fit: Fit
-    sums: np.ndarray  # (features, clusters), over the root of each cluster's mass
+    sums: np.ndarray  # (features, clusters), scaled so that their noise is about equal
     taken: np.ndarray  # (features, clusters)
     regression: Regression
     whole: tuple[bool, ...]  # whether each side is a trait of the clusters
@@ -59,7 +60,9 @@ class Pooling(NamedTuple):
         gram[k:, k:] = fit.regression.residual
         gram -= (sums * (1 - kept)) @ sums.T
         again = regress(Moments(n, np.ones(1), np.zeros((1, len(gram))), gram), k)
-        return cls(fit, sums, sums * (1 - np.sqrt(kept)) / np.sqrt(mass), again, whole)
+        return cls(
+            fit, sums * np.sqrt(kept), sums * (1 - np.sqrt(kept)) / np.sqrt(mass), again, whole
+        )
 
     def __call__(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         """Give some rows' orthonormal regressors, and their residuals."""
@@ -84,8 +87,9 @@ class Pooling(NamedTuple):
         if not means.is_defined or fit.dof < 0.7 * held.sum():
             return None
         a, b = (side.T @ (sums[k:] - fit.slopes.T @ sums[:k]) for side in means[:2])
-        scores = (a[:, None] * b).reshape(-1, a.shape[1]) * np.sqrt(held.sum() / fit.dof)
-        return means, sign_flips(means.cross.ravel(), scores)
+        excess = max(Products.of(a, b, Design()).excess(means.cross), 1)
+        test = classical(means.cross, fit.dof)
+        return means, f_test(test.f / excess, test.dof, test.residual_dof)
 
 
 def _alike(sums: np.ndarray, rows: np.ndarray) -> float:

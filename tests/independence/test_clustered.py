@@ -1,4 +1,4 @@
-"""Tests and shares on clusters and surveys. The survey's figures are those of R's survey package."""
+"""Tests and shares on clusters and surveys. The surveys' figures come from R's survey."""
 
 import dask.dataframe as dd
 import numpy as np

@@ -109,7 +109,10 @@ HYPOTHESES = [
 def test_counts_stand_for_repeated_rows(method):
     df = awkward(300)
     counts = np.random.default_rng(0).integers(4, size=len(df))
-    weighted, repeated = df.assign(k=counts).gm(freq="k"), df.loc[df.index.repeat(counts)].gm
+    weighted, repeated = (
+        df.assign(k=counts).gm(freq="k"),
+        df.loc[df.index.repeat(counts)].gm(cluster=False),
+    )
     pd.testing.assert_frame_equal(
         *(gm.ci_tests(HYPOTHESES, method=method) for gm in (weighted, repeated)), rtol=1e-7
     )
