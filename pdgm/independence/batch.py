@@ -93,6 +93,7 @@ def run(
     method: str,
     rng: Any = 0,
     nominal: Collection[int] | None = None,
+    pilots: Pilots | None = None,
 ) -> list[Outcome]:
     """Run a batch of tests, in a few passes over the source whatever their number."""
     if method in ("fisher", "exact"):
@@ -118,7 +119,7 @@ def run(
         test = permutation_test if method == "permutation" else nonlinear_test
         outcomes = [test(source, *pair, np.random.default_rng(rng)) for pair in pairs]
     else:
-        outcomes = _tables_and_regressions(source, pairs, method, columns)
+        outcomes = _tables_and_regressions(source, pairs, method, columns, pilots)
     n = source.n
     gappy = [i for i, o in enumerate(outcomes) if o.n < n and o.informative and hypotheses[i].given]
     if gappy:
@@ -169,6 +170,7 @@ def _tables_and_regressions(
     pairs: Sequence[tuple[Hypothesis, Collection[int]]],
     method: str,
     columns: Sequence[int],
+    pilots: Pilots | None,
 ) -> list[Outcome]:
     tables, numeric = {}, {}
     for i, (hypothesis, nominal) in enumerate(pairs):
@@ -183,7 +185,7 @@ def _tables_and_regressions(
     job: Any = textbook_job
     if method == "auto" and source.has_rows and len(tables) < len(pairs):
         used = sorted({j for i, (h, _) in enumerate(pairs) if i not in tables for j in h.columns})
-        job = partial(default_job, pilots=Pilots(source, used, single=len(pairs) == 1))
+        job = partial(default_job, pilots=pilots or Pilots(source, used, single=len(pairs) == 1))
     elif len(numeric) > 2:
         done.update(_from_one_covariance(source, numeric))
     if rest := [i for i in range(len(pairs)) if i not in done]:

@@ -29,7 +29,7 @@ from pdgm.sources.pilot import is_sample, pilot
 from pdgm.sources.source import Source
 from pdgm.stats.association import Association, Products, classical, sandwich, share_test
 from pdgm.stats.basis import Fit, Library
-from pdgm.stats.features import Features, Function, Groups, Product, Stack, Term
+from pdgm.stats.features import Features, Function, Groups, Product, Stack, Term, bounded, powers
 from pdgm.stats.moments import Moments
 from pdgm.stats.regression import regress
 from pdgm.threads import checkpoint
@@ -54,15 +54,24 @@ class Wider(NamedTuple):
 class Pilots:
     """The pilot of a batch of tests. Those that lose no row to a gap share their features."""
 
-    def __init__(self, source: Source, columns: Sequence[int], single: bool = False) -> None:
-        self.source, self.rows = source, pilot(source, columns, complete=single)
+    def __init__(
+        self,
+        source: Source,
+        columns: Sequence[int],
+        single: bool = False,
+        rows: Chunk | None = None,
+        decisive: float = -math.inf,
+    ) -> None:
+        """A test whose log p-value on a sample is below `decisive` reads no further rows."""
+        self.source, self.decisive = source, decisive
+        self.rows = pilot(source, columns, complete=single) if rows is None else rows
         self.rows.matrix([j for j in columns if not source.variable(j).levels])  # no infinities
         self.shared, self.is_sample = Library(self.rows), is_sample(source)
         self.gappy = {j for j in columns if self.rows.gaps(j).any()}
 
-    def library(self, columns: Sequence[int]) -> Library:
+    def library(self, columns: Sequence[int], nominal: Collection[int]) -> Library:
         if self.gappy.isdisjoint(columns):
-            return self.shared
+            return self.shared.fork([j for j in columns if j not in nominal and len(self.rows)])
         rows: Chunk = self.rows.only(columns).complete(columns)
         if self.is_sample and len(rows) < len(self.rows) / 2:
             rows = pilot(self.source, columns, complete=True)
@@ -73,7 +82,7 @@ def default_job(
     source: Source, hypothesis: Hypothesis, nominal: Collection[int], pilots: Pilots
 ) -> Job[Outcome]:
     checkpoint()
-    library, tested = pilots.library(hypothesis.columns), hypothesis.x + hypothesis.y
+    library, tested = pilots.library(hypothesis.columns, nominal), hypothesis.x + hypothesis.y
     if library.n < 3:
         return (yield from textbook_job(source, hypothesis, nominal))
     p = sum(map(width, textbook_terms(source, hypothesis.x, nominal)))
@@ -91,15 +100,17 @@ def default_job(
     products = _products(found, compared, library)
     labels = all(j in nominal for j in tested)
     robust = labels or bool(_is_inflated(compared[0], products[0]))
-    if pilots.is_sample:
-        tests = _tests(compared, products, robust, labels)
+    tests = _tests(compared, products, robust, labels)
+    library.clear()  # the jobs of a batch wait for their passes together
+    if pilots.is_sample and min(test.log_pvalue for test in tests if test) > pilots.decisive:
         wider = [one for one, test in zip(wider, tests[1:]) if test and test.log_pvalue < SHOWN]
         if not (terms or wider or robust or fit.basis.labels):
             return (yield from textbook_job(source, hypothesis, nominal))._replace(chosen=True)
         moments = yield over_features(partial(moments_of, fit, wider), hypothesis.columns)
         found, compared = compare(fit, p, wider, moments)
         products = yield over_features(partial(_products, found, compared), hypothesis.columns)
-    test, *others = _tests(compared, products, robust, labels)
+        tests = _tests(compared, products, robust, labels)
+    test, *others = tests
     assert test is not None
     method = ("pearson" if is_pair_of_numbers(hypothesis, nominal) else "f") + "-robust" * robust
     n, signed = found.regression.moments.n, is_signed(source, hypothesis, nominal)
@@ -144,11 +155,11 @@ def wider_tests(
         if codes and _acts_as_groups(library, fit, codes, sides[1 - side], residual):
             wider.append(Wider(f"{names[side]} as groups", side, codes))
         else:
-            wider.append(Wider(f"a curve in {names[side]}", side, Function(_powers, residual)))
+            wider.append(Wider(f"a curve in {names[side]}", side, Function(powers, residual)))
     side = min((0, 1), key=lambda side: (compared.cross.shape[side], names[side]))
     modifiers = _modifiers(library, fit, room / compared.cross.shape[side] - 1)
     if modifiers:
-        changing = Product(sides[side], Function(_bounded, Stack(modifiers)))
+        changing = Product(sides[side], Function(bounded, Stack(modifiers)))
         wider.append(Wider("an effect that changes with the given columns", side, changing))
     return wider
 
@@ -157,7 +168,7 @@ def _acts_as_groups(library: Library, fit: Fit, codes: Groups, other: Term, own:
     """Whether the other side's means by code differ by more than a curve and chance explain."""
     if not 4 < codes.size <= 10 * MAX_WIDER:
         return False
-    terms = [Function(_powers, own), other]
+    terms = [Function(powers, own), other]
     pooled, within = (regress(library.moments(terms, groups), 3) for groups in (None, codes))
     gained, left = pooled.dof - within.dof, within.residual.trace()
     share = 1 - left / pooled.residual.trace()
@@ -165,18 +176,6 @@ def _acts_as_groups(library: Library, fit: Fit, codes: Groups, other: Term, own:
         return False
     test = share_test(share, round(gained), pooled.dof)
     return test.log_pvalue < SHOWN - WIDER
-
-
-def _powers(residual: np.ndarray) -> np.ndarray:
-    """Give a residual, and the square and cube of a version whose tails are drawn in."""
-    bounded = _bounded(residual)
-    square = bounded * bounded
-    return np.concatenate([residual, square, square * bounded])
-
-
-def _bounded(values: np.ndarray) -> np.ndarray:
-    """Draw in the tails of standardised values, so that none is beyond 2."""
-    return values / np.sqrt(1 + values * values / 4)
 
 
 def _modifiers(library: Library, fit: Fit, room: float) -> tuple[Term, ...]:

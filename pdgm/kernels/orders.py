@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
-from pdgm.kernels import counting, gaussian, mixed
+from pdgm.kernels import blocks, counting, gaussian, mixed
 from pdgm.kernels.compiling import STEP_OPTIONS, kernel, step
 from pdgm.kernels.counting import tokens
 
 PAUSED = -1
 FAMILIES, ITEMS, ALLOWANCE = range(3)
 _PRICES = {
+    blocks.Blocks: blocks.price,
     gaussian.Gaussian: gaussian.price,
     counting.Counting: counting.price,
     mixed.Mixed: mixed.price,
@@ -177,7 +178,7 @@ def _settle(memo: Memo, score: Any, child: int, family: int, place: np.ndarray, 
     return family
 
 
-@kernel(_nrt=False, calls=(counting, gaussian, mixed))
+@kernel(_nrt=False, calls=(blocks, counting, gaussian, mixed))
 def sweep(
     memo: Memo,
     score: Any,

@@ -11,13 +11,14 @@ from pdgm.display.text import Displayed, Report
 from pdgm.errors import PdgmValueError, listing
 from pdgm.independence.batch import run
 from pdgm.independence.calls import hypothesis_of, result_of
-from pdgm.independence.gram import Gram, gram
 from pdgm.independence.outcome import Hypothesis
 from pdgm.independence.regression import Comparison, comparison_job, is_flag
 from pdgm.independence.result import CITest
+from pdgm.sources import blocks
 from pdgm.sources.features import run_jobs
 from pdgm.sources.selection import select
 from pdgm.sources.source import Source
+from pdgm.stats.gram import Gram
 
 MAX_NAMED = 3  # columns that are said to account for the change
 MAX_COLUMNS = 500  # with more, the others are screened one by one first
@@ -58,6 +59,11 @@ class Explanation(Displayed):
         change = f"from {alone:.3g} to {after:.3g}"
         if not (table.pvalue <= 0.05).any():
             verdict = "There is no evidence that they are, alone or given other columns."
+        elif not self.columns and abs(table.association.iloc[-1] - alone) > SMALL:
+            verdict = (
+                f"No single column changes the association by much, but together they move it from "
+                f"{alone:.3g} to {table.association.iloc[-1]:.3g}."
+            )
         elif not self.columns:
             verdict = "No other column changes the association by much."
         elif self.reversed and abs(after) < abs(alone) / 3:
@@ -88,7 +94,7 @@ def explain(source: Source, x: Hashable, y: Hashable, labels: Any) -> Explanatio
     columns = [*tested, *(j for j in selection.columns if j not in tested + selection.constant)]
     if len(columns) > MAX_COLUMNS:
         columns[2:] = _most_related(source, tested, columns[2:], selection.categorical)
-    summary = gram(source, columns, selection.categorical)
+    summary = blocks.gram(source, blocks.straight(source, columns, selection.categorical))
     others = _within_reach(summary)
     steps = _steps(summary, others)
     sets = [steps[:k] for k in range(len(steps) + 1)] + [others] * (len(others) > len(steps))
@@ -159,8 +165,12 @@ def _strength(compared: Comparison) -> float:
 
 def _association(summary: Gram, given: list[int]) -> float:
     """Give the strength for columns 0 and 1 from the summary alone, which suffices to choose by."""
-    root, sizes = summary.partial([0, 1, *given])[0, 1], summary.sizes[:2]
-    return float(root if sizes.max() == 1 else abs(root) / np.sqrt(sizes.min()))
+    found, smaller = summary.relation(0, 1, given), summary.sizes[:2].min()
+    return float(
+        found.correlation
+        if found.p * found.q == 1
+        else np.sqrt(-np.expm1(found.log_wilks / smaller))
+    )
 
 
 def _within_reach(summary: Gram) -> list[int]:

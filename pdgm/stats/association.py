@@ -14,10 +14,10 @@ from pdgm.stats.variance import Design
 class Association(NamedTuple):
     """F on `dof` and `residual_dof` degrees of freedom, which for one pair of features is t²."""
 
-    f: float
-    dof: float
-    residual_dof: float
-    log_pvalue: float
+    f: Any
+    dof: Any
+    residual_dof: Any
+    log_pvalue: Any
 
 
 class Correlations(NamedTuple):
@@ -46,25 +46,32 @@ def partial_correlations(
     return t_tests(left[:, 0, 1] / np.where(spread > 0, spread, np.nan), n - 2 - rank)
 
 
-def classical(cross: np.ndarray, dof: float) -> Association:
-    """Test the correlations of p and q uncorrelated residuals, which have `dof` between them.
+def wilks_tests(log_wilks: Any, p: Any, q: Any, dof: Any) -> Association:
+    """Test blocks of p and q features, which have `dof` between them, by Wilks' lambda.
 
-    This is Rao's (1951) F for Wilks' lambda. It is exact if p or q is at most 2, and the F of a
-    regression if either is 1.
+    This is Rao's (1951) F. It is exact if p or q is at most 2, and the F of a regression if either
+    is 1. With too few degrees of freedom it is NaN.
     """
-    p, q = cross.shape
-    one = min(p, q) == 1
+    size = p * q
+    power = np.where(size > 2, (size * size - 4) / np.maximum(p * p + q * q - 5, 1), 1) ** 0.5
+    residual_dof = np.where(dof >= p + q, (dof - (p + q + 1) / 2) * power - size / 2 + 1, np.nan)[
+        ()
+    ]
+    f = np.expm1(-log_wilks / power) * residual_dof / size
+    return Association(f, size, residual_dof, f_logsf(f, size, residual_dof))
+
+
+def classical(cross: np.ndarray, dof: float) -> Association:
+    """Test the correlations between two blocks of uncorrelated residuals, by normal theory."""
+    one = min(cross.shape) == 1
     squares = np.vdot(cross, cross) if one else np.linalg.svd(cross, compute_uv=False) ** 2
-    power = math.sqrt((p * p * q * q - 4) / (p * p + q * q - 5)) if p * q > 2 else 1.0
-    residual_dof = (dof - (p + q + 1) / 2) * power - p * q / 2 + 1
     log_wilks = np.log1p(-np.minimum(squares, 1 - 1e-16)).sum()
-    f = math.expm1(-log_wilks / power) * residual_dof / (p * q)
-    return Association(f, p * q, residual_dof, float(f_logsf(f, p * q, residual_dof)))
+    return Association(*map(float, wilks_tests(log_wilks, cross.shape[0], cross.shape[1], dof)))
 
 
 def share_test(share: float, terms: int, dof: float) -> Association:
     """Test the share of one response's residual variance that so many further terms explain."""
-    return classical(np.full((1, terms), math.sqrt(max(share, 0) / terms)), dof)
+    return wilks_tests(math.log1p(-min(max(share, 0), 1 - 1e-16)), 1, terms, dof)
 
 
 def strength(cross: np.ndarray, dof: float) -> float:

@@ -29,6 +29,14 @@ MAX_BLOCK = 200  # slopes by group for one number
 class Library(Features):
     """The features of a pilot's complete rows, with each column's terms, which tests share."""
 
+    def fork(self, numbers: Sequence[int]) -> "Library":
+        """Give one test a library of its own, with the terms of its numbers made once for all."""
+        for j in numbers:
+            self.curves(self.line(j)), self.codes(j)
+        other = Library(self.rows)
+        other.update(self)
+        return other
+
     def line(self, column: int) -> Term:
         if (key := ("line", column)) not in self:
             self[key] = blocks.line(self, column)
@@ -39,11 +47,15 @@ class Library(Features):
             self[key] = blocks.scores(self, term)
         return self[key]
 
+    def scaled(self, term: Term) -> Term:
+        """A standardised term as it stands, or as normal scores if it is misshapen."""
+        return self.scores(term) if blocks.is_misshapen(self[term][0], self.design) else term
+
     def curves(self, term: Term) -> Combination:
         """A finer spline needs more rows: 3 terms up to 63 rows, 7 up to 511, and then 15."""
         if (key := ("curves", term)) not in self:
             depth = min(max(int(math.log(max(self.n, 1), 8) + 1e-9) + 1, 2), 4)
-            self[key] = blocks.curves(self, term, depth)
+            self[key] = blocks.curves(self, term, self.scaled(term), depth)
         return self[key]
 
     def leading(self, term: Term, size: int) -> Term:

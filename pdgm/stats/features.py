@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from pdgm.stats.moments import Moments
-from pdgm.stats.regression import EXACT
+from pdgm.stats.regression import EXACT, inverse_factor
 from pdgm.stats.variance import Design
 
 # Normal scores are exact at the values nearest these quantiles, and linear between them.
@@ -287,15 +287,14 @@ def scaled(features: Features, term: Term) -> Term:
     return scores(features, term) if is_misshapen(features[term][0], features.design) else term
 
 
-def curves(features: Features, term: Term, depth: int) -> Combination:
+def curves(features: Features, term: Term, scale: Term, depth: int) -> Combination:
     """Give the features of a standardised term beyond its line.
 
-    They are 2^depth - 1 of a natural spline on the `scaled` term, after the scaled values
+    They are 2^depth - 1 of a natural spline on the term's `scale`, after that scale's values
     if they are normal scores. The knots halve the range again and again, so the first few features
     make the coarsest spline. All are uncorrelated with each other and with the line, and have
     variance 1.
     """
-    scale = scaled(features, term)
     values = features[scale][0]
     low, high = max(values.min(), -3.0), min(values.max(), 3.0)  # few rows lie farther out
     shares = [0, 1, *(k / 2**d for d in range(1, depth + 1) for k in range(1, 2**d, 2))]
@@ -312,5 +311,17 @@ def curves(features: Features, term: Term, depth: int) -> Combination:
 def orthonormal(cov: np.ndarray) -> np.ndarray:
     """Give weights that make features uncorrelated in turn, without those that add nothing."""
     ridge = 100 * EXACT * cov.diagonal() + 1e-300
-    factor = np.linalg.cholesky(cov + np.diag(ridge))
-    return np.linalg.inv(factor)[factor.diagonal() ** 2 > 100 * ridge]
+    weights = inverse_factor(cov + np.diag(ridge))
+    return weights[100 * ridge * weights.diagonal() ** 2 < 1]
+
+
+def bounded(values: np.ndarray) -> np.ndarray:
+    """Draw in the tails of standardised values, so that none is beyond 2."""
+    return values / np.sqrt(1 + values * values / 4)
+
+
+def powers(values: np.ndarray) -> np.ndarray:
+    """Give standardised features, and then the squares and the cubes of their `bounded` values."""
+    drawn_in = bounded(values)
+    square = drawn_in * drawn_in
+    return np.concatenate([values, square, square * drawn_in])

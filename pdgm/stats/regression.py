@@ -10,6 +10,11 @@ from pdgm.stats.moments import Moments
 EXACT = 1e-11  # a feature with less of its variance left than this is determined by the others
 
 
+def inverse_factor(scatter: np.ndarray) -> np.ndarray:
+    """Give the lower triangular weights that make features of full rank orthonormal in turn."""
+    return np.linalg.inv(np.linalg.cholesky(scatter))
+
+
 def whitener(scatter: np.ndarray, squares: np.ndarray | None = None) -> np.ndarray:
     """Give W, with a column for each dimension of the scatter, such that W' scatter W = I.
 
@@ -23,7 +28,7 @@ def whitener(scatter: np.ndarray, squares: np.ndarray | None = None) -> np.ndarr
     scale = np.where(squares > 0, squares, np.inf) ** -0.5
     corr = scatter * scale * scale[:, None]
     with suppress(np.linalg.LinAlgError):  # Cholesky is much the quicker, but needs full rank
-        inverse = np.linalg.inv(np.linalg.cholesky(corr))
+        inverse = inverse_factor(corr)
         if np.vdot(inverse, inverse) < 1 / EXACT:
             return (inverse * scale).T
     values, vectors = np.linalg.eigh(corr)

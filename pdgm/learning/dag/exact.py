@@ -17,6 +17,7 @@ from pdgm.sources.cells import Cells, group, within
 from pdgm.threads import checkpoint, progress
 
 MAX_NODES = 22
+MAX_ENTRIES = 2**28
 
 
 def is_quick(sample: Sample) -> bool:
@@ -24,6 +25,9 @@ def is_quick(sample: Sample) -> bool:
     p, c = len(sample), len(sample.levels)
     if p > 15:
         return False
+    if sample.gram is not None:
+        left = sample.terms[::-1].cumsum()[::-1]
+        return bool(2.0 ** np.arange(p) @ (sample.terms * left**2.0) < 4e7)
     q, cells = p - c, math.prod(sample.levels.tolist())
     rows = min(sample.n, cells * (2 * q + 1))
     reading = 2**c * (2000 + rows + (q > 0) * (q + 2) ** 2 * (500 + rows))
@@ -106,15 +110,18 @@ def _best_within(costs: np.ndarray) -> np.ndarray:
 
 def _measure_all(score: Score) -> Measure:
     sample = score.sample
+    if sample.gram is not None:
+        pooled = sample.n * _log_dets(sample.gram.corr[None], sample.terms.tolist())[0]
+        return Measure(0 * pooled, pooled, 0 * pooled, 0 * pooled + 1, _over_sets(sample.terms))
     c, q = len(sample.levels), sample.values.shape[1]
     counts, pooled, separate = np.zeros((3, 2**q, 2**c))
     for categorical, cells in progress(_all_cells(score), "Tables", 2**c):
         counts[:, categorical] = entropy(cells.count)
         if q:
             matrices = covariances(cells)
-            pooled[:, categorical] = sample.n * _log_dets(matrices[-1:])[0]
+            pooled[:, categorical] = sample.n * _log_dets(matrices[-1:], [1] * q)[0]
             for start in range(0, len(cells.count) * (c > 0), step := 2**22 // 2**q):
-                log_dets = _log_dets(matrices[:-1][start : start + step])
+                log_dets = _log_dets(matrices[:-1][start : start + step], [1] * q)
                 separate[:, categorical] += cells.count[start : start + step] @ log_dets
     levels = _over_sets(np.append(sample.levels, np.ones(q)), np.multiply)
     numeric = _over_sets(np.arange(c + q) >= c)
@@ -125,9 +132,6 @@ def _all_cells(score: Score) -> Iterator[tuple[int, Cells]]:
     """Summarise the numeric nodes within each set of categorical ones that a family may hold."""
     sample = score.sample
     levels, codes, weights = sample.levels.tolist(), sample.codes, sample.weights
-    if not levels:
-        yield 0, sample.cells([], range(len(sample)))
-        return
     if len(levels) == len(sample):
         cell, keys = group(list(codes), levels, len(weights))
         codes, weights = np.ascontiguousarray(keys.T), np.bincount(cell, weights)
@@ -151,16 +155,22 @@ def _all_cells(score: Score) -> Iterator[tuple[int, Cells]]:
                 stack.append((members | 1 << v, size * levels[v], place))
 
 
-def _log_dets(matrices: np.ndarray) -> np.ndarray:
-    """Give the log determinant of every principal submatrix, for each of a stack of matrices.
+def _log_dets(matrices: np.ndarray, sizes: list[int]) -> np.ndarray:
+    """Give the log determinant of every set of blocks, for each of a stack of matrices.
 
-    Each step takes the first column out, once by dropping it and once by conditioning on it.
+    Each step takes the first block out, once by dropping it and once by conditioning on it.
     """
     rest = matrices.transpose(1, 2, 0)[:, :, None]  # [row, column, set, matrix]
     log_dets = np.zeros((1, len(matrices)))
-    while len(rest):
-        pivot, column = np.maximum(rest[0, 0], FLOOR), rest[1:, 0]
-        log_dets = np.concatenate([log_dets, log_dets + np.log(pivot)])
-        given = rest[1:, 1:] - column[:, None] * (column / pivot)
-        rest = np.concatenate([rest[1:, 1:], given], axis=2)
+    for size in sizes:
+        if 2 * rest.size > MAX_ENTRIES:
+            raise LimitError(
+                "The columns have too many features for exact search. Use method='order'."
+            )
+        given, added = rest, log_dets
+        for _ in range(size):
+            pivot, column = np.maximum(given[0, 0], FLOOR), given[1:, 0]
+            given, added = given[1:, 1:] - column[:, None] * (column / pivot), added + np.log(pivot)
+        log_dets = np.concatenate([log_dets, added])
+        rest = np.concatenate([rest[size:, size:], given], axis=2)
     return log_dets.T

@@ -1,7 +1,7 @@
 """What a method found, and the PDAG that reports it."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -11,7 +11,6 @@ import pandas as pd
 
 from pdgm.graphs import PDAG, Evidence
 from pdgm.graphs.orientation import Arc
-from pdgm.learning.dag.effects import flags
 from pdgm.learning.dag.knowledge import Knowledge
 from pdgm.sources.selection import Selection
 
@@ -31,6 +30,10 @@ class Found:
     pvalues: np.ndarray | None = None  # (p, p): the largest that any test of the pair gave
     conflicts: Sequence[str] = ()
     notes: Sequence[str] = ()
+    signed: Collection[Arc] = ()  # the effects that have a sign
+    methods: str = ""
+    references: Sequence[str] = ()
+    about: Mapping[str, Any] = field(default_factory=dict)  # further fields of the evidence
 
 
 def report(
@@ -45,19 +48,12 @@ def report(
     nodes = [source.labels[j] for j in selection.columns]
     names = [source.labels[j] for j in found.columns]
     position = {label: k for k, label in enumerate(nodes)}
-    numeric = {source.labels[j] for j in selection.numeric}
-    ordered = numeric | {source.labels[j] for j in flags(source, selection.categorical)}
 
     def labelled(of: Found, arcs: Any) -> list[tuple[Hashable, Hashable]]:
         return [(source.labels[of.columns[a]], source.labels[of.columns[b]]) for a, b in arcs]
 
     effects = dict(zip(labelled(found, found.effects), found.effects.values()))
-    signed = {
-        pair: effect
-        for pair, effect in effects.items()
-        # PC's test of two flags is one on their table, which has no sign.
-        if ordered.issuperset(pair) and not (method == "pc" and numeric.isdisjoint(pair))
-    }
+    signed = {pair: effects[pair] for pair in labelled(found, sorted(found.signed))}
     arrows = Counter(arrow for one in resamples for arrow in labelled(one, one.directed))
     joined = Counter(
         tuple(sorted(pair, key=position.__getitem__))
@@ -89,6 +85,9 @@ def report(
         order=names,
         tiers={source.labels[j]: tier for j, tier in knowledge.tier.items()},
         details=found.details,
+        methods=found.methods,
+        references=found.references,
+        **found.about,
     )
     return PDAG(directed, undirected, nodes, evidence=evidence)
 

@@ -10,11 +10,12 @@ import numpy as np
 from pdgm.errors import LimitError, PdgmValueError, check_option, check_share
 from pdgm.graphs import PDAG
 from pdgm.learning import bootstrap as resampling
+from pdgm.learning.dag.account import account
+from pdgm.learning.dag.checked import search
 from pdgm.learning.dag.found import Found, report
 from pdgm.learning.dag.knowledge import Knowledge
 from pdgm.learning.dag.pc import learn_by_tests
-from pdgm.learning.dag.sample import read_sample
-from pdgm.learning.dag.search import Plan, best_dag, learn_by_score
+from pdgm.learning.parts import narrowed
 from pdgm.sources.selection import Selection, select
 from pdgm.sources.source import Source
 
@@ -52,14 +53,15 @@ def learn_dag(
     if method == "pc":
         found = learn_by_tests(source, selection, knowledge, alpha)
     else:
-        sample = read_sample(source, selection)
-        plan = Plan.of(sample, method, penalty, restarts, generator)
-        method, found = plan.method, learn_by_score(sample, knowledge, plan)
+        searched = search(source, selection, knowledge, method, penalty, restarts, generator)
+        method, found = searched.plan.method, account(searched, knowledge)
 
     def again(resample: Source) -> Found:
+        own = narrowed(resample, selection)
         if method == "pc":
-            return replace(learn_by_tests(resample, selection, knowledge, alpha), pvalues=None)
-        return learn_by_score(read_sample(resample, selection), knowledge, plan, explain=False)
+            return replace(learn_by_tests(resample, own, knowledge, alpha), pvalues=None)
+        anew = search(resample, own, knowledge, method, penalty, restarts)
+        return account(anew, knowledge, explain=False)
 
     resamples = resampling.bootstrap(source, again, bootstrap, generator) if bootstrap else []
     return report(knowledge, selection, method, found, resamples)
@@ -71,11 +73,11 @@ def best_parents(
     penalty: float | None = None,
     restarts: int | None = None,
     rng: Any = 0,
+    retest: bool = False,
 ) -> dict[int, tuple[int, ...]]:
-    """Give each selected column's parents in the best DAG that the default search finds."""
-    sample = read_sample(source, selection)
-    plan = Plan.of(sample, "auto", penalty, restarts, rng)
-    *_, parents = best_dag(sample, Knowledge(source), plan)
+    """Give each selected column's parents in the best DAG that the default score finds."""
+    best = search(source, selection, Knowledge(source), "auto", penalty, restarts, rng, retest)
+    sample, parents = best.score.sample, best.parents
     found = {j: tuple(sample.columns[v] for v in own) for j, own in zip(sample.columns, parents)}
     return {j: found.get(j, ()) for j in selection.columns}
 

@@ -19,6 +19,7 @@ TABLE_BARRIER = 5  # the same with categorical nodes, where each step of a slide
 TABLE_TERMS = 8  # parameters that an arrow into a table brings, even among binary nodes
 MEMO_BYTES = 2**28
 MAX_PARENTS = 200
+MAX_FEATURES = 500  # of one node's parents
 PAUSE_SECONDS = 0.05  # the kernel returns this often, so that Ctrl-C is heard
 
 
@@ -68,7 +69,7 @@ class _Search:
     """The compiled search with its state: row 0 is the order at hand, and row 1 the best so far."""
 
     def __init__(self, score: Score, rules: Rules, restarts: int) -> None:
-        from pdgm.kernels import gaussian, orders
+        from pdgm.kernels import blocks, gaussian, orders
 
         sample, p = score.sample, len(score.sample)
         most = int(
@@ -77,16 +78,21 @@ class _Search:
                 (rules.toll == -np.inf).sum(1).max(),
             )
         )
-        if sample.corr is None:
+        gram, prices = sample.gram, (sample.n, score.price_of_term)
+        if gram is None:
             self.kernel = score.compiled
+        elif len(gram.corr) == p:
+            self.kernel = gaussian.Gaussian.of(gram.corr, *prices, most)
         else:
-            self.kernel = gaussian.Gaussian.of(sample.corr, sample.n, score.price_of_term, most)
+            required = ((rules.toll == -np.inf) @ gram.sizes).max()
+            features = int(max(min(score.most_terms - 2, MAX_FEATURES), required))
+            self.kernel = blocks.Blocks.of(gram.corr, gram.starts, *prices, features)
         size = max(min(100 * p * (6 + min(restarts, 20)), MEMO_BYTES // (p // 8 + 600)), 64 * p)
         tier = np.full(p, np.nan) if rules.tier is None else rules.tier
         self.memo = orders.Memo.empty(rules.toll, tier, most, score.tie, 2 ** size.bit_length())
         self.orders, self.families = np.zeros((2, 2, p), np.int64)
         arrows, width = BARRIER, 1.0
-        if len(sample.levels):
+        if gram is None or len(gram.corr) > p:
             arrows, width = TABLE_BARRIER, max(float(np.median(sample.terms)) ** 2, TABLE_TERMS)
         self.barrier = arrows * (score.price_of_term * width + score.prior)
         self.allowance, self.priced = 4, 0
@@ -135,9 +141,10 @@ def _order_of(parents: Parents) -> np.ndarray:
 def _first_order(score: Score) -> np.ndarray:
     """Put next the numeric node that those before it explain best; categorical nodes go first."""
     sample, c = score.sample, len(score.sample.levels)
-    corr = sample.corr
-    if corr is None:
+    if sample.gram is None:
         corr = (sample.values.T * sample.weights) @ sample.values / sample.n
+    else:
+        corr = sample.gram.corr[np.ix_(*[sample.gram.starts[:-1]] * 2)]
     q, order = len(corr), list(range(c))
     left, factor = np.ones(q), np.zeros((q, q))
     v = int(np.abs(corr - np.eye(q)).max(axis=1).round(9).argmax()) if q else 0

@@ -7,18 +7,27 @@ from itertools import combinations
 import numpy as np
 
 from pdgm.graphs.orientation import Arc, Pattern
+from pdgm.independence.methods import DEFAULT, TABLES
+from pdgm.independence.regression import is_flag
 from pdgm.learning.dag.found import Found
 from pdgm.learning.dag.knowledge import Knowledge, Rules
 from pdgm.learning.dag.skeleton import Skeleton, Tester, find_skeleton
 from pdgm.learning.dag.testers import choose_test
+from pdgm.learning.signs import about_edges
 from pdgm.sources.selection import Selection
 from pdgm.sources.source import Source
+
+COLOMBO = (
+    "Colombo, D. and Maathuis, M. H. (2014). Order-independent constraint-based causal structure "
+    "learning. Journal of Machine Learning Research 15, 3921-3962."
+)
 
 
 def learn_by_tests(
     source: Source, selection: Selection, knowledge: Knowledge, alpha: float
 ) -> Found:
-    columns, tester = choose_test(source, selection)
+    judge, tester = choose_test(source, selection)
+    columns = judge.columns
     rules = knowledge.rules(columns)
     required = (rules.toll == -np.inf) | (-np.inf == rules.toll.T)
     skeleton = find_skeleton(tester, required, alpha, rules.most)
@@ -32,11 +41,21 @@ def learn_by_tests(
         )
     if untested := int(np.isnan(skeleton.log_pvalue).sum()) // 2:
         notes.append(f"{untested:,} of the pairs have no edge because the rows cannot test them.")
+    ordered = {v for v, j in enumerate(columns) if j not in judge.nominal or is_flag(source, j)}
+    # The test of two flags is one on their table, which has no sign.
+    signed = [
+        (a, b)
+        for a, b in directed + undirected
+        if {a, b} <= ordered and not judge.nominal >= {columns[a], columns[b]}
+    ]
     description = f"Stable PC with {tester.name} at level {alpha:g}"
     return Found(
         columns, directed, undirected, description, {"alpha": alpha},
         {edge: float(skeleton.effect[edge]) for edge in directed + undirected},
-        np.exp(skeleton.log_pvalue), conflicts, notes,
+        np.exp(skeleton.log_pvalue), conflicts, notes, signed,
+        f"We ran stable PC on {len(columns):,} columns and {source.n:,.0f} rows, with {tester.name} "
+        f"at level {alpha:g}." + f" {DEFAULT} {TABLES}" * (not judge.is_textbook),
+        [COLOMBO], about_edges(judge, directed + undirected) if selection.numeric else {},
     )  # fmt: skip
 
 

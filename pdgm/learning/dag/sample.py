@@ -13,6 +13,7 @@ from pdgm.sources.cells import Cells, Request, group, sum_by, tabulate, within
 from pdgm.sources.chunk import Chunk
 from pdgm.sources.selection import Selection
 from pdgm.sources.source import Source
+from pdgm.stats.gram import Gram
 
 MAX_GATHERED = 2**27  # values in the summary of a table that is not in memory
 
@@ -33,9 +34,15 @@ class Sample:
     codes: np.ndarray  # (c, rows), -1 for a gap
     values: np.ndarray  # (rows, q), standardised, NaN for a gap
     weights: np.ndarray  # (rows,)
-    corr: np.ndarray | None = None  # in place of the rows, where all nodes are numeric
+    gram: Gram | None = None  # in place of the rows: every node is then a block of numbers
     pairs: np.ndarray | None = None  # (p, p) rows that hold both nodes, where there are gaps
     tails: Any = None  # (p,) beside rows: kurtosis - 2, and at least 1
+
+    @classmethod
+    def of(cls, columns: Sequence[int], gram: Gram, n: float) -> "Sample":
+        pairs = gram.n if gram.n.min(initial=n) < n * (1 - 1e-12) else None
+        empty = np.empty(0, int), np.empty((0, 0), np.int32), np.empty((0, len(columns)))
+        return cls(tuple(columns), n, *empty, np.empty(0), gram, pairs)
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -45,9 +52,11 @@ class Sample:
         """The weights, or None where each is 1."""
         return None if (self.weights == 1).all() else self.weights
 
-    @property
+    @cached_property
     def terms(self) -> np.ndarray:
         """Each node's columns in a regression: its levels less one, or 1 for a number."""
+        if self.gram is not None:
+            return self.gram.sizes
         return np.append(self.levels - 1, np.ones(len(self) - len(self.levels)))
 
     def split(self, nodes: Sequence[int]) -> tuple[list[int], list[int]]:
@@ -57,12 +66,7 @@ class Sample:
 
     def cells(self, categorical: Sequence[int], numeric: Sequence[int] = ()) -> Cells:
         """Summarise numeric nodes within the observed cells of categorical ones."""
-        k, places = len(numeric), [v - len(self.levels) for v in numeric]
-        if self.corr is not None:
-            scatter = self.n * self.corr[np.ix_(places, places)]
-            return Cells(
-                (), np.empty((1, 0), int), np.array([self.n]), np.zeros((1, k)), scatter[None]
-            )
+        places = [v - len(self.levels) for v in numeric]
         shape = tuple(self.levels[list(categorical)].tolist())
         cell, keys = group([self.codes[v] for v in categorical], shape, len(self.weights))
         return Cells(shape, keys, *within(cell, len(keys), self.values.T[places], self.counts))
@@ -76,7 +80,7 @@ class Sample:
             levels=self.levels[order[:c]],
             codes=self.codes[order[:c]],
             values=self.values[:, order[c:] - c],
-            corr=None if self.corr is None else self.corr[order].take(order, axis=1),
+            gram=self.gram and self.gram.only(order.tolist()),
             pairs=None if self.pairs is None else self.pairs[order].take(order, axis=1),
             tails=None if self.tails is None else self.tails[order],
         )
@@ -90,13 +94,10 @@ def read_sample(source: Source, selection: Selection) -> Sample:
             return sample.reordered(_order_of_rows(sample))
     n, mean, cov, pairs = source.moments(selection.numeric)
     varying = np.flatnonzero(cov.diagonal() > (1e-15 * mean) ** 2)
-    scale = cov.diagonal()[varying] ** -0.5
-    corr = cov[varying].take(varying, axis=1) * scale * scale[:, None]
-    sample = Sample(
-        tuple(selection.numeric[k] for k in varying), n, np.empty(0, int),
-        np.empty((0, 0), np.int32), np.empty((0, len(corr))), np.empty(0), corr,
-        pairs[np.ix_(varying, varying)] if pairs.min(initial=n) < n else None,
-    )  # fmt: skip
+    gram = Gram.of(cov, np.arange(len(cov) + 1), pairs)
+    gram = gram.only(varying.tolist()) if len(varying) < len(cov) else gram
+    corr = gram.corr
+    sample = Sample.of([selection.numeric[k] for k in varying], gram, n)
     return sample.reordered(np.argsort(-np.einsum("ij,ij->i", corr, corr).round(9), kind="stable"))
 
 

@@ -10,6 +10,8 @@ S_g of the set's numeric columns, and let W = Σ S_g / n. Up to constants, -2 lo
 The one row's worth of W keeps a small cell from fitting perfectly. A family's deviance is its
 measure less that of its parents. For a categorical child with numeric parents that is Wilks'
 statistic of discriminant analysis, which stands in for the logit's and needs no iteration.
+
+A sample that holds a Gram has no cells: each column is a block of numbers, and only `pooled` counts.
 """
 
 import math
@@ -99,6 +101,11 @@ class Score:
         variances differ by chance, so the second model's further terms count `tails` times.
         """
         cells, k, levels = parents.cells, parents.numeric, self.sample.levels
+        if self.sample.gram is not None:
+            cost = (
+                family.pooled - parents.pooled + self.price_of_term * self.sample.terms[child] * k
+            )
+            return np.where((k + 2 <= self.most_terms) | (k == 0), cost, np.inf)
         deviance = family.counts - parents.counts + family.pooled - parents.pooled
         terms = (levels[child] - 1) * cells * (k + 1) if child < len(levels) else cells + k + 1
         if child < len(levels):
@@ -130,4 +137,6 @@ class Score:
         )
 
     def measure(self, nodes: Sequence[int]) -> Measure:
+        if (gram := self.sample.gram) is not None:
+            return Measure(0, self.sample.n * gram.log_det(nodes), 0, 1, gram.sizes[[*nodes]].sum())
         return measure(self.sample.cells(*self.sample.split(nodes)))

@@ -1,8 +1,9 @@
-"""Spare PC most of its tests on a mixed table, where each of them would read the rows."""
+"""Spare PC most of its tests where each of them would read the rows."""
 
 import numpy as np
 
-from pdgm.independence.gram import RIDGE, Gram
+from pdgm.stats.gram import Gram
+from pdgm.stats.regression import EXACT
 from pdgm.threads import checkpoint
 
 TRIES = 2  # sets of one size that are tested for a pair
@@ -34,5 +35,5 @@ def _log_det(gram: Gram, sets: np.ndarray) -> np.ndarray:
             places = (starts[part].ravel() - size.cumsum() + size).repeat(size)
             places = (places + np.arange(len(places))).reshape(len(part), total)
             blocks = gram.corr[places[:, :, None], places[:, None, :]]
-            found[part] = np.linalg.slogdet(blocks + RIDGE * np.eye(total))[1]
+            found[part] = np.linalg.slogdet(blocks + 10 * EXACT * np.eye(total))[1]
     return found[back]

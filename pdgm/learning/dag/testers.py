@@ -1,23 +1,24 @@
 """The quickest way to the tests of PC, for each kind of table."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.polynomial import Chebyshev
 
 from pdgm.errors import LimitError
-from pdgm.independence.batch import run_tests
-from pdgm.independence.gram import gram
+from pdgm.independence.batch import Tests
 from pdgm.independence.tables import table_tests
-from pdgm.learning.dag.sample import Sample, read_sample
+from pdgm.learning.dag.sample import read_sample
 from pdgm.learning.dag.shortlist import shortlist
 from pdgm.learning.dag.skeleton import Answers, Tester
+from pdgm.learning.retest import Judge
+from pdgm.sources import blocks
 from pdgm.sources.selection import Selection
 from pdgm.sources.source import Source
-from pdgm.stats.association import partial_correlations, t_tests
+from pdgm.stats.association import partial_correlations
+from pdgm.stats.gram import Gram
 from pdgm.threads import checkpoint, progress
 
 if TYPE_CHECKING:
@@ -32,30 +33,32 @@ PADDING = 2**14  # empty cells that take as long to test as a call does
 FEW_COLUMNS = 15  # so few tests are over before the compiled loops would have loaded
 
 
-def choose_test(source: Source, selection: Selection) -> tuple[Sequence[int], Tester]:
-    """Give the nodes' columns, and the quickest way to their tests."""
-    sample = None
-    if source.in_memory or not (selection.categorical and selection.numeric):
+def choose_test(source: Source, selection: Selection) -> tuple[Judge, Tester]:
+    """Give the nodes, and the quickest way to their default tests."""
+    columns, sample = selection.categorical + selection.numeric, None
+    if not selection.numeric:
         with suppress(LimitError):  # too many distinct rows to gather, so each batch takes a pass
             sample = read_sample(source, selection)
-    columns = selection.categorical + selection.numeric if sample is None else sample.columns
-    compiled = len(columns) > FEW_COLUMNS
-    if sample is not None and sample.corr is not None:
-        test = _in_parts(partial(_test_correlations, sample), 2**15)
-        return columns, Tester(test, "partial correlations", corr=sample.corr if compiled else None)
-
-    test = partial(_test_rows, source, columns, selection.categorical)
+            columns = sample.columns
+    judge = Judge(source, blocks.curved(source, columns, selection.categorical))
+    judge, compiled = judge.in_order() if selection.numeric else judge, len(columns) > FEW_COLUMNS
+    if judge.is_textbook:
+        test = _in_parts(partial(_test_correlations, judge.gram), 2**15)
+        return judge, Tester(
+            test, "partial correlations", corr=judge.gram.corr if compiled else None
+        )
+    test = partial(_test_rows, judge)
     if source.in_memory:
         test = _in_parts(test, min(2**21 // int(source.n), 256))
     if selection.numeric:
-        chooser = partial(shortlist, gram(source, columns, selection.categorical))
-        return columns, Tester(test, "robust regressions", MOST_SETS_ON_ROWS, shortlist=chooser)
+        chooser = partial(shortlist, judge.gram)
+        return judge, Tester(test, "the default test", MOST_SETS_ON_ROWS, shortlist=chooser)
     if sample is not None and sample.pairs is None and (compiled or not source.in_memory):
         from pdgm.kernels.counting import Counting
 
         data = Counting.of(sample.levels, sample.codes, sample.weights)
         test = _in_parts(partial(_test_tables, data, test), 2**28 // len(sample.weights))
-    return columns, Tester(test, "tests on contingency tables", MOST_SETS_ON_ROWS)
+    return judge, Tester(test, "tests on contingency tables", MOST_SETS_ON_ROWS)
 
 
 def _in_parts(test: Test, size: int) -> Test:
@@ -69,32 +72,15 @@ def _in_parts(test: Test, size: int) -> Test:
     return run
 
 
-def _test_correlations(sample: Sample, tests: np.ndarray) -> Answers:
+def _test_correlations(gram: Gram, tests: np.ndarray) -> Answers:
     """With gaps, a test counts only as many rows as its worst covered pair has."""
-    assert sample.corr is not None
-    n = sample.n
-    if sample.pairs is not None:
-        n = sample.pairs[tests[:, :, None], tests[:, None, :]].min(axis=(1, 2))
-    elif tests.shape[1] == 2 and len(tests) > 3000 and n > 100:
-        return _test_pairs(sample.corr[tests[:, 0], tests[:, 1]], n)
-    found = partial_correlations(sample.corr, tests[:, -2], tests[:, -1], tests[:, :-2], n)
+    n = gram.n[tests[:, :, None], tests[:, None, :]].min(axis=(1, 2))
+    found = partial_correlations(gram.corr, tests[:, -2], tests[:, -1], tests[:, :-2], n)
     return found.log_pvalue, found.effect
 
 
-def _test_pairs(r: np.ndarray, n: float) -> Answers:
-    """Most of many pairs are weak, and a polynomial gives their p-values to 1e-12 much sooner."""
-    weak = 4 / n**0.5
-    curve = Chebyshev.interpolate(lambda r: t_tests(r, n - 2).log_pvalue, 20, [0, weak])
-    log_pvalue, strong = np.minimum(curve(np.abs(r)), 0), np.abs(r) > weak
-    log_pvalue[strong] = t_tests(r[strong], n - 2).log_pvalue
-    return log_pvalue, r
-
-
-def _test_rows(
-    source: Source, columns: Sequence[int], nominal: Sequence[int], tests: np.ndarray
-) -> Answers:
-    hypotheses = [((x,), (y,), tuple(z)) for *z, x, y in np.take(columns, tests).tolist()]
-    return _answers(run_tests(source, hypotheses, "auto", set(nominal)))
+def _test_rows(judge: Judge, tests: np.ndarray) -> Answers:
+    return _answers(Tests.of(judge.test((x, y, z) for *z, x, y in tests.tolist())))
 
 
 def _test_tables(data: "Counting", fallback: Test, tests: np.ndarray) -> Answers:

@@ -4,8 +4,8 @@ import numpy as np
 
 from pdgm.errors import LimitError, PdgmValueError
 from pdgm.graphs import Evidence, Graph
+from pdgm.learning.signs import sign_notes
 from pdgm.learning.undirected import lasso
-from pdgm.learning.undirected.structure import sign_notes
 from pdgm.reading.schema import Kind
 from pdgm.sources import correlations
 from pdgm.sources.selection import Selection

@@ -12,9 +12,10 @@ from pdgm.display.text import Displayed, Report, counted, format_p
 from pdgm.errors import LimitError, PdgmValueError, listing, unknown
 from pdgm.graphs import Graph, draw_together
 from pdgm.learning.bootstrap import check_count
+from pdgm.learning.parts import narrowed
+from pdgm.learning.signs import sign_notes
 from pdgm.learning.undirected.differences import differences, pair_effects
-from pdgm.learning.undirected.learner import choose, narrowed, with_explained
-from pdgm.learning.undirected.structure import sign_notes
+from pdgm.learning.undirected.learner import choose
 from pdgm.reading.schema import Kind
 from pdgm.sources.chunk import Chunk
 from pdgm.sources.correlations import partial_correlations, pearson
@@ -124,7 +125,7 @@ def compare_groups(
     for level, picked in members.items():
         part = source.take(picked)
         own = narrowed(part, selection)
-        graphs[level] = with_explained(part, own, learn(part, own))
+        graphs[level] = learn(part, own)
 
     cuts, generator = np.cumsum(sizes)[:-1], np.random.default_rng(rng)
     rows = _imputed(seen, generator)

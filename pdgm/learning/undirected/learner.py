@@ -13,18 +13,16 @@ from pdgm.errors import LimitError, PdgmValueError, check_option, check_share
 from pdgm.graphs import Evidence, Graph
 from pdgm.graphs.evidence import triangle
 from pdgm.learning import bootstrap as resampling
-from pdgm.learning.pairwise import pairwise_graph, rest_is_in_reach
-from pdgm.learning.undirected.bic import bic_graph
-from pdgm.learning.undirected.explained import explained
+from pdgm.learning.parts import narrowed
 from pdgm.learning.undirected.glasso import CORRELATIONS, glasso_graph
-from pdgm.learning.undirected.structure import is_long
-from pdgm.learning.undirected.wide import blanket_graph, is_wide
-from pdgm.sources.cells import Request
+from pdgm.learning.undirected.searched import searched_graph
+from pdgm.learning.undirected.tested import tested_graph
 from pdgm.sources.selection import Selection, select
 from pdgm.sources.source import Source
 
 METHODS = ("auto", "tests", "bic", "blankets", "glasso")
-TINY, SMALL = 5, 12  # columns, up to which "auto" keeps the tests always, and where it can
+WIDE = 1000  # columns, from which a search over whole graphs may take minutes
+WIDE_AND_SHORT = 300  # the same, on fewer rows than columns
 TRACE = 1e-12  # stands for an effect that is 0 or unknown, as 0 stands for no edge
 MAX_REPLICATES = 200_000_000  # resamples times pairs
 
@@ -45,7 +43,7 @@ def independence_graph(
     learn = choose(source, selection, **options)
     if bootstrap:
         _check_bootstrap(source, selection, bootstrap)
-    graph = with_explained(source, selection, learn(source, selection))
+    graph = learn(source, selection)
     if not bootstrap:
         return graph
     draws = resampling.bootstrap(source, partial(_replicate, learn, selection), bootstrap, rng)
@@ -89,10 +87,10 @@ def choose(
         ]
         if given
     ]
-    if method == "auto" and not asked and not _is_small(source, selection):
-        return blanket_graph if is_wide(source, selection) else _search_or_test
     if method == "auto":
-        method = asked[0][1][0] if asked else "tests"
+        size = len(selection.categorical) + len(selection.numeric)
+        wide = size > (WIDE if source.n >= size else WIDE_AND_SHORT)
+        method = asked[0][1][0] if asked else "blankets" if wide else "bic"
     for option, methods in asked:
         if method not in methods:
             raise PdgmValueError(
@@ -101,48 +99,10 @@ def choose(
             )
     if method == "glasso":
         return partial(glasso_graph, penalty=penalty, correlation=correlation, gamma=gamma)
-    if method == "blankets":
-        return blanket_graph
     if method == "bic":
-        return partial(bic_graph, penalty=penalty)
-    return partial(pairwise_graph, alpha=alpha or 0.05, correction=correction)
-
-
-def _is_small(source: Source, selection: Selection) -> bool:
-    """Say whether each pair can be tested given all other columns, with power and quickly."""
-    varying = [*selection.categorical, *selection.numeric]
-    if len(varying) <= TINY:
-        return True
-    few = len(varying) <= SMALL and not is_long(source, selection)
-    return few and rest_is_in_reach(source, varying, frozenset(selection.categorical))
-
-
-def _search_or_test(source: Source, selection: Selection) -> Graph:
-    try:
-        return bic_graph(source, selection, penalty=None)
-    except LimitError:
-        return pairwise_graph(source, selection, alpha=0.05, correction="fdr_bh")
-
-
-def with_explained(source: Source, selection: Selection, graph: Graph) -> Graph:
-    """Add each node's share of explained variance, unless the method has given it."""
-    if _evidence(graph).explained:
-        return graph
-    return _amended(graph, explained=explained(source, selection, graph))
-
-
-def narrowed(part: Source, selection: Selection) -> Selection:
-    """Mark as constant the columns that do not vary in a part of the table."""
-    requests = [Request((j,)) for j in selection.categorical]
-    flat = [r.categorical[0] for r, c in zip(requests, part.cells(requests)) if len(c.count) < 2]
-    values = part.rows(selection.numeric).matrix(selection.numeric)
-    varies = np.fmax.reduce(values) > np.fmin.reduce(values)
-    flat += [j for j, ok in zip(selection.numeric, varies) if not ok]
-    return selection._replace(
-        categorical=tuple(j for j in selection.categorical if j not in flat),
-        numeric=tuple(j for j in selection.numeric if j not in flat),
-        constant=(*selection.constant, *flat),
-    )
+        return partial(searched_graph, penalty=penalty)
+    stepwise = method == "blankets"
+    return partial(tested_graph, alpha=alpha or 0.05, correction=correction, stepwise=stepwise)
 
 
 def _check_number(name: str, value: Any, zero: bool) -> None:

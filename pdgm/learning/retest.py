@@ -1,0 +1,133 @@
+"""The one second look that every learner takes: the default test, and one rule for discoveries."""
+
+import math
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from pdgm.independence.batch import run
+from pdgm.independence.default import Pilots
+from pdgm.independence.outcome import Hypothesis, Outcome
+from pdgm.sources.blocks import Blocks, gram
+from pdgm.sources.source import Source
+from pdgm.stats.gram import Gram, Relations
+
+FALSE_DISCOVERIES = 0.05
+DECISIVE = -25  # a log p-value on a long table's pilot that passes any correction
+
+BENJAMINI = (
+    "Benjamini, Y. and Hochberg, Y. (1995). Controlling the false discovery rate. Journal of the "
+    "Royal Statistical Society B 57, 289-300."
+)
+
+Claim = tuple[int, int, Collection[int]]  # that two nodes are independent given others
+
+
+class Judge:
+    """Tests among the nodes 0, 1, ..., which stand for the blocks' columns. None is run twice."""
+
+    def __init__(self, source: Source, blocks: Blocks) -> None:
+        self.source, self.blocks, self.columns = source, blocks, blocks.columns
+        self.nominal = frozenset(j for j in blocks.nominal if source.variable(j).levels)
+        self.known: dict[Hypothesis, Outcome] = {}
+        self.pairs = max(math.comb(len(self.columns), 2), 1)
+
+    @cached_property
+    def gram(self) -> Gram:
+        return gram(self.source, self.blocks)
+
+    @cached_property
+    def pilots(self) -> Pilots:
+        return Pilots(self.source, self.columns, rows=self.blocks.rows, decisive=DECISIVE)
+
+    def in_order(self) -> "Judge":
+        """Sort the nodes by figures that no order, name or unit changes, since ties go by node."""
+        gram, own = self.gram, self.blocks
+        if not self.columns:
+            return self
+        related = np.add.reduceat(np.einsum("ij,ij->i", gram.corr, gram.corr), gram.starts[:-1])
+        order = np.lexsort(
+            [-related.round(8), [j not in own.nominal for j in self.columns]]
+        ).tolist()
+        columns, terms = (
+            tuple(own.columns[k] for k in order),
+            own.terms and [own.terms[k] for k in order],
+        )
+        judge = Judge(self.source, own._replace(columns=columns, terms=terms))
+        judge.gram = gram.only(order)
+        return judge
+
+    @property
+    def is_textbook(self) -> bool:
+        """Whether all columns are bells with straight relations, so that the Gram's tests hold."""
+        return self.blocks.plain and self.blocks.nominal.isdisjoint(self.columns)
+
+    @cached_property
+    def signed(self) -> np.ndarray:
+        """Whether each node has a direction, as numbers and pairs of labels do."""
+        nominal = self.blocks.nominal
+        return np.array(
+            [j not in nominal or len(self.source.variable(j).levels) == 2 for j in self.columns]
+        )
+
+    def test(self, claims: Iterable[Claim], exactly: bool = False) -> list[Outcome]:
+        """Run the default tests, in one batch. Unless `exactly`, the Gram serves a textbook table."""
+        claims, at = list(claims), self.columns
+        if self.is_textbook and not exactly:
+            return [self.linear(*claim) for claim in claims]
+        batch = [
+            Hypothesis(
+                (at[min(a, b)],), (at[max(a, b)],), tuple(at[c] for c in sorted({*z} - {a, b}))
+            )
+            for a, b, z in claims
+        ]
+        if new := [
+            hypothesis for hypothesis in dict.fromkeys(batch) if hypothesis not in self.known
+        ]:
+            on_tables = self.nominal.issuperset(at) or not self.source.has_rows
+            pilots = None if on_tables else self.pilots
+            outcomes = run(self.source, new, "auto", nominal=self.nominal, pilots=pilots)
+            self.known.update((h, found._replace(strata=None)) for h, found in zip(new, outcomes))
+        return [self.known[hypothesis] for hypothesis in batch]
+
+    def linear(self, a: int, b: int, given: Collection[int]) -> Outcome:
+        """Test a claim on the Gram alone."""
+        found = self.gram.relation(a, b, sorted(given))
+        f, dof, residual_dof, log_pvalue = map(float, found.tests())
+        effect, signed = map(np.ndarray.item, self.effects(found, a, b))
+        if math.isnan(log_pvalue):
+            return Outcome("f", 0.0, 0, 0.0, math.nan, float(found.n), informative=False)
+        if not self.is_textbook:
+            return Outcome(
+                "f", f, dof, log_pvalue, effect, float(found.n), True, signed, residual_dof
+            )
+        t = math.copysign(math.sqrt(f), effect)
+        return Outcome("pearson", t, residual_dof, log_pvalue, effect, float(found.n), signed=True)
+
+    def effects(self, found: Relations, a: object, b: object) -> tuple[np.ndarray, np.ndarray]:
+        """Give each pair's effect, and whether it has a sign.
+
+        It is the partial correlation if both ends have a direction and a line carries much of the
+        dependence. Otherwise it is the root of an adjusted partial R², from 0 to 1.
+        """
+        ends = [np.where(self.signed[v], 1, size) for v, size in ((a, found.p), (b, found.q))]  # type: ignore[index]
+        beyond = found.log_wilks + (found.p * found.q > 1) * found.p * found.q / np.maximum(
+            found.dof, 1
+        )
+        strength = np.sqrt(-np.expm1(np.minimum(beyond, 0) / np.minimum(*ends)))
+        signed = self.signed[a] & self.signed[b] & (2 * np.abs(found.correlation) >= strength)  # type: ignore[index]
+        return np.where(signed, found.correlation, strength), np.asarray(signed)
+
+    def confirmed(self, claims: Sequence[Claim], level: float = FALSE_DISCOVERIES) -> np.ndarray:
+        """Say which dependencies stand out among all pairs. One that no test can judge stands."""
+        log_pvalues = np.array(
+            [o.log_pvalue if o.informative else -np.inf for o in self.test(claims)]
+        )
+        return discoveries(np.exp(log_pvalues), level, self.pairs)
+
+
+def discoveries(pvalues: np.ndarray, level: float, hypotheses: float) -> np.ndarray:
+    """Apply the rule of Benjamini and Hochberg to the smallest p-values of many hypotheses."""
+    bounds = level * np.arange(1, len(pvalues) + 1) / hypotheses
+    return pvalues <= bounds[np.sort(pvalues) <= bounds].max(initial=0)

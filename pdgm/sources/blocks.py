@@ -1,0 +1,225 @@
+"""A whole table as blocks of features: which each column needs, and their correlations."""
+
+import math
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pdgm.errors import LimitError
+from pdgm.sources.chunk import Chunk
+from pdgm.sources.features import groups_of, over_features, width
+from pdgm.sources.gaps import fill
+from pdgm.sources.pilot import is_sample, pilot
+from pdgm.sources.source import Source
+from pdgm.stats.basis import LEVEL, MAX_BLOCK, Library
+from pdgm.stats.features import Features, Groups, Line, Term, is_misshapen, powers
+from pdgm.stats.gram import Gram
+from pdgm.stats.moments import Moments, group_sums
+from pdgm.stats.regression import whitener
+from pdgm.stats.tails import chi2_logsf
+
+MAX_FEATURES = 10_000
+CURVES = 3  # spline terms of a column that shows a curve
+EM_STEPS = 15  # the features of gaps are only a screen's, so they need not converge
+EM_WORK = 2e8  # rows times squared features in one step, beyond which gaps stay at the mean
+
+
+class Blocks(NamedTuple):
+    """Each column's terms. They are `plain` where all numbers are bells that show no curve."""
+
+    columns: tuple[int, ...]
+    terms: list[list[Term]]
+    plain: bool
+    nominal: frozenset[int]  # the labels, and the codes that act as labels
+    rows: Chunk | None  # the pilot
+
+
+def check_size(source: Source, columns: Sequence[int], nominal: Collection[int]) -> None:
+    size = sum(width(groups_of(source, j)) if j in nominal else 1 for j in columns)
+    if size > MAX_FEATURES:
+        raise LimitError(
+            f"A graph takes {MAX_FEATURES:,} numbers and levels, and these columns have {size:,}. "
+            "Pick fewer with columns=, or merge rare levels."
+        )
+
+
+def straight(
+    source: Source, columns: Sequence[int], nominal: Collection[int], rows: Chunk | None = None
+) -> Blocks:
+    """Give the textbook's blocks: a line for each number, and indicators for each label."""
+    check_size(source, columns, nominal)
+    terms: list[list[Term]] = []
+    if any(j in nominal for j in columns):
+        rows = pilot(source, columns) if rows is None else rows
+        terms = [[groups_of(source, j) if j in nominal else _own(rows, j).line(j)] for j in columns]
+    return Blocks(tuple(columns), terms, True, frozenset(nominal), rows)
+
+
+def curved(source: Source, columns: Sequence[int], nominal: Collection[int]) -> Blocks:
+    """Take misshapen numbers as normal scores, and add a spline to those that show a curve.
+
+    A number shows one if its square or cube is correlated with any column's line or indicator.
+    Whole numbers become labels where their groups explain more, beyond the curve, than it does.
+    """
+    check_size(source, columns, nominal)
+    numbers = [j for j in columns if j not in nominal]
+    if not numbers or not source.has_rows:
+        return straight(source, columns, nominal)
+    rows = pilot(source, columns)
+    values, design = rows.matrix(numbers).T, rows.design
+    present = ~np.isnan(values)
+    mass = present * (1.0 if design.counts is None else design.counts)
+    values, own = _standardised(values, mass), {}
+    for k in np.flatnonzero(~present.all(axis=1) | is_misshapen(values, design)).tolist():
+        library = own[k] = _own(rows, numbers[k])
+        if present[k].any() and is_misshapen(values[k, present[k]], library.design):
+            values[k, present[k]] = library[library.scores(library.line(numbers[k]))][0]
+        else:
+            del own[k]
+    values = _standardised(values, mass) if own else values
+    labels = _features([[groups_of(source, j)] for j in columns if j in nominal], Features(rows))
+    lines = np.concatenate([values, _standardised(labels, ~np.isnan(labels) * mass.max(axis=0))])
+    bent = _shows_curve(values, lines, mass)
+    if not own and not bent.any():
+        return straight(source, columns, nominal, rows)
+    terms, coded = {j: [groups_of(source, j)] for j in columns if j in nominal}, set()
+    for k, j in enumerate(numbers):
+        library = own.get(k) or _own(rows, j)
+        term = library.line(j) if len(library.rows) else None
+        if term and k in own:
+            term = library.standardised(library.scores(term)) or term
+        terms[j] = [term or Line(j), *([library.leading(term, CURVES)] if bent[k] else [])]
+        if term and _acts_as_labels(library, j, term, lines[:, present[k]]):
+            terms[j], coded = [library.codes(j)], coded | {j}
+    return Blocks(
+        tuple(columns), [terms[j] for j in columns], False, frozenset({*nominal, *coded}), rows
+    )
+
+
+def _own(rows: Chunk, j: int) -> Library:
+    return Library(rows.only([j]).complete([j]))
+
+
+def _standardised(values: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """Give each row of values mean 0 and variance 1, and put its gaps at 0."""
+    n = np.maximum(mass.sum(axis=1, keepdims=True), 1e-300)
+    values = np.where(mass > 0, values, 0)
+    values = (values - np.vecdot(values, mass)[:, None] / n) * (mass > 0)
+    variance = np.vecdot(values * values, mass)[:, None] / n
+    return values / np.sqrt(np.where(variance > 0, variance, np.inf))
+
+
+def _shows_curve(values: np.ndarray, lines: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """Test each number's square and cube, given its line, against all other lines."""
+    n = np.maximum(mass.sum(axis=1, keepdims=True), 1)
+    earlier, shares = [values], 0.0
+    for power in powers(values).reshape(3, *values.shape)[1:]:
+        for before in earlier:
+            power = power - before * (np.vecdot(power * mass, before)[:, None] / n)
+        varies = np.vecdot((power - power[:, :1]) ** 2, mass)[:, None] > 1e-9 * n
+        earlier.append(_standardised(power, mass) * varies)
+        shares += ((earlier[-1] * mass) @ lines.T / n) ** 2
+    left = 1 - ((values * mass) @ lines.T / n) ** 2
+    statistic = (n * shares / np.where(left > 1e-6, left, np.inf)).max(axis=1)
+    return statistic > -2 * math.log(LEVEL / shares.size)  # the chi-square on 2 degrees of freedom
+
+
+def _acts_as_labels(library: Library, j: int, term: Term, lines: np.ndarray) -> bool:
+    codes = library.codes(j)
+    if not codes or not 2 * CURVES + 4 < codes.size <= MAX_BLOCK:
+        return False
+    counts, index = library.design.counts, library[codes.index]
+    weighted = lines if counts is None else lines * counts
+    sums = group_sums(weighted, index, codes.size)[:, :-1]
+    between = (sums**2 / np.bincount(index, counts)).sum(axis=1)
+    smooth = library.stack([term, library.leading(term, 2 * CURVES + 1)])
+    curve = ((weighted @ smooth.T) ** 2).sum(axis=1) / library.n
+    own = curve > 0.99 * library.n
+    beyond, dof = (between - curve)[~own], codes.size - len(smooth) - 2
+    clear = chi2_logsf(beyond.clip(0), dof) < math.log(LEVEL / max(len(lines), 1) ** 2)
+    return bool((beyond - dof)[clear].sum() > curve[~own].sum())
+
+
+def gram(source: Source, blocks: Blocks) -> Gram:
+    """Correlate the blocks on all rows. Gaps are filled in by EM, as if the features were normal."""
+    columns, terms, _, _, rows = blocks
+    if not terms:
+        _, _, cov, pairs = source.moments(columns)
+        return Gram.of(cov, np.arange(len(columns) + 1), pairs)
+    assert rows is not None
+    table = Features(rows)
+    values = _features(terms, table)
+    sizes = [sum(len(table[term]) for term in own) for own in terms]
+    centre, precision = _normal_model(values, rows)
+    summarise = partial(_summarise, blocks._replace(rows=None), centre, precision)
+    moments, pairs = (
+        source.sum(over_features(summarise, columns, complete=False), columns)
+        if is_sample(source)
+        else summarise(table)
+    )
+    cov, starts = moments.scatter / moments.mass[0], np.append(0, np.cumsum(sizes))
+    for (first, *_), start, end in zip(terms, starts, starts[1:]):
+        if isinstance(first, Groups):
+            cov[start:end, start:end] += _noise(moments.mean[0, start:end], moments.n)
+    return Gram.of(cov, starts, pairs)
+
+
+def _features(terms: list[list[Term]], table: Features) -> np.ndarray:
+    """Give the features of columns' terms, with NaN at the gaps."""
+    blocks = [np.empty((0, len(table.rows)))]
+    for own in terms:
+        blocks.append(table.stack(own))
+        if isinstance(own[0], Groups):
+            blocks[-1][:, table.rows.gaps(own[0].columns[0])] = np.nan  # type: ignore[attr-defined]
+    return np.concatenate(blocks)
+
+
+def _normal_model(values: np.ndarray, rows: Chunk) -> tuple[np.ndarray, np.ndarray | None]:
+    """Give the features' means and precision, from which their gaps are filled."""
+    gaps, design = np.isnan(values), rows.design
+    mass = ~gaps * (1.0 if design.mass is None else design.mass)
+    centre = np.vecdot(np.where(gaps, 0, values), mass) / np.maximum(mass.sum(axis=1), 1e-300)
+    precision = None
+    for _ in range(min(EM_STEPS, int(EM_STEPS * EM_WORK / values.size / len(values))) * gaps.any()):
+        moments = _expected(values, rows, centre, precision)
+        # As many rows of independence as there are features keep the estimate proper.
+        prior = len(values) * (moments.scatter.diagonal() / moments.n + 1e-9)
+        root = whitener((moments.scatter + np.diag(prior / 10)) / moments.mass[0])
+        centre, precision = moments.mean[0], root @ root.T
+    return centre, precision
+
+
+def _expected(
+    values: np.ndarray, rows: Chunk, centre: np.ndarray, precision: np.ndarray | None
+) -> Moments:
+    centred, remaining = values.T - centre, 0.0
+    if precision is None:
+        centred[np.isnan(centred)] = 0
+    else:
+        remaining = fill(centred, precision, rows.design.mass)  # type: ignore[assignment]
+    moments = Moments.of(centred.T, rows.design)
+    return Moments(moments.n, moments.mass, moments.mean + centre, moments.scatter + remaining)
+
+
+def _summarise(
+    blocks: Blocks, centre: np.ndarray, precision: np.ndarray | None, table: Features
+) -> tuple[Moments, np.ndarray]:
+    rows: Chunk = table.rows  # type: ignore[assignment]
+    present = np.array([~rows.gaps(j) for j in blocks.columns], float)
+    counted = present if rows.design.counts is None else present * rows.design.counts
+    pairs = np.full((len(present),) * 2, float(rows.n)) if present.all() else counted @ present.T
+    return _expected(_features(blocks.terms, table), rows, centre, precision), pairs
+
+
+def _noise(later: np.ndarray, n: float) -> np.ndarray:
+    """Give the noise that raises each level's variance to 1 / (2 √n) at least.
+
+    Two rare levels that meet in one row would otherwise be perfectly correlated. With it, such a
+    row adds about 4 to the deviance.
+    """
+    shares = np.append(1 - later.sum(), later)
+    centred = np.eye(len(shares))[:, 1:] - later
+    noise = np.maximum(0.5 / math.sqrt(n) - shares, 1e-4 * shares) * (shares > 1e-9)
+    return centred.T @ (noise[:, None] * centred)

@@ -1,0 +1,135 @@
+"""The correlations of all columns' blocks, from which any regression among them follows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from pdgm.stats.association import Association, wilks_tests
+from pdgm.stats.regression import EXACT, inverse_factor, least_squares, whitener
+
+
+class Relations(NamedTuple):
+    """How some pairs of blocks depend on each other. All entries have one shape."""
+
+    log_wilks: np.ndarray  # of Wilks' lambda; n times its negative is the deviance
+    correlation: np.ndarray  # the partial correlation of their first features
+    p: np.ndarray  # features on one side
+    q: np.ndarray  # and on the other
+    n: np.ndarray  # rows that hold both
+    dof: np.ndarray  # those rows, less 1 and the given features
+
+    def take(self, places: object) -> "Relations":
+        return Relations(*(array[places] for array in self))  # type: ignore[index]
+
+    def tests(self) -> Association:
+        return wilks_tests(self.log_wilks, self.p, self.q, self.dof)
+
+    def clearer_than(self, log_level: float) -> dict[int, float]:
+        """Give the log p-values that are under a level, by place, the least first."""
+        close = np.flatnonzero(self.n * self.log_wilks < log_level)  # no smaller deviance can pass
+        log_pvalues = self.take(close).tests().log_pvalue.round(6)
+        order = np.argsort(log_pvalues, kind="stable")
+        return {int(close[k]): log_pvalues[k] for k in order if log_pvalues[k] < log_level}
+
+
+@dataclass(frozen=True, eq=False)
+class Gram:
+    """The features of one column are uncorrelated and stand together. A number's line is first."""
+
+    corr: np.ndarray  # (features, features)
+    starts: np.ndarray  # (columns + 1,) where each column's features begin
+    n: np.ndarray  # (columns, columns) rows that hold both
+
+    @classmethod
+    def of(cls, cov: np.ndarray, starts: np.ndarray, n: np.ndarray) -> "Gram":
+        """Turn each column's own block into an identity. A constant relates to nothing."""
+        scale = np.where(cov.diagonal() > 0, cov.diagonal(), np.inf) ** -0.5
+        corr, keep = cov * scale * scale[:, None], np.ones(len(cov), bool)
+        for start, end in pairwise(starts.tolist()) if len(cov) >= len(starts) else ():
+            if end - start > 1:
+                weights = whitener(corr[start:end, start:end], np.ones(end - start))
+                used = slice(start, start + weights.shape[1])
+                corr[used] = weights.T @ corr[start:end]
+                corr[:, used] = corr[:, start:end] @ weights
+                keep[max(used.stop, start + 1) : end] = False
+        corr = corr if keep.all() else corr[np.ix_(keep, keep)]
+        np.fill_diagonal(corr, 1)
+        return cls(corr, np.append(0, keep.cumsum())[starts], n)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    def features(self, columns: Sequence[int]) -> np.ndarray:
+        starts = self.starts
+        return np.array([f for c in columns for f in range(starts[c], starts[c + 1])], np.intp)
+
+    def only(self, columns: Sequence[int]) -> "Gram":
+        """Keep some columns, in this order."""
+        places, columns = self.features(columns), list(columns)
+        starts = np.append(0, self.sizes[columns].cumsum())
+        corr = self.corr.take(places, axis=0).take(places, axis=1)
+        return Gram(corr, starts, self.n.take(columns, axis=0).take(columns, axis=1))
+
+    def log_det(self, columns: Sequence[int]) -> float:
+        places = self.features(columns)
+        corr = self.corr.take(places, axis=0).take(places, axis=1)
+        return float(np.linalg.slogdet(corr + 10 * EXACT * np.eye(len(places)))[1])
+
+    def relations(self, target: int, given: Sequence[int]) -> Relations:
+        """Relate every column to the target, given those of `given` that are not itself."""
+        given, sizes = list(given), self.sizes
+        places = self.features([*given, target])
+        k, rows = len(places) - sizes[target], self.corr.take(places, axis=0)
+        # In this factor the first k members span the given features, and the rest the target's.
+        root = inverse_factor(rows.take(places, axis=1) + 100 * EXACT * np.eye(len(places))).T
+        loading = root.T @ rows
+        log_wilks, correlation = np.zeros((2, len(sizes)))
+        for size, columns in self._by_size.items():
+            own = loading.T[self.starts[columns, None] + np.arange(size)]
+            left = np.eye(size) - own[..., :k] @ own[..., :k].mT
+            log_wilks[columns], correlation[columns] = _wilks(left, own[..., k:])
+        starts = np.cumsum(sizes[given]) - sizes[given]
+        for size in set(sizes[given].tolist()):  # the same, in the inverse of the family's matrix
+            alike = np.flatnonzero(sizes[given] == size)
+            own, columns = root[starts[alike, None] + np.arange(size)], np.take(given, alike)
+            log_wilks[columns], correlation[columns] = _wilks(own @ own.mT, own[..., k:])
+            correlation[columns] *= -1
+        log_wilks[target] = correlation[target] = 0
+        n = np.minimum(self.n[target], self.n[target, given].min(initial=np.inf))
+        dof = n - 1.0 - k
+        dof[given] += sizes[given]
+        return Relations(log_wilks, correlation, np.full(len(sizes), sizes[target]), sizes, n, dof)
+
+    def relation(self, a: int, b: int, given: Sequence[int] = ()) -> Relations:
+        """Relate one pair."""
+        members = [a, b, *(c for c in given if c not in (a, b))]
+        return self.only(members).relations(0, range(2, len(members))).take(1)
+
+    def explained(self, target: int, given: Sequence[int], whole: bool) -> float:
+        """Give the adjusted R² of a column's first feature, or the mean of its `whole` block's."""
+        own, places = self.features([target])[: None if whole else 1], self.features(given)
+        rows, n = self.corr.take(places, axis=0), self.n[target, given].min()
+        share = np.vdot(rows[:, own], least_squares(rows[:, places], rows[:, own])) / len(own)
+        dof = n - 1 - len(places)
+        return float(np.clip(1 - (1 - share) * (n - 1) / dof, 0, 1)) if dof > 0 else np.nan
+
+    @cached_property
+    def _by_size(self) -> dict[int, np.ndarray]:
+        return {size: np.flatnonzero(self.sizes == size) for size in set(self.sizes.tolist())}
+
+
+def _wilks(left: np.ndarray, cross: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Relate a stack of blocks, with these covariances, to features whose own are the identity."""
+    floor = 1e4 * EXACT  # a block of which less is left says nothing more
+    correlation = cross[:, 0, 0] / np.sqrt(np.maximum(left[:, 0, 0], floor))
+    if left.shape[1] == 1:
+        share = (cross[:, 0] ** 2).sum(axis=1) / np.maximum(left[:, 0, 0], floor)
+        return np.log1p(-np.minimum(share, 1 - EXACT)), correlation.clip(-1, 1)
+    left = left + floor * np.eye(left.shape[1])
+    logs = np.linalg.slogdet(np.array([left - cross @ cross.mT, left]))[1]
+    return np.minimum(logs[0] - logs[1], 0), correlation.clip(-1, 1)
