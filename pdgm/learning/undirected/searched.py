@@ -96,9 +96,19 @@ def _implied(pairs: Pairs, parents: Parents) -> list[Pair]:
 
 
 def _discovered(pairs: Pairs, screen: Screen) -> list[Pair]:
-    """Give the pairs that stand out given the thinned graph's blankets, once they are retested."""
-    level, count = float(os.environ.get("WEAK2", WEAK)), pairs.judge.pairs
-    places = np.flatnonzero(discoveries(np.nan_to_num(screen.tests().pvalue, nan=1), level, count))
+    """Give the pairs that stand out given the thinned graph's blankets, once they are retested.
+
+    The candidates are the graph's edges, and each node's clearest other pair.
+    """
+    level, count, screened = float(os.environ.get("WEAK2", WEAK)), pairs.judge.pairs, screen.tests()
+    clear = np.flatnonzero(discoveries(np.nan_to_num(screened.pvalue, nan=1), level, count))
+    chosen, served = [], set()
+    for place in clear[np.argsort(screened.log_pvalue[clear].round(6), kind="stable")].tolist():
+        a, b, _ = pairs.claim(place)
+        if b in pairs.blankets[a] or served.isdisjoint((a, b)):
+            chosen.append(place)
+            served |= {a, b} if b not in pairs.blankets[a] else set()
+    places = np.sort(np.array(chosen, int))
     tests = pairs.retest(places.tolist())
     found = discoveries(np.exp([t.log_pvalue if t.informative else 0 for t in tests]), level, count)
     return [pairs.claim(place)[:2] for place in places[found]]
