@@ -125,7 +125,7 @@ def _weights(library: Library, basis: Basis, residual: Term) -> Term | None:
     """
     if not basis.numbers and not basis.labels:
         return None
-    fit = select(library, basis, [Function(_size, residual)])
+    fit = extend(library, Fit.of(library, basis, [Function(_size, residual)]), rounds=1)
     found = fit.regression
     squares, terms = found.moments.squares()[-1], round(found.moments.n - found.dof) - 1
     if terms < 1 or found.dof < 2 or not squares > found.residual[0, 0]:

@@ -12,10 +12,13 @@ from pdgm.independence.outcome import Hypothesis, Outcome
 from pdgm.sources.blocks import Blocks, gram
 from pdgm.sources.source import Source
 from pdgm.stats.gram import Gram, Relations
+from pdgm.stats.tails import f_logsf
 
 FALSE_DISCOVERIES = 0.05
 DECISIVE = -25  # a log p-value on a long table's pilot that passes any correction
 
+BUDGET = 4e6  # rows times features in a search's default tests: about a second's worth
+OVERHEAD = 15_000  # of one test, in those units
 BENJAMINI = (
     "Benjamini, Y. and Hochberg, Y. (1995). Controlling the false discovery rate. Journal of the "
     "Royal Statistical Society B 57, 289-300."
@@ -31,6 +34,8 @@ class Judge:
         self.source, self.blocks, self.columns = source, blocks, blocks.columns
         self.nominal = frozenset(j for j in blocks.nominal if source.variable(j).levels)
         self.known: dict[Hypothesis, Outcome] = {}
+        self.retested: dict[Claim, Outcome] = {}
+        self.budget = BUDGET
         self.pairs = max(math.comb(len(self.columns), 2), 1)
 
     @cached_property
@@ -55,7 +60,7 @@ class Judge:
             own.terms and [own.terms[k] for k in order],
         )
         judge = Judge(self.source, own._replace(columns=columns, terms=terms))
-        judge.gram = gram.only(order)
+        judge.gram = gram.only(order, rows=True)
         return judge
 
     @property
@@ -105,6 +110,36 @@ class Judge:
         t = math.copysign(math.sqrt(f), effect)
         return Outcome("pearson", t, residual_dof, log_pvalue, effect, float(found.n), signed=True)
 
+    def screen(self, a: int, b: int, given: Collection[int]) -> Outcome:
+        """Test a claim on the Gram's own regression, with the sandwich in place of normal theory."""
+        found, rows = self.linear(a, b, given), self.blocks.rows
+        if not found.informative or rows is None or self.gram.values is None:
+            return found
+        products = self.gram.products(a, b, sorted(given), rows.design)
+        if not products.over_a.size * products.over_b.size:
+            return found._replace(informative=False)
+        f = found.statistic / max(products.inflation, 1)
+        log_pvalue = float(f_logsf(f, products.dof, found.residual_dof))
+        return found._replace(method="screen", statistic=f, dof=products.dof, log_pvalue=log_pvalue)
+
+    def retest(self, claims: Sequence[Claim]) -> list[Outcome]:
+        """Screen the claims, and give the weakest the default test, for half the budget that is left."""
+        on_tables = self.nominal.issuperset(self.columns)
+        if self.is_textbook or on_tables:
+            return self.test(claims)
+        keys = [(min(a, b), max(a, b), frozenset(given) - {a, b}) for a, b, given in claims]
+        new = {key: self.screen(*key) for key in dict.fromkeys(keys) if key not in self.retested}
+        weakest = sorted(new, key=lambda key: -round(new[key].log_pvalue, 6))
+        rows = len(self.blocks.rows or ())
+        work = np.cumsum(
+            [OVERHEAD + rows * self.gram.sizes[[a, b, *z]].sum() for a, b, z in weakest]
+        )
+        chosen = weakest[: np.count_nonzero(work <= self.budget / 2)]
+        self.budget -= work[len(chosen) - 1] if chosen else 0
+        tested = {key: found for key, found in zip(chosen, self.test(chosen)) if found.informative}
+        self.retested |= new | tested
+        return [self.retested[key] for key in keys]
+
     def effects(self, found: Relations, a: object, b: object) -> tuple[np.ndarray, np.ndarray]:
         """Give each pair's effect, and whether it has a sign.
 
@@ -122,7 +157,7 @@ class Judge:
     def confirmed(self, claims: Sequence[Claim], level: float = FALSE_DISCOVERIES) -> np.ndarray:
         """Say which dependencies stand out among all pairs. One that no test can judge stands."""
         log_pvalues = np.array(
-            [o.log_pvalue if o.informative else -np.inf for o in self.test(claims)]
+            [o.log_pvalue if o.informative else -np.inf for o in self.retest(claims)]
         )
         return discoveries(np.exp(log_pvalues), level, self.pairs)
 

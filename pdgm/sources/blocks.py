@@ -13,7 +13,7 @@ from pdgm.sources.features import groups_of, over_features, width
 from pdgm.sources.gaps import fill
 from pdgm.sources.pilot import is_sample, pilot
 from pdgm.sources.source import Source
-from pdgm.stats.basis import LEVEL, MAX_BLOCK, Library
+from pdgm.stats.basis import LEVEL, Library
 from pdgm.stats.features import Features, Groups, Line, Term, is_misshapen, powers
 from pdgm.stats.gram import Gram
 from pdgm.stats.moments import Moments, group_sums
@@ -22,8 +22,9 @@ from pdgm.stats.tails import chi2_logsf
 
 MAX_FEATURES = 10_000
 CURVES = 3  # spline terms of a column that shows a curve
+MAX_CODES = 200  # as for labels
 EM_STEPS = 15  # the features of gaps are only a screen's, so they need not converge
-EM_WORK = 2e8  # rows times squared features in one step, beyond which gaps stay at the mean
+EM_WORK = 1e9  # rows times squared features in all steps, of which one is always taken
 
 
 class Blocks(NamedTuple):
@@ -79,7 +80,8 @@ def curved(source: Source, columns: Sequence[int], nominal: Collection[int]) -> 
         else:
             del own[k]
     values = _standardised(values, mass) if own else values
-    labels = _features([[groups_of(source, j)] for j in columns if j in nominal], Features(rows))
+    labelled, table = [j for j in columns if j in nominal], Features(rows)
+    labels = _features(labelled, [[_lumped(table, groups_of(source, j))] for j in labelled], table)
     lines = np.concatenate([values, _standardised(labels, ~np.isnan(labels) * mass.max(axis=0))])
     bent = _shows_curve(values, lines, mass)
     if not own and not bent.any():
@@ -128,7 +130,7 @@ def _shows_curve(values: np.ndarray, lines: np.ndarray, mass: np.ndarray) -> np.
 
 def _acts_as_labels(library: Library, j: int, term: Term, lines: np.ndarray) -> bool:
     codes = library.codes(j)
-    if not codes or not 2 * CURVES + 4 < codes.size <= MAX_BLOCK:
+    if not codes or not 2 * CURVES + 4 < codes.size <= MAX_CODES:
         return False
     counts, index = library.design.counts, library[codes.index]
     weighted = lines if counts is None else lines * counts
@@ -139,40 +141,68 @@ def _acts_as_labels(library: Library, j: int, term: Term, lines: np.ndarray) -> 
     own = curve > 0.99 * library.n
     beyond, dof = (between - curve)[~own], codes.size - len(smooth) - 2
     clear = chi2_logsf(beyond.clip(0), dof) < math.log(LEVEL / max(len(lines), 1) ** 2)
-    return bool((beyond - dof)[clear].sum() > curve[~own].sum())
+    return bool((beyond - dof)[clear].sum() > max(curve[~own].sum(), dof))
 
 
 def gram(source: Source, blocks: Blocks) -> Gram:
-    """Correlate the blocks on all rows. Gaps are filled in by EM, as if the features were normal."""
+    """Correlate the blocks. Gaps are filled in by EM, as if the features were normal."""
     columns, terms, _, _, rows = blocks
     if not terms:
         _, _, cov, pairs = source.moments(columns)
         return Gram.of(cov, np.arange(len(columns) + 1), pairs)
     assert rows is not None
     table = Features(rows)
-    values = _features(terms, table)
-    sizes = [sum(len(table[term]) for term in own) for own in terms]
+    terms = [
+        [_lumped(table, term) if isinstance(term, Groups) else term for term in own]
+        for own in terms
+    ]
+    values = _features(columns, terms, table)
+    starts = np.cumsum([0, *(sum(len(table[term]) for term in own) for own in terms)])
     centre, precision = _normal_model(values, rows)
-    summarise = partial(_summarise, blocks._replace(rows=None), centre, precision)
-    moments, pairs = (
-        source.sum(over_features(summarise, columns, complete=False), columns)
-        if is_sample(source)
-        else summarise(table)
-    )
-    cov, starts = moments.scatter / moments.mass[0], np.append(0, np.cumsum(sizes))
+    filled, moments = _expected(values, rows, centre, precision)
+    if is_sample(source):
+        sums = partial(_sums, columns, terms, centre, precision)
+        moments, pairs = source.sum(over_features(sums, columns, complete=False), columns)
+    else:
+        pairs = _pairs(columns, rows)
+    cov = moments.scatter / moments.mass[0]
     for (first, *_), start, end in zip(terms, starts, starts[1:]):
-        if isinstance(first, Groups):
+        if isinstance(first, _Indicators):
             cov[start:end, start:end] += _noise(moments.mean[0, start:end], moments.n)
-    return Gram.of(cov, starts, pairs)
+    return Gram.of(cov, starts, pairs, filled)
 
 
-def _features(terms: list[list[Term]], table: Features) -> np.ndarray:
+class _Indicators(NamedTuple):
+    """Indicators of a label's levels, each of which `merged` maps to its feature, or to 0."""
+
+    label: Groups
+    merged: tuple[int, ...]
+
+    def __call__(self, features: Features) -> np.ndarray:
+        level = np.take(self.merged, features[self.label.index])
+        return (level == np.arange(1, max(*self.merged, 1) + 1)[:, None]).astype(float)
+
+
+def _lumped(table: Features, label: Groups) -> _Indicators:
+    """Merge the levels with under √n / 2 rows and a quarter of the mean: each would cost a term."""
+    held, counts = ~table.rows.gaps(label.columns[0]), table.design.counts  # type: ignore[attr-defined]
+    rows = np.bincount(
+        table[label.index][held], None if counts is None else counts[held], label.size
+    )
+    rare = rows < min(math.sqrt(rows.sum()) / 2, rows.sum() / max(np.count_nonzero(rows), 1) / 4)
+    rare &= rows > 0
+    kept = np.where(rare, rare.argmax(), np.where(rows > 0, np.arange(label.size), rows.argmax()))
+    return _Indicators(label, tuple(np.unique(kept, return_inverse=True)[1].tolist()))
+
+
+def _features(
+    columns: Sequence[int], terms: Sequence[Sequence[Term]], table: Features
+) -> np.ndarray:
     """Give the features of columns' terms, with NaN at the gaps."""
     blocks = [np.empty((0, len(table.rows)))]
-    for own in terms:
+    for j, own in zip(columns, terms):
         blocks.append(table.stack(own))
-        if isinstance(own[0], Groups):
-            blocks[-1][:, table.rows.gaps(own[0].columns[0])] = np.nan  # type: ignore[attr-defined]
+        blocks[-1][:, table.rows.gaps(j)] = np.nan  # type: ignore[attr-defined]
     return np.concatenate(blocks)
 
 
@@ -182,8 +212,8 @@ def _normal_model(values: np.ndarray, rows: Chunk) -> tuple[np.ndarray, np.ndarr
     mass = ~gaps * (1.0 if design.mass is None else design.mass)
     centre = np.vecdot(np.where(gaps, 0, values), mass) / np.maximum(mass.sum(axis=1), 1e-300)
     precision = None
-    for _ in range(min(EM_STEPS, int(EM_STEPS * EM_WORK / values.size / len(values))) * gaps.any()):
-        moments = _expected(values, rows, centre, precision)
+    for _ in range(min(EM_STEPS, math.ceil(EM_WORK / values.size / len(values))) * gaps.any()):
+        _, moments = _expected(values, rows, centre, precision)
         # As many rows of independence as there are features keep the estimate proper.
         prior = len(values) * (moments.scatter.diagonal() / moments.n + 1e-9)
         root = whitener((moments.scatter + np.diag(prior / 10)) / moments.mass[0])
@@ -193,24 +223,36 @@ def _normal_model(values: np.ndarray, rows: Chunk) -> tuple[np.ndarray, np.ndarr
 
 def _expected(
     values: np.ndarray, rows: Chunk, centre: np.ndarray, precision: np.ndarray | None
-) -> Moments:
-    centred, remaining = values.T - centre, 0.0
+) -> tuple[np.ndarray, Moments]:
+    """Give the centred features with their gaps filled in, and their expected moments."""
+    centred, remaining = values - centre[:, None], 0.0
     if precision is None:
         centred[np.isnan(centred)] = 0
     else:
-        remaining = fill(centred, precision, rows.design.mass)  # type: ignore[assignment]
-    moments = Moments.of(centred.T, rows.design)
-    return Moments(moments.n, moments.mass, moments.mean + centre, moments.scatter + remaining)
+        remaining = fill(centred.T, precision, rows.design.mass)  # type: ignore[assignment]
+    found = Moments.of(centred.copy(), rows.design)
+    moments = Moments(found.n, found.mass, found.mean + centre, found.scatter + remaining)
+    return centred - found.mean.T, moments
 
 
-def _summarise(
-    blocks: Blocks, centre: np.ndarray, precision: np.ndarray | None, table: Features
+def _sums(
+    columns: Sequence[int],
+    terms: list[list[Term]],
+    centre: np.ndarray,
+    precision: np.ndarray | None,
+    table: Features,
 ) -> tuple[Moments, np.ndarray]:
     rows: Chunk = table.rows  # type: ignore[assignment]
-    present = np.array([~rows.gaps(j) for j in blocks.columns], float)
-    counted = present if rows.design.counts is None else present * rows.design.counts
-    pairs = np.full((len(present),) * 2, float(rows.n)) if present.all() else counted @ present.T
-    return _expected(_features(blocks.terms, table), rows, centre, precision), pairs
+    values = _features(columns, terms, table)
+    return _expected(values, rows, centre, precision)[1], _pairs(columns, rows)
+
+
+def _pairs(columns: Sequence[int], rows: Chunk) -> np.ndarray:
+    """Count the rows that hold each two columns."""
+    present, counts = np.array([~rows.gaps(j) for j in columns], float), rows.design.counts
+    if present.all():
+        return np.full((len(present),) * 2, float(rows.n))
+    return (present if counts is None else present * counts) @ present.T
 
 
 def _noise(later: np.ndarray, n: float) -> np.ndarray:

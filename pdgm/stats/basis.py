@@ -20,10 +20,10 @@ from pdgm.stats.regression import EXACT, Regression, regress
 from pdgm.stats.tails import chi2_logsf
 
 LEVEL = 0.01  # the chance that one kind of block enters where none is needed
-ROUNDS = 6
+ROUNDS = 4
 ROWS_PER_TERM = 3  # the least that a regression keeps, counting its groups' intercepts as terms
 MAX_GROUPS = 2000  # combinations of labels that get an intercept each
-MAX_BLOCK = 200  # slopes by group for one number
+MAX_ADDED = 100  # features, all told, which bounds the time
 
 
 class Library(Features):
@@ -185,17 +185,17 @@ class Fit(NamedTuple):
         return Combination(basis.terms, slopes, offsets, basis.groups)
 
 
-def extend(library: Library, fit: Fit) -> Fit:
+def extend(library: Library, fit: Fit, rounds: int = ROUNDS) -> Fit:
     """Add the blocks that a fit's responses need.
 
     A round takes the clearest block, and those with at least half its evidence. A curve enters one
     step finer than the test asks for, because what two responses miss alike passes for dependence.
     """
-    for _ in range(ROUNDS if fit.basis.numbers else 0):
+    for _ in range(rounds if fit.basis.numbers else 0):
         found = sorted(_Round(library, fit).candidates(), key=lambda one: round(one.log_pvalue, 6))
-        if not found:
+        if not found or (basis := _grown(library, fit, found)) is fit.basis:
             break
-        fit = Fit.of(library, _grown(library, fit, found), fit.responses, fit.weight)
+        fit = Fit.of(library, basis, fit.responses, fit.weight)
     return fit
 
 
@@ -233,14 +233,16 @@ class _Candidate(NamedTuple):
 
 def _grown(library: Library, fit: Fit, found: list[_Candidate]) -> Basis:
     basis, best = fit.basis, found[0]
-    room = _room(fit.regression)
+    room = _room(fit)
     for log_pvalue, name, term, size in found:
         # A curve in the fitted values, or codes, can explain whatever else shows beside them.
         alone = {name.kind, best.name.kind} & {"fitted", "codes"}
         if log_pvalue > best.log_pvalue / 2 or (alone and name.kind != best.name.kind):
             continue
-        if (room := room - size + basis.curved.get(term, (None, 0))[1]) < 0:
-            break
+        needed = size - basis.curved.get(term, (None, 0))[1]
+        if needed > room and name.kind != "codes":
+            continue
+        room -= needed
         if name.kind == "codes":
             numbers = {t: own for t, own in basis.numbers.items() if own != name.columns}
             curved = {t: own for t, own in basis.curved.items() if t in numbers}
@@ -260,9 +262,12 @@ def _grown(library: Library, fit: Fit, found: list[_Candidate]) -> Basis:
     return basis
 
 
-def _room(fit: Regression) -> float:
-    """Count the terms that may still enter."""
-    return fit.dof - fit.moments.n / ROWS_PER_TERM
+def _room(fit: Fit) -> float:
+    """Count the features that may still enter."""
+    basis, found = fit.basis, fit.regression
+    added = sum(size for _, size in basis.curved.values())
+    added += sum(t.first.size for t in basis.slopes if isinstance(t, Product))  # type: ignore[attr-defined]
+    return min(found.dof - found.moments.n / ROWS_PER_TERM, MAX_ADDED - added)
 
 
 @lru_cache
@@ -283,7 +288,7 @@ class _Round:
         design = library.weighted(fit.weight)
         self.mass = np.ones(len(library.rows)) if design.mass is None else design.mass
         self.weighted = fit.residuals(fit.regression.standardiser())(library) * self.mass
-        self.dof, self.room = fit.regression.dof, _room(fit.regression)
+        self.dof, self.room = fit.regression.dof, _room(fit)
 
     def candidates(self) -> Iterator[_Candidate]:
         if len(self.weighted) and self.room >= 1 and self.basis.numbers:
@@ -348,7 +353,7 @@ class _Round:
         numbers = [*self.basis.numbers]
         values = self.library.stack(numbers)
         for label in labels:
-            if label.size > MAX_BLOCK:
+            if label.size > self.room + 2:
                 continue
             rows = [self.mass[None], values * self.mass, values * values * self.mass]
             rows += [values * row for row in self.weighted]
@@ -370,7 +375,7 @@ class _Round:
             rows = np.concatenate([self.mass[None], self.weighted])
             sums = group_sums(rows, self.library[groups.index], groups.size)[:, :-1]
             found = self._test((sums[1:] ** 2 / sums[0]).sum(), groups.size - 3, len(coded))
-            if found and groups.size - 3 <= self.room:
+            if found and groups.size - 3 <= self.dof - self.library.n / ROWS_PER_TERM:
                 yield _Candidate(
                     float(found), Name("codes", groups.columns), groups, groups.size - 3
                 )

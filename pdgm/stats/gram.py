@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdgm.stats.association import Association, wilks_tests
+from pdgm.stats.association import Association, Products, wilks_tests
 from pdgm.stats.regression import EXACT, inverse_factor, least_squares, whitener
+from pdgm.stats.variance import Design
 
 
 class Relations(NamedTuple):
@@ -43,22 +44,30 @@ class Gram:
     corr: np.ndarray  # (features, features)
     starts: np.ndarray  # (columns + 1,) where each column's features begin
     n: np.ndarray  # (columns, columns) rows that hold both
+    values: np.ndarray | None = None  # (features, rows): the same features on some rows
 
     @classmethod
-    def of(cls, cov: np.ndarray, starts: np.ndarray, n: np.ndarray) -> "Gram":
+    def of(
+        cls, cov: np.ndarray, starts: np.ndarray, n: np.ndarray, values: np.ndarray | None = None
+    ) -> "Gram":
         """Turn each column's own block into an identity. A constant relates to nothing."""
         scale = np.where(cov.diagonal() > 0, cov.diagonal(), np.inf) ** -0.5
         corr, keep = cov * scale * scale[:, None], np.ones(len(cov), bool)
+        values = None if values is None else values * scale[:, None]
         for start, end in pairwise(starts.tolist()) if len(cov) >= len(starts) else ():
             if end - start > 1:
                 weights = whitener(corr[start:end, start:end], np.ones(end - start))
                 used = slice(start, start + weights.shape[1])
                 corr[used] = weights.T @ corr[start:end]
                 corr[:, used] = corr[:, start:end] @ weights
+                if values is not None:
+                    values[used] = weights.T @ values[start:end]
                 keep[max(used.stop, start + 1) : end] = False
         corr = corr if keep.all() else corr[np.ix_(keep, keep)]
         np.fill_diagonal(corr, 1)
-        return cls(corr, np.append(0, keep.cumsum())[starts], n)
+        return cls(
+            corr, np.append(0, keep.cumsum())[starts], n, None if values is None else values[keep]
+        )
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -68,12 +77,13 @@ class Gram:
         starts = self.starts
         return np.array([f for c in columns for f in range(starts[c], starts[c + 1])], np.intp)
 
-    def only(self, columns: Sequence[int]) -> "Gram":
-        """Keep some columns, in this order."""
+    def only(self, columns: Sequence[int], rows: bool = False) -> "Gram":
+        """Keep some columns, in this order; and their values, if `rows`."""
         places, columns = self.features(columns), list(columns)
         starts = np.append(0, self.sizes[columns].cumsum())
         corr = self.corr.take(places, axis=0).take(places, axis=1)
-        return Gram(corr, starts, self.n.take(columns, axis=0).take(columns, axis=1))
+        values = self.values[places] if rows and self.values is not None else None
+        return Gram(corr, starts, self.n.take(columns, axis=0).take(columns, axis=1), values)
 
     def log_det(self, columns: Sequence[int]) -> float:
         places = self.features(columns)
@@ -109,6 +119,21 @@ class Gram:
         """Relate one pair."""
         members = [a, b, *(c for c in given if c not in (a, b))]
         return self.only(members).relations(0, range(2, len(members))).take(1)
+
+    def products(self, a: int, b: int, given: Sequence[int], design: Design) -> Products:
+        """Sum the products of two columns' residuals, over the rows of `values`."""
+        assert self.values is not None
+        places = self.features([*(c for c in given if c not in (a, b)), a, b])
+        corr, (p, q) = self.corr.take(places, axis=0).take(places, axis=1), self.sizes[[a, b]]
+        k, values = len(places) - p - q, self.values.take(places, axis=0)
+        slopes = (
+            least_squares(corr[:k, :k] + 100 * EXACT * np.eye(k), corr[:k, k:]) if k else corr[:0]
+        )
+        sides = []
+        for own in np.split(values[k:] - slopes.T @ values[:k], [p]):
+            weighted = own if design.mass is None else own * design.mass
+            sides.append(whitener(weighted @ own.T, np.full(len(own), design.n(own))).T @ own)
+        return Products.of(sides[0], sides[1], design)
 
     def explained(self, target: int, given: Sequence[int], whole: bool) -> float:
         """Give the adjusted R² of a column's first feature, or the mean of its `whole` block's."""

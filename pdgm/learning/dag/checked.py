@@ -126,7 +126,7 @@ def _sparser(curved: Searched, straight: Searched) -> Searched:
     for batch in claims[:3], claims[3:]:  # a refutation mostly comes at once
         if any(
             o.informative and o.log_pvalue < math.log(CLEAR / judge.pairs)
-            for o in judge.test(batch)
+            for o in judge.retest(batch)
         ):
             return curved
     return straight
@@ -172,7 +172,7 @@ def extended(judge: Judge, parents: Parents, rules: Rules | None, level: float) 
     for _ in range(ROUNDS):
         proposed = {child: _proposal(judge, parents, child, rules, level) for child in waiting}
         claims: list[Claim] = [(a, b, parents[b]) for b, a in proposed.items() if a is not None]
-        tests, waiting = judge.test(claims), []
+        tests, waiting = judge.retest(claims), []
         for k in np.argsort([round(test.log_pvalue, 6) for test in tests], kind="stable"):
             (a, child, _), test = claims[k], tests[k]
             clear = test.informative and test.log_pvalue < math.log(level)

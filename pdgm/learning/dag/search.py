@@ -53,7 +53,8 @@ class Plan(NamedTuple):
             prior = 2 * math.log(p) + (1 - penalty) * log_n
         budget = BUDGET if restarts is None and 0 < c < p else math.inf
         if restarts is None:
-            restarts = min(50, (1000 if blocks else 2000 if 0 < c < p else 10_000) // p)
+            restarts = min(50, (2000 if 0 < c < p else 10_000) // p)
+            restarts = min(restarts, int(2e8 // sample.terms.sum() ** 3)) if blocks else restarts
         seed = int(np.random.default_rng(rng).integers(2**62))
         return cls(method, float(penalty), prior, int(restarts), seed, budget)
 

@@ -83,7 +83,7 @@ def _implied(pairs: Pairs, parents: Parents) -> list[Pair]:
     arrows hold, so they have the weaker arrow's.
     """
     arrows = checked.arrows_of(parents)
-    tests = {claim[:2]: test for claim, test in zip(arrows, pairs.judge.test(arrows))}
+    tests = {claim[:2]: test for claim, test in zip(arrows, pairs.judge.retest(arrows))}
     found: dict[Pair, Outcome] = {}
     for child, own in enumerate(parents):
         for a, b in combinations(sorted(own), 2):
@@ -109,7 +109,8 @@ def _discovered(pairs: Pairs, screen: Screen) -> list[Pair]:
             chosen.append(place)
             served |= {a, b} if b not in pairs.blankets[a] else set()
     places = np.sort(np.array(chosen, int))
-    tests = pairs.retest(places.tolist())
+    tests = pairs.judge.retest([pairs.claim(place) for place in places])
+    pairs.retested.update(zip(places.tolist(), tests))
     found = discoveries(np.exp([t.log_pvalue if t.informative else 0 for t in tests]), level, count)
     return [pairs.claim(place)[:2] for place in places[found]]
 
