@@ -72,7 +72,26 @@ class Held(Features):
         self.actual, self.column = actual, column
 
     def __missing__(self, term: Term) -> Any:
-        return super().__missing__(term) if self.column in columns_of(term) else self.actual[term]
+        if self.column not in columns_of(term):
+            return self.actual[term]
+        if not isinstance(term, Combination) or all(
+            self.column in columns_of(t) for t in term.terms
+        ):
+            return super().__missing__(term)
+        self[term] = self._moved(term)
+        return self[term]
+
+    def _moved(self, term: Combination) -> np.ndarray:
+        """Update fitted values by the few terms that change."""
+        sums, start = self.actual[term].copy(), 0
+        for part in term.terms:
+            own = slice(start, start := start + len(self.actual[part]))
+            if self.column in columns_of(part):
+                sums += term.weights[:, own] @ (self[part] - self.actual[part])
+        if term.groups is not None:
+            sums += term.offsets[:, self[term.groups.index]]
+            sums -= term.offsets[:, self.actual[term.groups.index]]
+        return sums
 
 
 @lru_cache(4096)
