@@ -45,9 +45,12 @@ class Timed(NamedTuple):
 
 
 def find(
-    table: Table, declared: Declared, free: Collection[int], follows: Collection[str]
+    table: Table, declared: Declared, free: Collection[int], follows: Collection[str], lagged: bool
 ) -> Layout:
-    """Give the layout. The rules look only at `free` columns, and for what the method `follows`."""
+    """Give the layout. The rules look only at `free` columns, and keep what the method `follows`.
+
+    If the call is `lagged`, even a handful of steps are time.
+    """
     said = {part: table.indices(getattr(declared, part)) for part in declared.parts}
     free = [j for j in free if not any(j in columns for columns in said.values())]
     layout, notes = _survey(table, said), []
@@ -72,7 +75,7 @@ def find(
             f"{table.listing(others)} could be too, but fewer clusters are the safer choice."
         ] * bool(others)
         layout = replace(layout, cluster=named[0])
-    if timed and ("time" in said or len(timed.clock.times) >= clock.STEPS):
+    if timed and ("time" in said or lagged or len(timed.clock.times) >= clock.STEPS):
         layout = replace(layout, time=timed.time, clock=timed.clock, series=timed.series)
     return _followed(table, layout, said, follows, notes)
 

@@ -10,11 +10,13 @@ import pandas as pd
 
 from pdgm import blas
 from pdgm.errors import PdgmTypeError, PdgmValueError
+from pdgm.labels import Lag
 from pdgm.reading import counts, hints, storage, unknowns
 from pdgm.reading.columns import encode, read
 from pdgm.reading.schema import Variable
 from pdgm.sources.chunk import Chunk, add
 from pdgm.sources.layout import Declared
+from pdgm.sources.series import Series
 from pdgm.sources.table import TableSource, Types
 from pdgm.stats.variance import Design
 from pdgm.threads import cores, in_parallel
@@ -85,7 +87,11 @@ class FrameSource(TableSource):
         return self.map_columns(self._read_column, columns)
 
     def _read_column(self, j: int) -> Variable:
-        variable, self.arrays[j] = read(self.labels[j], self.column(j), self.types.get(j))
+        if isinstance(label := self.labels[j], Lag) and j >= self.width:
+            (variable,) = self.describe([self._positions[label.column]])
+            self.arrays[j] = encode(self.column(j), variable)
+            return variable._replace(label=label, note="")
+        variable, self.arrays[j] = read(label, self.column(j), self.types.get(j))
         if self.listed and variable.listed:
             variable = variable.with_listed_levels()
             self.arrays[j] = encode(self.column(j), variable)
@@ -99,6 +105,14 @@ class FrameSource(TableSource):
             len(self.labels): storage.as_array(make(self.frame.iloc[:, inputs]))
         }
         self.arrays = dict(self.arrays)
+
+    def _lag(self, label: Lag) -> int:
+        j = self.index(label.column)
+        if "window" not in vars(self):
+            self.window = Series(self.in_time(), [], 0).window
+        self.lagged, earlier = True, self.window.earlier(label.steps, False)
+        values = pd.api.extensions.take(self.column(j), earlier, allow_fill=True)
+        return self.extend(label, lambda _: values, [])
 
     def _check_rows(self) -> None:
         if 1 < self.size <= self.width <= self.size + 1:

@@ -15,6 +15,7 @@ from pdgm.sources.chunk import Chunk
 from pdgm.stats.variance import Design
 
 EVERYTHING = ("cluster", "time", "weights", "strata")
+UNITS_AND_WEIGHTS = ("cluster", "weights", "strata")
 
 
 class Declared(NamedTuple):

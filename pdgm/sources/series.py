@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class Series(Source):
         self.layout = replace(layout, time=(), clock=None, series=None)
         self.counts = whole.counts
         self._made: dict[Recipe, int] = {}
-        self._shared: dict[str, object] = {}  # with the copies that differ only in their errors
+        self._shared: dict[str, Any] = {}  # with the copies that differ only in their errors
 
     @property
     def n(self) -> float:
@@ -92,12 +92,16 @@ class Series(Source):
     def notes(self, columns: Sequence[int]) -> tuple[str, ...]:
         return self.whole.notes([j for j in columns if j not in self.recipes])
 
-    def rows(self, columns: Sequence[int], purpose: str = "This method") -> Chunk:
+    @property
+    def window(self) -> Window:
+        """All the rows, where they are in memory."""
         if "window" not in self._shared:
-            rows = self.whole.rows(self.stored, purpose)
-            self._shared["window"] = rows, Window(rows, self.timed, self.recipes, self.variables)
-        rows, window = self._shared["window"]  # type: ignore[misc]
-        return _chunk(rows, window, columns, self.errors)  # type: ignore[has-type]
+            rows = self.whole.rows(self.stored)
+            self._shared["window"] = Window(rows, self.timed, self.recipes, self.variables)
+        return self._shared["window"]
+
+    def rows(self, columns: Sequence[int], purpose: str = "This method") -> Chunk:
+        return _chunk(self.whole.rows((), purpose), self.window, columns, self.errors)
 
     def sum(self, function: Callable[[Chunk], T], columns: Sequence[int]) -> T:
         if self.in_memory:
@@ -105,7 +109,7 @@ class Series(Source):
         if "carried" not in self._shared:
             self._shared["carried"] = self._carried()
         made = dict(self.recipes), dict(self.variables), self.errors
-        work = partial(_with_past, function, columns, self.timed, self._shared["carried"], *made)  # type: ignore[arg-type]
+        work = partial(_with_past, function, columns, self.timed, self._shared["carried"], *made)
         return self.whole.sum(work, self.stored)
 
     def _carried(self) -> Chunk:

@@ -95,6 +95,10 @@ class Source(ABC):
         """The same table, whose variables keep every declared level, rows or not."""
         return self
 
+    def in_time(self) -> "Source":
+        """The same table with its whole design, for a call that asks for lags."""
+        return self
+
     def with_labels(self, columns: Collection[int]) -> "Source":
         """The same table, in which these columns of codes are labels."""
         return self

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 
 from pdgm.errors import PdgmTypeError, PdgmValueError, listing
-from pdgm.labels import as_labels
+from pdgm.labels import Lag, as_labels
 from pdgm.reading import counts, dates, dummies, hints, unknowns
 from pdgm.reading.columns import Declared
 from pdgm.reading.schema import Variable
 from pdgm.reading.storage import as_list
 from pdgm.sources import finding
 from pdgm.sources.chunk import Chunk
+from pdgm.sources.layout import EVERYTHING, Layout, Units
 from pdgm.sources.layout import Declared as Said
-from pdgm.sources.layout import Layout, Units
 from pdgm.sources.source import Source
 
 Types = Mapping[Hashable, Declared] | None
@@ -27,6 +27,8 @@ Types = Mapping[Hashable, Declared] | None
 class TableSource(Source):
     """A table whose columns are read when first needed, and never changed."""
 
+    lagged = False  # whether the call asks for lags, so that a few steps are time too
+    method = "This method"
     listed = False  # whether declared levels without rows are kept
 
     def __init__(
@@ -95,7 +97,9 @@ class TableSource(Source):
         """Store a last column, which is made row by row from a frame of some others."""
 
     def derive(self, label: Hashable) -> int | None:
-        """Make a column of a level of the index, or a variable of its dummies."""
+        """Make a lag, a column of a level of the index, or a variable of its dummies."""
+        if isinstance(label, Lag) and label not in self.labels:
+            return self._lag(label)
         if label in (names := self._index_levels()) and label not in self.labels:
             return self.extend(label, partial(_level, names.index(label)), [0])
         levels = dummies.members(label, self.labels[: self.width])
@@ -103,6 +107,18 @@ class TableSource(Source):
         if not levels or make(self.head(counts.HEAD, list(levels))) is None:
             return None
         return self.extend(label, partial(_dummies, label, make), list(levels))
+
+    def in_time(self) -> Self:
+        """The same table with its whole design, for a call that asks for lags."""
+        other = self.following(EVERYTHING)
+        other.named, other.lagged = set(), True
+        return other
+
+    def _lag(self, label: Lag) -> int:
+        raise PdgmValueError(
+            f"On a Dask table only tests and learn_dag(lags=) look back in time, so {label!r} "
+            "cannot be named. Call this on ddf.compute()."
+        )
 
     def extend(
         self, label: Hashable, make: Callable[[pd.DataFrame], Any], inputs: list[int]
@@ -139,7 +155,9 @@ class TableSource(Source):
                 first = next(iter(self.first_values(j)), None)
                 found += [j] * dates.looks_like_date(first)
             found += [j] * (dtype.kind == "M")
-        return [j for j in found if j < self.width] + list(range(self.width, len(self.labels)))
+        return [j for j in found if j < self.width] + [
+            j for j in range(self.width, len(self.labels)) if not isinstance(self.labels[j], Lag)
+        ]
 
     def discrete(self) -> list[int]:
         """The columns whose first values are labels or whole numbers."""
@@ -159,20 +177,29 @@ class TableSource(Source):
         return other
 
     def following(self, parts: Collection[str], method: str = "This method") -> Self:
-        if others := [part for part in self.declared.parts if part not in parts]:
-            raise PdgmValueError(
-                f"{method} cannot allow for {others[0]}=, and will not ignore it. To take the rows "
-                f"as independent and equal, call it on df.gm without {others[0]}=."
-            )
         other = copy.copy(self)
-        other.follows = frozenset(parts)
+        other.follows, other.method = frozenset(parts), method
+        other._refuse(set(self.declared.parts) - {*parts, "time"})  # the call may yet name lags
         for name in ("layout", "origin"):
             vars(other).pop(name, None)
         return other
 
+    def _refuse(self, parts: set[str]) -> None:
+        if parts:
+            lags = " Or name the past among its columns, as pdgm.Lag(column, 1)." * (
+                parts == {"time"}
+            )
+            raise PdgmValueError(
+                f"{self.method} cannot allow for {min(parts)}=, and will not ignore it. To take "
+                f"the rows as independent and equal, call it on df.gm without {min(parts)}=.{lags}"
+            )
+
     @cached_property
     def layout(self) -> Layout:
         declared = self.declared
+        if self.lagged and "time" not in self.follows:  # the call has its own model of time
+            declared = declared._replace(time=False)
+        self._refuse(set(declared.parts) - self.follows)
         if self.counts is not None or not self.labels:  # the cells of a table of counts
             declared = declared._replace(
                 cluster=declared.cluster if "cluster" in declared.parts else False,
@@ -184,10 +211,12 @@ class TableSource(Source):
                 self.derive(label)
         typed = {j for j, kind in self.types.items() if kind in ("numeric", "ordinal")}
         variables = (named - self.given) | typed
-        free = [j for j in range(len(self.labels)) if j not in variables]
+        free = [
+            j for j, it in enumerate(self.labels) if j not in variables and not isinstance(it, Lag)
+        ]
         self.follows = frozenset()  # the rules see plain rows
         try:
-            return finding.find(self, declared, free, follows)
+            return finding.find(self, declared, free, follows, self.lagged)
         finally:
             self.named, self.follows = named, follows
 
