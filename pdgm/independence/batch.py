@@ -45,12 +45,11 @@ class Tests(NamedTuple):
     informative: np.ndarray
     signed: np.ndarray
     method: np.ndarray
-    lag: np.ndarray
 
     @classmethod
     def of(cls, outcomes: Sequence[Outcome]) -> "Tests":
         fields = dict(zip(Outcome._fields, zip(*outcomes)))
-        types = {"informative": bool, "signed": bool, "method": object, "lag": int}
+        types = {"informative": bool, "signed": bool, "method": object}
         arrays = {
             name: np.array(fields.get(name, ()), types.get(name, float))
             for name in cls._fields
@@ -143,7 +142,7 @@ def _given_time(
     pairs = [(hypothesis, nominal)]
     if clustered:
         return _clustered(source, pairs, "auto")[0]
-    return _tables_and_regressions(source, pairs, "auto", hypothesis.columns)[0]
+    return _tables_and_regressions(source, pairs, "auto", hypothesis.columns, None)[0]
 
 
 def _clustered(

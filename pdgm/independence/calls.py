@@ -141,5 +141,5 @@ def tests_table(
         "given": [given for _, _, given in labels],
     }
     adjusted = adjust(tests.pvalue, tests.informative, correction)
-    lags = {"lag": tests.lag} if source.layout.clock else {}
+    lags = {"lag": [outcome.lag for outcome in outcomes]} if source.layout.clock else {}
     return pd.DataFrame(statements | tests.columns(adjusted) | lags, copy=False)

@@ -55,7 +55,7 @@ def clustered_job(
     source: Source, hypothesis: Hypothesis, nominal: Collection[int], pilots: Pilots, choose: bool
 ) -> Job[Outcome]:
     """Test with the design's variance; on the textbook's lines and indicators, unless `choose`."""
-    library, tested = pilots.library(hypothesis.columns), hypothesis.x + hypothesis.y
+    library, tested = pilots.library(hypothesis.columns, nominal), hypothesis.x + hypothesis.y
     survey = source.layout.is_survey
     if library.n < 3:
         return undefined("f", library.n, "Too few rows are complete. Leave out a column with gaps.")

@@ -266,7 +266,7 @@ def _room(fit: Fit) -> float:
     """Count the features that may still enter."""
     basis, found = fit.basis, fit.regression
     added = sum(size for _, size in basis.curved.values())
-    added += sum(t.first.size for t in basis.slopes if isinstance(t, Product))  # type: ignore[attr-defined]
+    added += sum(getattr(t.first, "size", 1) for t in basis.slopes if isinstance(t, Product))
     return min(found.dof - found.moments.n / ROWS_PER_TERM, MAX_ADDED - added)
 
 
