@@ -18,7 +18,8 @@ from pdgm.questions import gaps, overlap
 from pdgm.questions.averages import EVERYONE, Answers, Plan, Shift, estimate
 from pdgm.questions.chances import Chances, Overlap, Weights
 from pdgm.questions.roles import Outcome, one_group, segments, spell
-from pdgm.questions.table import Equals, Merged, Part, Pilot, Stacked, Table
+from pdgm.questions.table import Pilot, Table
+from pdgm.questions.terms import Equals, Merged, Part, Stacked
 from pdgm.stats.basis import Basis, Fit, select
 from pdgm.stats.features import Features, Groups, Line, Product, Term
 
@@ -47,9 +48,7 @@ class Adjusted:
 
     def __init__(self, table: Table, question: Question, covariates: Sequence[int]) -> None:
         self.table, self.question, self.notes = table, question, list[str]()
-        self.covariates = list(
-            dict.fromkeys([*covariates, *[question.by] * (question.by is not None)])
-        )  # type: ignore[list-item]
+        self.covariates = [*covariates, *table.controls]
         cause, response, arms = question.cause, question.outcome.term, question.arms
         self.variable, whole = table.variables[cause], table.pilot()
         self.cause = Equals(cause, arms[1:]) if arms else whole.line(cause)
@@ -150,10 +149,10 @@ class Adjusted:
 
     def _curve(self) -> list[Plan]:
         cause = self.question.cause
+        ends = self.library.quantiles(cause, [0, 1])
         self.grid = np.unique(self.library.quantiles(cause, GRID))
         if len(self.grid) < 3:
-            self.grid = np.linspace(*self.library.quantiles(cause, [0, 1]), 5)
-        ends = self.library.quantiles(cause, [0, 1])
+            self.grid = np.linspace(ends[0], ends[1], 5)
         if self.question.between and not all(
             ends[0] <= x <= ends[1] for x in self.question.between
         ):

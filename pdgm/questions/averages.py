@@ -15,7 +15,8 @@ import numpy as np
 from scipy import special
 
 from pdgm.errors import PdgmValueError
-from pdgm.questions.table import Held, Ones, columns_of, mass_of
+from pdgm.questions.table import mass_of
+from pdgm.questions.terms import Held, Ones, columns_of
 from pdgm.stats.basis import Basis
 from pdgm.stats.clusters import Leverage
 from pdgm.stats.features import Features, Term
@@ -24,7 +25,7 @@ from pdgm.stats.regression import Regression, regress, whitener
 from pdgm.stats.tails import f_logsf
 from pdgm.stats.variance import Sandwich
 
-EVERYONE = Ones()
+EVERYONE: Term = Ones()
 FEW = 100  # clusters, up to which each is corrected for its own leverage
 
 
@@ -120,16 +121,18 @@ class Answers:
         value = kept.value - shared @ (root.T @ self.value[k:])
         return replace(kept, value=value, cov=kept.cov - shared @ shared.T)
 
-    def log_pvalue(self) -> float:
-        """Test that all are 0, by Hotelling's form of Wald's test."""
+    def log_pvalue(self, separate: bool = True) -> float:
+        """Test that all are 0, by Hotelling's form of Wald's test.
+
+        Estimates from `separate` rows, as those of levels are, pool their degrees of freedom.
+        """
         exact = self.se <= 1e-12 * np.abs(self.value)
         if (exact & (self.value != 0)).any():
             return -np.inf
         root = whitener(self.cov) if len(self.value) else np.empty((0, 0))
         if not (q := root.shape[1]):
             return 0.0
-        # Estimates from separate rows pool their degrees of freedom (Tipton and Pustejovsky 2015).
-        dof = max(min((q + 1) / 2 / float(np.mean(1 / self.dof)), self.units), q)
+        dof = max(min((1 + (q - 1) / 2 * separate) / float(np.mean(1 / self.dof)), self.units), q)
         statistic = np.sum((root.T @ self.value) ** 2) * (dof - q + 1) / (dof * q)
         return float(f_logsf(statistic, q, dof - q + 1))
 
@@ -158,8 +161,10 @@ def estimate(
     if pilot is not None:
         sums = [(own[0], _gradients(plan, pilot), *own[2:]) for plan, own in zip(plans, sums)]
     fits = [_solve(plan, *own) for plan, own in zip(plans, sums)]
-    sandwich, spread, squares, within = total(partial(_influences, fits, controls, rough, few))
-    small = _correct(sandwich, fits, within) if few else None
+    sandwich, spread, noise, squares, within = total(
+        partial(_influences, fits, controls, rough, few)
+    )
+    small = _correct([sandwich, noise], fits, within) if few else None
     value, cov = np.concatenate([fit.value.ravel() for fit in fits]), sandwich.cov
     if sandwich.dof < 1:
         raise PdgmValueError("All these rows are one cluster. Pass cluster=False, or add rows.")
@@ -172,6 +177,10 @@ def estimate(
     else:  # Satterthwaite's: few rows, or few clusters, may carry most of an estimate
         even = spread.total**2 / (sandwich.dof + 1) + 1e-300
         dof[: len(value)] = ((sandwich.dof + 1) / (1 + spread.cov.diagonal() / even) - 1).clip(1)
+    if not rough:  # those figures are the residuals'; the part from the mean c has all the units
+        share = (noise.cov.diagonal() / cov.diagonal()[: len(value)].clip(1e-300)).clip(1e-6, 1)
+        pooled = 1 / (share**2 / dof[: len(value)] + (1 - share) ** 2 / sandwich.dof)
+        dof[: len(value)] = pooled.clip(max=sandwich.dof)
     reach = np.concatenate([np.sqrt(np.outer(*pair)).ravel() for pair in squares])
     residual = [fit.regression.dof for fit in fits]
     classical = reach / np.repeat(np.sqrt(residual), [fit.value.size for fit in fits])
@@ -190,8 +199,9 @@ class _Solved(NamedTuple):
     by_group: np.ndarray  # (estimates, groups)
 
 
-def _terms(basis: Basis) -> list[Term]:
-    return [*basis.terms, *filter(None, [basis.groups])]
+def terms_of(basis: Basis) -> list[Term]:
+    """Give a basis' terms, and last its groups as one."""
+    return [*basis.terms, basis.groups] if basis.groups else list(basis.terms)
 
 
 def _sums(plans: Sequence[Plan], averaged: bool, features: Features) -> tuple[list[tuple], dict]:
@@ -213,7 +223,7 @@ class _Sizes(tuple):
 
     __slots__ = ()
 
-    def __add__(self, other: Any) -> "_Sizes":  # type: ignore[override]
+    def __add__(self, other: Any) -> "_Sizes":
         return self
 
 
@@ -223,11 +233,11 @@ def _gradients(plan: Plan, features: Features) -> list[tuple[np.ndarray, np.ndar
     sizes = [len(features[term]) for term in basis.terms] + [
         basis.groups.size if basis.groups else 1
     ]
-    starts = dict(zip(_terms(basis), np.cumsum([0, *sizes]).tolist()))
+    starts = dict(zip(terms_of(basis), np.cumsum([0, *sizes]).tolist()))
     for average in plan.averages:
         mass = features[average.among] * mass_of(features)
         sums = np.zeros((len(mass), sum(sizes)))
-        for factor, held, shares in average.pieces(features, _terms(basis)):
+        for factor, held, shares in average.pieces(features, terms_of(basis)):
             for term, share in shares.items():
                 if basis.groups and term is basis.groups:
                     own = np.array(
@@ -278,11 +288,13 @@ def _shares(fit: _Solved, features: Features) -> np.ndarray:
     found = np.zeros((*fit.value.shape, len(features.rows)))
     for average, mass in zip(plan.averages, fit.masses):
         predicted = np.zeros(found.shape[1:])
-        for factor, held, shares in average.pieces(features, _terms(plan.basis)):
+        for factor, held, shares in average.pieces(features, terms_of(plan.basis)):
             for term, share in shares.items():
                 slopes = (factor * share * fit.slopes[term]).T
-                grouped = groups and term is groups
-                predicted += slopes[:, held[groups.index]] if grouped else slopes @ held[term]
+                if groups and term is groups:
+                    predicted += slopes[:, held[groups.index]]
+                else:
+                    predicted += slopes @ held[term]
         own = slice(start, start := start + len(mass))
         weights = features[average.among] / mass[:, None]
         found[own] = (predicted - fit.value[own, :, None]) * weights[:, None]
@@ -291,10 +303,10 @@ def _shares(fit: _Solved, features: Features) -> np.ndarray:
 
 def _influences(
     fits: Sequence[_Solved], controls: Sequence[Term], rough: bool, few: bool, features: Features
-) -> tuple[Sandwich, Sandwich, list[tuple[np.ndarray, np.ndarray]], list[dict]]:
+) -> tuple[Sandwich, Sandwich, Sandwich, list[tuple[np.ndarray, np.ndarray]], list[dict]]:
     design, mass = features.design, mass_of(features)
     weights = 1.0 if design.weights is None else design.weights
-    scores, spreads, squares, within = [], [], [], []
+    scores, spreads, noises, squares, within = [], [], [], [], []
     for fit in fits:
         plan, regression = fit.plan, fit.regression
         moments, k, groups = regression.moments, len(regression.slopes), plan.basis.groups
@@ -308,15 +320,18 @@ def _influences(
         if few:
             within.append(_within(regression, x, group, a, w, features))
         elif not rough:
-            inverse = ((regression.root.T @ x) ** 2).sum(axis=0) + 1 / moments.mass[group].clip(
-                1e-300
-            )
+            inverse = ((regression.root.T @ x) ** 2).sum(axis=0)
+            inverse += 1 / moments.mass[group].clip(1e-300)
             residuals /= np.sqrt(np.maximum(1 - inverse * w * weights, 1e-6))
             spreads.append(np.repeat(a * a * weights, len(residuals), axis=0))
         own = (a[:, None] * residuals).reshape(fit.value.size, len(mass))
+        noises += [own] * (not rough)
         scores.append(own if rough else own + _shares(fit, features))
     sandwich = Sandwich.of(np.concatenate([*scores, features.stack(controls)]), design)
-    return sandwich, Sandwich.of(np.concatenate(spreads or [mass[None]]), design), squares, within
+    spread, noise = (
+        Sandwich.of(np.concatenate(s or [mass[None]]), design) for s in (spreads, noises)
+    )
+    return sandwich, spread, noise, squares, within
 
 
 def _within(
@@ -339,7 +354,9 @@ def _within(
     return found
 
 
-def _correct(sandwich: Sandwich, fits: Sequence[_Solved], within: Sequence[dict]) -> np.ndarray:
+def _correct(
+    sandwiches: list[Sandwich], fits: Sequence[_Solved], within: Sequence[dict]
+) -> np.ndarray:
     """Scale the clusters' totals as Bell and McCaffrey do, and give their degrees of freedom."""
     dof: list[float] = []
     for fit, sums in zip(fits, within):
@@ -348,6 +365,7 @@ def _correct(sandwich: Sandwich, fits: Sequence[_Solved], within: Sequence[dict]
             found = Leverage.of(own[k], shared[k])
             # A cluster that fixes its own fit shows no error, so the others' must stand for it.
             scale = (1 - 1 / len(sums)) / max(1 - found.alone, 0.01)
-            sandwich.totals[len(dof), list(sums)] *= found.factors * np.sqrt(scale)
+            for sandwich in sandwiches:
+                sandwich.totals[len(dof), list(sums)] *= found.factors * np.sqrt(scale)
             dof.append(found.dof)
     return np.array(dof)

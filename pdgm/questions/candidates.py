@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from pdgm.errors import PdgmValueError
-from pdgm.questions.averages import Plan, estimate
+from pdgm.questions.averages import Plan, estimate, terms_of
 from pdgm.questions.blocks import Added, added
 from pdgm.questions.roles import Outcome
-from pdgm.questions.table import MAX_FEATURES, Gap, Levels, Merged, Pilot, Table, columns_of
+from pdgm.questions.table import MAX_FEATURES, Pilot, Table
+from pdgm.questions.terms import Gap, Levels, Merged, columns_of
 from pdgm.sources.selection import merge_dummies, survey
 from pdgm.sources.source import Source
 from pdgm.stats.basis import LEVEL, Basis, Fit, select
@@ -57,7 +58,7 @@ def usable(
 def _added(
     library: Pilot, basis: Basis, more: Sequence[Term], response: Term, columns: Sequence[int]
 ) -> dict[int, Added]:
-    terms = [*basis.terms, *filter(None, [basis.groups]), *more]
+    terms = [*terms_of(basis), *more]
     blocks = [[term for term in terms if columns_of(term) == {j}] for j in columns]
     return dict(zip(columns, added(library, terms, response, blocks)))
 
@@ -92,7 +93,7 @@ class Candidates:
         basis = self.table.basis(library, [j])
         if not basis.numbers or len(self.table.variables[j].levels) == 2:
             return basis
-        curve = library.leading(*basis.numbers, 3)
+        curve = library.leading(library.line(j), 3)
         (test,) = added(library, [*basis.terms, curve], self.outcome.term, [[curve]])
         return replace(basis, slopes=(*basis.slopes, curve)) if test.clear else basis
 
@@ -138,7 +139,9 @@ class Candidates:
         table = np.bincount(cells, self.library.mass, a.size * b.size).reshape(a.size, b.size)
         rows, columns = table.sum(axis=1), table.sum(axis=0)
         shared = (table**2 / np.outer(rows, columns).clip(1e-300)).sum() - 1
-        return shared > COPY**2 * max(np.count_nonzero(rows) - 1, np.count_nonzero(columns) - 1, 1)
+        return shared > COPY**2 * np.max(
+            [np.count_nonzero(rows) - 1, np.count_nonzero(columns) - 1, 1]
+        )
 
     def _fitting(self, order: Sequence[int]) -> list[int]:
         """Keep as many of the strongest as the rows allow."""
@@ -214,7 +217,10 @@ class Candidates:
 
         Sizes are read off this regression, so a term that a few odd rows bought would distort them.
         """
-        start, response = self.basis(library, self.columns), self.outcome.term
+        start, response = (
+            self.basis(library, [*self.columns, *self.table.controls]),
+            self.outcome.term,
+        )
         start = replace(start, numbers=(more or {}) | start.numbers)
         rows = {
             label: np.bincount(library[label.index], library.design.counts)
@@ -229,7 +235,7 @@ class Candidates:
         found = estimate(lambda f: f(library), [Plan(basis, response, (), coefficients=new)])
         parts = found.split([len(library[term]) for term in new])
         level = math.log(LEVEL / len(start.numbers))
-        weak = [term for term, part in zip(new, parts) if part.log_pvalue() > level]
+        weak = [term for term, part in zip(new, parts) if part.log_pvalue(separate=False) > level]
         lone = [t for t, own in basis.curved.items() if own[0] in weak and t in basis.numbers]
         basis = replace(
             basis,
@@ -280,7 +286,7 @@ class Candidates:
                 given = tuple(np.flatnonzero(~new).tolist())
                 labels.append(
                     Merged(term.columns, (max(new.sum(), 1),), (None,), tuple(to.tolist()), given)
-                )  # type: ignore[attr-defined]
+                )
             shared = whitener(scatter[:k, :k], squares[:k]).T @ scatter[:k, k:]
             scatter, squares = scatter[k:, k:] - shared.T @ shared, squares[k:]
         return replace(basis, labels=tuple(labels), slopes=tuple(gaps))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdgm.errors import LimitError
-from pdgm.questions.table import MAX_FEATURES, Levels, Ones, Pilot
+from pdgm.questions.table import MAX_FEATURES, Pilot
+from pdgm.questions.terms import Levels, Ones
 from pdgm.stats.basis import Basis
 from pdgm.stats.features import Features, Groups, Term
 from pdgm.stats.logit import fit_logit, log_probabilities
@@ -31,7 +32,7 @@ class Chances:
         curves = [curve for term, (curve, _) in basis.curved.items() if term in basis.numbers]
         most = min(max(len(library.rows), library.n) / ROWS_PER_LEVEL, MAX_FEATURES / (levels - 1))
         labels = [Levels(label) for label in basis.labels if label.size <= max(most, 5)]
-        terms = (Ones(), *basis.numbers, *labels, *curves, *basis.slopes)
+        terms: tuple[Term, ...] = (Ones(), *basis.numbers, *labels, *curves, *basis.slopes)
         features = library.stack(terms)
         if (size := len(features) * (levels - 1)) > 2 * MAX_FEATURES:
             raise LimitError(

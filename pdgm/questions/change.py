@@ -14,12 +14,13 @@ import pandas as pd
 
 from pdgm.errors import PdgmTypeError, PdgmValueError, listing
 from pdgm.events.boxes import describe, read_event
-from pdgm.questions import gaps
+from pdgm.questions import gaps, timing
 from pdgm.questions.averages import Piece, Plan, Shift, estimate
 from pdgm.questions.candidates import Candidates, usable
 from pdgm.questions.change_result import Change
 from pdgm.questions.roles import Holds, Outcome, domain, one_group, plain, spell
-from pdgm.questions.table import WIDER, Held, Part, Pilot, Stacked, Table, columns_of, mass_of
+from pdgm.questions.table import WIDER, Pilot, Table, mass_of
+from pdgm.questions.terms import Held, Part, Stacked, columns_of
 from pdgm.reading.schema import Kind
 from pdgm.sources.chunk import Chunk
 from pdgm.sources.source import Source
@@ -55,7 +56,7 @@ def explain_change(source: Source, on: Any, by: Hashable, between: Any, labels: 
         raise PdgmValueError(f"{by!r} is both the outcome and by=. Name it once.")
     groups, titles, notes = _groups(source, j, between)
     columns, spare, left_out = usable(source, labels, (*outcome.columns, j))
-    table = Table(source, [*outcome.columns, j], [*columns, *spare], groups)
+    table = Table(timing.unadjusted(source), [*outcome.columns, j], [*columns, *spare], groups)
     later, whole = Part(groups, (1,)), table.pilot()
     cases, masses, sums = table.sum(partial(_tally, groups, outcome.term))
     if (whole[groups].sum(axis=0) > 1).any():
@@ -70,10 +71,10 @@ def explain_change(source: Source, on: Any, by: Hashable, between: Any, labels: 
     missing = gaps.settle(table, found.columns, outcome.term, later)
     library = table.pilot(missing.observed, measured=[j, *columns], additive=True)
     values = tuple(float(whole.rows.values(j)[row > 0].min()) for row in whole[groups])
-    group = {whole.standardised(later) or later: (j,)}
+    group: dict[Term, tuple[int, ...]] = {whole.standardised(later) or later: (j,)}
     basis = found.chosen(library, group)
     shares = [_Share(k, j, values, Product(missing.weight, groups)) for k in found.columns]
-    plans = [Plan(Basis(group, ()), outcome.term, [Shift(j, *values)])]
+    plans = [Plan(Basis(group, ()), outcome.term, [Shift(j, values[0], values[1])])]
     plans += [Plan(basis, outcome.term, shares, missing.weight)] * bool(shares)
     answers, _ = missing.sharpened(estimate(table.sum, plans, missing.controls))
     means, rows = sums / masses, np.eye(len(answers.value))

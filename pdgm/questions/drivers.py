@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pdgm.questions import gaps
-from pdgm.questions.averages import Answers, Plan, Shift, estimate
+from pdgm.questions import gaps, timing
+from pdgm.questions.averages import Answers, Plan, Shift, estimate, terms_of
 from pdgm.questions.candidates import Candidates, usable
 from pdgm.questions.drivers_result import Drivers
 from pdgm.questions.roles import Outcome, plain, spell
-from pdgm.questions.table import MAX_FEATURES, Gap, Merged, Pilot, Table, columns_of
+from pdgm.questions.table import MAX_FEATURES, Pilot, Table
+from pdgm.questions.terms import Gap, Merged, columns_of
 from pdgm.sources.source import Source
 from pdgm.stats.basis import LEVEL, Basis
 from pdgm.stats.features import Product, Term
@@ -38,7 +39,9 @@ class _Column(NamedTuple):
 def drivers(source: Source, on: Any, labels: Any) -> Drivers:
     outcome = Outcome.of(source, on)
     columns, spare, notes = usable(source, labels, outcome.columns)
-    table = Table(source, outcome.columns, [*columns, *spare])
+    table = Table(
+        timing.adjusted(source, outcome.columns, columns), outcome.columns, [*columns, *spare]
+    )
     outcome.check(table)
     if not outcome.levels:
         return _drivers(table, outcome, columns, spare, notes, FDR)
@@ -59,8 +62,8 @@ def _drivers(
 ) -> Drivers:
     source = table.source
     found = Candidates(table, outcome, columns, spare)
-    missing = gaps.settle(table, found.columns, outcome.term)
-    library = table.pilot(missing.observed, measured=columns)
+    missing = gaps.settle(table, [*found.columns, *table.controls], outcome.term)
+    library = table.pilot(missing.observed, measured=table.columns)
     basis = found.chosen(library)
     compared = {j: _compared(table, library, basis, j) for j in found.columns}
     chosen = list(dict.fromkeys(term for own in compared.values() for term in own.terms))
@@ -72,7 +75,7 @@ def _drivers(
     plans = [Plan(basis, outcome.term, shifts, missing.weight, chosen)]
     judged = [j for j in found.copies if len(table.variables[j].levels) <= MAX_FEATURES]
     for j in judged:
-        terms = (*found.alone[j].terms, *filter(None, [found.alone[j].groups]))
+        terms = tuple(terms_of(found.alone[j]))
         plans.append(Plan(Basis({}, (), slopes=terms), outcome.term, (), coefficients=terms))
     long = table.sample.n < table.n - 0.5
     answers = estimate(table.sum, plans, pilot=library if long else None)
@@ -81,12 +84,17 @@ def _drivers(
     sizes += [len(found.library.stack(plan.coefficients)) for plan in plans[1:]]
     parts = iter(answers.split(sizes))
     contrasts = {j: next(parts) for j in compared}
-    extras = {term: next(parts).guarded().log_pvalue() for term in chosen}
-    alone = _adjusted({j: next(parts).guarded().log_pvalue() for j in judged})
+    extras = {term: next(parts).guarded().log_pvalue(separate=False) for term in chosen}
+    alone = _adjusted({j: next(parts).guarded().log_pvalue(table.is_label(j)) for j in judged})
     # A curve or a product was chosen among many, so its own test must clear a stricter level.
     stricter = math.log(FDR / LEVEL * len(compared))
     logs = {
-        j: min([contrasts[j].guarded().log_pvalue(), *(extras[t] + stricter for t in own.terms)])
+        j: min(
+            [
+                contrasts[j].guarded().log_pvalue(table.is_label(j)),
+                *(extras[t] + stricter for t in own.terms),
+            ]
+        )
         for j, own in compared.items()
     }
     given = _adjusted(logs)
@@ -132,7 +140,7 @@ def _compared(table: Table, library: Pilot, basis: Basis, j: int) -> _Column:
     """Choose a label's common levels, or a number's 10% and 90% points and those between."""
     curve = [term for line, (term, _) in basis.curved.items() if line in basis.numbers]
     products = [term for term, own in basis.numbers.items() if len(own) > 1]
-    chosen = [*curve, *products, *(t for t in basis.slopes if isinstance(t, Product))]
+    chosen: list[Term] = [*curve, *products, *(t for t in basis.slopes if isinstance(t, Product))]
     terms, v = [term for term in chosen if j in columns_of(term)], table.variables[j]
     if table.is_label(j):
         counts = np.bincount(library.rows.codes(j), library.design.counts, len(v.levels) + 1)
@@ -143,7 +151,7 @@ def _compared(table: Table, library: Pilot, basis: Basis, j: int) -> _Column:
         return _Column(np.array([*v.scores, np.nan])[common], 0, terms)
     values = np.unique(library.quantiles(j, GRID))
     if len(values) == 1:  # most rows share one value: compare it with the others' middle one
-        rest = library.rows.values(j)[~library.rows.gaps(j)]  # type: ignore[attr-defined]
+        rest = library.rows.values(j)[~library.rows.gaps(j)]
         rest = np.sort(rest[rest != values[0]])
         values = np.unique([*values, *rest[len(rest) // 2 :][:1]])
     if not set(curve + products) & set(terms) and len(values) > 2:
@@ -177,8 +185,8 @@ def _row(
             )
             direction = ("up" if pairs.value[best] > 0 else "down") * bool(clear[best])
             for name, turn in (("U", heights[:k].argmin()), ("peak", heights[:k].argmax())):
-                arms = [place.get((0, turn)), place.get((turn, k - 1))]
-                if None in arms or not clear[arms].all():
+                arms = [place.get((0, turn), -1), place.get((turn, k - 1), -1)]
+                if -1 in arms or not clear[arms].all():
                     continue
                 if np.abs(pairs.value[arms]).min() > TURN * np.ptp(heights[:k]):
                     fall, rise = np.abs(pairs.value[arms])

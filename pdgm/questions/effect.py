@@ -13,6 +13,7 @@ from pdgm.display.estimate import Estimate
 from pdgm.errors import PdgmValueError
 from pdgm.graphs.adjustment import possible_adjustments
 from pdgm.graphs.base import BaseGraph
+from pdgm.questions import timing
 from pdgm.questions.adjusted import Adjusted, Question
 from pdgm.questions.averages import Answers
 from pdgm.questions.effect_result import Effect
@@ -121,9 +122,10 @@ def _estimate(source: Source, question: Question, covariates: Sequence[int]) -> 
     source.given |= set(covariates)  # a column that is adjusted for may still be the clusters
     cause, outcome, arms, between, by, through = question
     needed = [cause, *outcome.columns, *through, *([] if by is None else [by])]
-    table = Table(source, needed, covariates)
+    given = list(dict.fromkeys([*covariates, *([] if by is None else [by])]))
+    table = Table(timing.adjusted(source, outcome.columns, given, cause), needed, given)
     outcome.check(table)
-    fit = Adjusted(table, question, covariates)
+    fit = Adjusted(table, question, given)
     answers, places, v = fit.answers, fit.places, table.variables[cause]
     ends = arms if len(arms) == 2 else between
     change = "per day" if v.time else "per unit"
@@ -132,7 +134,7 @@ def _estimate(source: Source, question: Question, covariates: Sequence[int]) -> 
         change = f"from {low} to {high}" if ends else f"against {low}"
     what = f"Effect of {v.label} on {outcome.name}, {change}"
     single = places.shape[1] == places.shape[3] == 1
-    adjusted = tuple(source.labels[j] for j in fit.covariates)
+    adjusted = tuple(source.labels[j] for j in given)
     notes = [*fit.notes, *outcome.notes]
     if not single:
         ways = ["two levels with between="] * (places.shape[1] > 1)
@@ -150,7 +152,7 @@ def _estimate(source: Source, question: Question, covariates: Sequence[int]) -> 
             value, se, what=name, dof=float(found.dof[k]), limits=limits, n=round(fit.n)
         )
 
-    method = "Doubly robust" if adjusted else "A plain comparison"
+    method = "Doubly robust" if fit.covariates else "A plain comparison"
     total = one(answers, 0, what)
     return Effect(
         total.value,
@@ -184,7 +186,7 @@ def _estimate(source: Source, question: Question, covariates: Sequence[int]) -> 
             bool(arms),
             None if by is None else source.labels[by],
             tuple(source.labels[j] for j in through),
-            tuple(source.labels[j] for j in fit.gaps.observed),
+            bool(fit.covariates),
             "" if arms else spell(v, fit.origin),
         ),
     )

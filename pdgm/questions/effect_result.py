@@ -71,7 +71,7 @@ class Effect(Estimate):
         levels: bool  # whether the cause's levels were compared
         by: Hashable
         through: tuple[Hashable, ...]
-        gaps: tuple[Hashable, ...]
+        modelled: bool  # whether anything was adjusted for, if only time
         origin: str  # of the dose-response curve
 
     raw: Estimate
@@ -141,7 +141,7 @@ class Effect(Estimate):
             text += f" The graph allowed these adjustment sets, and we report the range: {sets}."
         elif self.adjusted:
             text += f" We adjusted for {names(self.adjusted, 999)}."
-        if not (self.adjusted or self.cases):
+        if not (words.modelled or self.cases):
             text += " We made no adjustment, as is valid where the cause was assigned at random."
         elif words.levels:
             references.append(ROBINS)
@@ -189,7 +189,7 @@ class Effect(Estimate):
             lines.append(f"95% interval {_span(self)}")
         else:
             lines.append(f"Test of no effect at all: p = {format_p(self.pvalue)}")
-        if (self.adjusted or self.cases) and not math.isnan(self.raw.value):
+        if (self._words.modelled or self.cases) and not math.isnan(self.raw.value):
             lines.append(f"Without adjustment: {format_number(self.raw.value)} ({_span(self.raw)})")
         adjusted = f", adjusted for {names(self.adjusted)}" * bool(self.adjusted)
         lines.append(f"{self.method}{adjusted}, on {counted(self.n or 0, 'row')}")

@@ -15,7 +15,8 @@ import numpy as np
 from pdgm.questions.averages import EVERYONE, Answers
 from pdgm.questions.blocks import added
 from pdgm.questions.chances import Chances
-from pdgm.questions.table import MAX_FEATURES, Gap, Pilot, Table, columns_of
+from pdgm.questions.table import MAX_FEATURES, Pilot, Table
+from pdgm.questions.terms import Gap, columns_of
 from pdgm.stats.basis import LEVEL, Basis, Fit
 from pdgm.stats.features import Features, Groups, Product, Term
 
@@ -52,12 +53,12 @@ class Gaps(NamedTuple):
     weight: Term = EVERYONE
     controls: tuple[Term, ...] = ()
     doubtful: int = 0  # the first so many controls hold only if gaps ignore the outcome
-    count: int = 0
+    size: int = 0  # of all the controls
     share: float = 1.0
 
     def sharpened(self, answers: Answers) -> tuple[Answers, bool]:
         """Use the controls, and say whether the rows agree with the doubtful ones."""
-        answers = answers.given_zero(self.count - self.doubtful)
+        answers = answers.given_zero(self.size - self.doubtful)
         k = len(answers.value) - self.doubtful
         if answers[k:].log_pvalue() < math.log(LEVEL):
             return answers[:k], False
@@ -65,7 +66,7 @@ class Gaps(NamedTuple):
 
     def notes(self, table: Table) -> list[str]:
         listing, notes = table.source.listing, []
-        if self.observed:
+        if self.share < 0.995:
             notes.append(
                 f"{1 - self.share:.0%} of the rows have gaps in {listing(self.observed)}. The "
                 "others are weighted to stand for them."
@@ -99,7 +100,7 @@ def settle(
     bent = [t for t, (j,) in basis.numbers.items() if j in gappy]
     basis = replace(basis, slopes=(*basis.slopes, *(library.leading(t, 2) for t in bent)))
     given = replace(basis, slopes=(*basis.slopes, *extra))
-    harms, filled = {}, []
+    harms, filled = {}, list[int]()
     for j, statistic in zip(gappy, _statistics(library, given, response, gappy)):
         share = library[Gap(j)][0] @ library.mass / library.mass.sum()
         harms[j] = share / max(1 - share, 0.01) * math.sqrt(statistic)

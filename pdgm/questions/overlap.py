@@ -51,7 +51,7 @@ def _rules(
         v = table.variables[j]
         values, group = np.unique(
             np.where(library.rows.gaps(j), np.nan, library.rows.values(j)), return_inverse=True
-        )  # type: ignore[attr-defined]
+        )
         rows, hits = np.bincount(group, mass), np.bincount(group, marked)
         if table.is_label(j) or len(values) <= 2:
             chosen = hits > rows / 2

@@ -12,7 +12,8 @@ import numpy as np
 from pdgm.display.text import format_number
 from pdgm.errors import LimitError, PdgmTypeError, PdgmValueError, listing
 from pdgm.events.boxes import Domain, Event, labels_in, read_event
-from pdgm.questions.table import Equals, Part, Pilot, Table
+from pdgm.questions.table import Pilot, Table
+from pdgm.questions.terms import Equals, Part
 from pdgm.reading import dates
 from pdgm.reading.schema import Kind, Variable
 from pdgm.sources.source import Source

@@ -1,193 +1,30 @@
-"""The rows behind a question: gaps filled, a column held at a value, and the pilot's regressors."""
+"""The rows behind a question: which they are, their pilot, and its first regressors."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, is_dataclass, replace
-from functools import cached_property, lru_cache, partial, reduce
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial, reduce
 from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
 
 from pdgm.errors import LimitError, PdgmValueError
+from pdgm.questions.terms import Gap, Rows, columns_of
+from pdgm.questions.timing import Stretches, Timing
 from pdgm.reading.schema import Kind, Variable
 from pdgm.sources.chunk import Chunk, add
 from pdgm.sources.pilot import pilot
 from pdgm.sources.source import Source
 from pdgm.stats.basis import Basis, Library
 from pdgm.stats.features import Combination, Features, Groups, Term
-from pdgm.stats.variance import Design, Sandwich
+from pdgm.stats.variance import Sandwich
 
 T = TypeVar("T")
 
 SLICE = 2**14  # rows whose features are held at once
 WIDER = " Name two values that more rows share, or ranges: between=(pd.Interval(0, 5), ...)."
 MAX_FEATURES = 1000  # beside the label with the most levels, which costs nothing
-
-
-@dataclass(frozen=True)
-class Rows:
-    """A chunk whose gaps are filled: with a number, or with a level's code.
-
-    `held` replaces columns by one value, or by one for each row. A held NaN is a gap.
-    """
-
-    chunk: Chunk
-    fills: Mapping[int, float]
-    held: Mapping[int, Any]
-
-    def __len__(self) -> int:
-        return len(self.chunk)
-
-    @property
-    def design(self) -> Design:
-        return self.chunk.design
-
-    def gaps(self, j: int) -> np.ndarray:
-        return np.isnan(self._values(j))
-
-    def values(self, j: int) -> np.ndarray:
-        values = self._values(j)
-        return np.where(np.isnan(values), self.fills[j], values) if j in self.fills else values
-
-    def codes(self, j: int) -> np.ndarray:
-        if j in self.held:  # only labels are asked for codes, and their scores rise
-            scores = np.array(self.chunk.variables[j].scores)
-            codes = np.where(self.gaps(j), -1, np.abs(self.held[j] - scores).argmin())
-        else:
-            codes = self.chunk.codes(j).astype(np.intp)
-        return np.where(codes < 0, int(self.fills.get(j, 0)), codes)
-
-    def _values(self, j: int) -> np.ndarray:
-        if j in self.held:
-            return np.broadcast_to(np.asarray(self.held[j], float), len(self))
-        return self.chunk.values(j)
-
-
-class Held(Features):
-    """Some rows' features with one column changed. Terms without it are not computed again."""
-
-    def __init__(self, actual: Any, column: int, value: Any) -> None:
-        super().__init__(replace(actual.rows, held={**actual.rows.held, column: value}))
-        self.actual, self.column = actual, column
-
-    def __missing__(self, term: Term) -> Any:
-        if self.column not in columns_of(term):
-            return self.actual[term]
-        if not isinstance(term, Combination) or all(
-            self.column in columns_of(t) for t in term.terms
-        ):
-            return super().__missing__(term)
-        self[term] = self._moved(term)
-        return self[term]
-
-    def _moved(self, term: Combination) -> np.ndarray:
-        """Update fitted values by the few terms that change."""
-        sums, start = self.actual[term].copy(), 0
-        for part in term.terms:
-            own = slice(start, start := start + len(self.actual[part]))
-            if self.column in columns_of(part):
-                sums += term.weights[:, own] @ (self[part] - self.actual[part])
-        if term.groups is not None:
-            sums += term.offsets[:, self[term.groups.index]]
-            sums -= term.offsets[:, self.actual[term.groups.index]]
-        return sums
-
-
-@lru_cache(4096)
-def columns_of(term: Any) -> frozenset[int]:
-    """Give the columns that a term is made of."""
-    if hasattr(term, "column") or hasattr(term, "columns"):
-        return frozenset(getattr(term, "columns", None) or [term.column])
-    if type(term) is tuple:
-        return frozenset().union(*map(columns_of, term))
-    parts = vars(term).values() if is_dataclass(term) else ()
-    return (
-        columns_of(tuple(p for p in parts if is_dataclass(p) or type(p) is tuple))
-        if parts
-        else frozenset()
-    )
-
-
-@dataclass(frozen=True)
-class Gap:
-    """Whether a column has no value."""
-
-    column: int
-
-    def __call__(self, features: Any) -> np.ndarray:
-        return features.rows.gaps(self.column)[None].astype(float)
-
-
-@dataclass(frozen=True)
-class Equals:
-    """For each of some values, whether a column has it."""
-
-    column: int
-    values: tuple[float, ...]
-
-    def __call__(self, features: Features) -> np.ndarray:
-        return (features.rows.values(self.column) == np.array(self.values)[:, None]).astype(float)
-
-
-@dataclass(frozen=True)
-class Ones:
-    """A constant."""
-
-    def __call__(self, features: Features) -> np.ndarray:
-        return np.ones((1, len(features.rows)))
-
-
-@dataclass(frozen=True)
-class Part:
-    """Some of another term's features."""
-
-    of: Term
-    places: tuple[int, ...]
-
-    def __call__(self, features: Features) -> np.ndarray:
-        return features[self.of][list(self.places)]
-
-
-@dataclass(frozen=True)
-class Stacked:
-    """The features of several terms."""
-
-    terms: tuple[Term, ...]
-
-    def __call__(self, features: Features) -> np.ndarray:
-        return features.stack(self.terms)
-
-
-@dataclass(frozen=True)
-class Levels:
-    """An indicator for every group, the first too."""
-
-    groups: Groups
-
-    def __call__(self, features: Features) -> np.ndarray:
-        return (features[self.groups.index] == np.arange(self.groups.size)[:, None]).astype(float)
-
-
-@dataclass(frozen=True, eq=False)
-class Merged(Groups):
-    """One label's levels, put together: `to` gives each level's group."""
-
-    to: tuple[int, ...]
-    given: tuple[int, ...] = ()  # the levels that other columns give away
-
-    @property
-    def index(self) -> "_Group":  # type: ignore[override]
-        return _Group(self.columns[0], self.to)
-
-
-@dataclass(frozen=True)
-class _Group:
-    column: int
-    to: tuple[int, ...]
-
-    def __call__(self, features: Features) -> np.ndarray:
-        return np.take(self.to, features.rows.codes(self.column))
 
 
 class Pilot(Library):
@@ -238,20 +75,19 @@ class Table:
     """
 
     def __init__(
-        self,
-        source: Source,
-        needed: Sequence[int],
-        others: Sequence[int],
-        only: Term | None = None,
+        self, timing: Timing, needed: Sequence[int], others: Sequence[int], only: Term | None = None
     ) -> None:
+        source, self.controls, self.said = timing.source, timing.controls, timing.notes
         if not source.has_rows:
             raise PdgmValueError("This question needs the rows, and a covariance matrix has none.")
         self.source, self.needed = source, tuple(dict.fromkeys(needed))
-        self.columns = list(dict.fromkeys([*needed, *others]))
+        self.columns = list(dict.fromkeys([*needed, *others, *self.controls]))
         source.describe(self.columns)
         self.variables = {j: source.variable(j) for j in self.columns}
         self.kept = _Kept(source, self.needed, only)
-        self.n, self.sample = self.kept.n, pilot(self.kept, self.columns)
+        self.n = self.kept.n
+        self.kept.stretches = timing.stretches and timing.stretches.over(self.n)
+        self.sample = pilot(self.kept, self.columns)
         self.sample.matrix([j for j in self.columns if not self.variables[j].levels])  # no inf
         if self.sample.n < 4:
             where = (
@@ -330,7 +166,7 @@ class Table:
 
     def notes(self) -> list[str]:
         """Say how the columns were read, and how many rows lack a needed value."""
-        notes = list(self.source.notes(self.columns))
+        notes = [*self.source.notes(self.columns), *self.said]
         if (lost := round(self.source.n - self.n)) > 0 and self.kept.only is None:
             notes.append(f"Rows left out for gaps in {self.source.listing(self.needed)}: {lost:,}.")
         return notes
@@ -346,6 +182,7 @@ class _Kept(Source):
     """The rows that a question is about, so that its pilot is drawn from them alone."""
 
     in_memory = False
+    stretches: Stretches | None = None
 
     def __init__(self, whole: Source, needed: Sequence[int], only: Term | None) -> None:
         super().__init__(whole.labels)
@@ -353,15 +190,16 @@ class _Kept(Source):
         self.layout = whole.layout
 
     @cached_property
-    def n(self) -> float:  # type: ignore[override]
+    def n(self) -> float:
         return self.sum(attrgetter("n"), ())
 
     def describe(self, columns: Sequence[int]) -> list[Variable]:
         return self.whole.describe(columns)
 
     def sum(self, function: Callable[[Chunk], T], columns: Sequence[int]) -> T:
-        columns = list(dict.fromkeys([*columns, *self.needed]))
-        return self.whole.sum(partial(_on_kept, function, self.needed, self.only), columns)
+        time = self.stretches.layout.time if self.stretches else ()
+        work = partial(_on_kept, function, self.needed, self.only, self.stretches)
+        return self.whole.sum(work, list(dict.fromkeys([*columns, *self.needed, *time])))
 
     def rows(self, columns: Sequence[int], purpose: str = "This method") -> Chunk:
         return _kept(self.needed, self.only, self.whole.rows([*columns, *self.needed], purpose))
@@ -374,8 +212,11 @@ def _kept(needed: Sequence[int], only: Term | None, chunk: Chunk) -> Chunk:
     return chunk.take(np.flatnonzero(kept))
 
 
-def _on_kept(function: Callable[[Chunk], T], needed: Any, only: Any, chunk: Chunk) -> T:
-    return function(_kept(needed, only, chunk))
+def _on_kept(
+    function: Callable[[Chunk], T], needed: Any, only: Any, stretches: Any, chunk: Chunk
+) -> T:
+    chunk = _kept(needed, only, chunk)
+    return function(stretches(chunk) if stretches else chunk)
 
 
 def _sliced(function: Callable[[Features], T], fills: Any, chunk: Chunk) -> T:

@@ -105,3 +105,12 @@ def test_the_waterfall_leads_from_one_mean_to_the_other():
 def test_errors_name_the_column(outcome, by, message):
     with pytest.raises(PdgmError, match=message):
         years(8, 100)[0].assign(one=1).gm.explain_change(outcome, by)
+
+
+def test_a_series_memory_widens_the_interval():
+    noise = np.random.default_rng(9).normal(size=(2, 630))
+    x, y = (np.convolve(row, np.ones(31), "valid") for row in noise)
+    df = pd.DataFrame({"date": pd.date_range("2020", periods=600), "x": x, "y": y})
+    df["late"] = df.index >= 300
+    timed, plain = (df.gm(time=t).explain_change("y", "late", columns="x") for t in (None, False))
+    assert np.ptp(timed.interval()) > 3 * np.ptp(plain.interval())

@@ -227,3 +227,24 @@ def test_errors_name_the_column(cause, on, options, message):
     df, _ = confounded(13, 200)
     with pytest.raises(PdgmError, match=message):
         df.assign(one=1, half=0.5, copy=df.t).gm.effect(cause, on, **{"adjust": []} | options)
+
+
+def test_random_walks_are_compared_given_their_past():
+    covered = 0
+    for seed in range(12):
+        x, noise = np.random.default_rng(seed).normal(size=(2, 300)).cumsum(axis=1)
+        df = pd.DataFrame({"date": pd.date_range("2020", periods=300), "x": x, "y": x / 2 + noise})
+        found = df.gm.effect("x", "y", adjust=[])
+        covered += abs(found.value - 0.5) < 2.5 * found.se < 0.25
+    assert covered >= 11
+    assert "the past of y" in found.notes[-1]
+    assert "x" in df.assign(z=noise[::-1]).gm.drivers("y").columns
+
+
+def test_a_panels_shared_trend_is_no_effect():
+    rng = np.random.default_rng(14)
+    df = pd.DataFrame({"store": np.repeat(np.arange(30), 20), "year": np.tile(np.arange(20), 30)})
+    df = df.assign(x=df.year / 5 + rng.normal(size=600), y=df.year / 5 + rng.normal(size=600))
+    found = df.gm(cluster="store", time="year").effect("x", "y", adjust=[])
+    assert near(found, 0)
+    assert found.raw.value > 0.4
