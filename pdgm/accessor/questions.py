@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 from pdgm.accessor.base import Methods
-from pdgm.sources.layout import UNITS_AND_WEIGHTS
+from pdgm.sources.layout import EVERYTHING
 
 if TYPE_CHECKING:
     from pdgm.questions.change_result import Change
@@ -83,7 +83,7 @@ class QuestionMethods(Methods):
         """
         from pdgm.questions.effect import effect
 
-        return effect(self._source(UNITS_AND_WEIGHTS), cause, on, adjust, between, by, through)
+        return effect(self._source(EVERYTHING), cause, on, adjust, between, by, through)
 
     def drivers(self, outcome: Any, columns: Any = None) -> Drivers:
         """Rank the columns that matter for an outcome, given the rest.
@@ -116,7 +116,7 @@ class QuestionMethods(Methods):
         """
         from pdgm.questions.drivers import drivers
 
-        return drivers(self._source(UNITS_AND_WEIGHTS), outcome, columns)
+        return drivers(self._source(EVERYTHING), outcome, columns)
 
     def explain_change(
         self, outcome: Any, by: Hashable, between: Any = None, columns: Any = None
@@ -157,4 +157,4 @@ class QuestionMethods(Methods):
         """
         from pdgm.questions.change import explain_change
 
-        return explain_change(self._source(UNITS_AND_WEIGHTS), outcome, by, between, columns)
+        return explain_change(self._source(EVERYTHING), outcome, by, between, columns)

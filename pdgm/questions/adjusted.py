@@ -16,6 +16,7 @@ import pandas as pd
 from pdgm.errors import PdgmValueError
 from pdgm.questions import gaps, overlap
 from pdgm.questions.averages import EVERYONE, Answers, Plan, Shift, estimate
+from pdgm.questions.blocks import crossed
 from pdgm.questions.chances import Chances, Overlap, Weights
 from pdgm.questions.roles import Outcome, one_group, segments, spell
 from pdgm.questions.table import Pilot, Table
@@ -180,7 +181,7 @@ class Adjusted:
         fit = Fit.of(library, start, [response])
         if fit.regression.dof + len(library.rows) - min(library.n, len(library.rows)) >= 1:
             self._check_free(fit, columns)
-        basis = select(library, start, [response]).basis
+        basis = select(library, crossed(library, start, response, start.labels), [response]).basis
         if not arms:
             return basis, None
         curved = {term: own for term, own in basis.curved.items() if term in basis.numbers}
@@ -205,7 +206,8 @@ class Adjusted:
         if not (bent or self.question.arms or self.question.between):
             library = Pilot(library.rows, library.measured)
             library.straight = self.question.cause
-        basis = select(library, self._with_cause(basis, library), [response]).basis
+        basis = crossed(library, self._with_cause(basis, library), response, basis.labels)
+        basis = select(library, basis, [response]).basis
         kept = Product(self.gaps.weight, self.inside)
         among = Product(Product(kept, among), self.everyone)
         return Plan(basis, response, self._shifts(among), Product(kept, weight))

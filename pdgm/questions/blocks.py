@@ -1,17 +1,23 @@
-"""What each block of a regression adds to the others, all from one inverse."""
+"""What each block of a regression adds to the others, and which labels act together."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from pdgm.stats.basis import LEVEL
-from pdgm.stats.features import Features, Groups, Term
+from pdgm.questions.table import Pilot
+from pdgm.stats.basis import LEVEL, Basis, Fit
+from pdgm.stats.features import Features, Groups, Product, Term
+from pdgm.stats.moments import group_sums
 from pdgm.stats.regression import regress, whitener
 from pdgm.stats.tails import chi2_logsf
 
 RIDGE = 1e-8  # of each feature's squares, so that blocks which repeat each other can be inverted
+ROWS_PER_CELL = 10  # of two labels, for their product to be tried
+MAX_CELLS, MAX_CROSSED = 100, 6  # which bound the time
 
 
 class Added(NamedTuple):
@@ -52,3 +58,24 @@ def added(
         dof = np.count_nonzero(free > 1e3 * RIDGE) * slopes.shape[1]
         found.append(Added(float(statistic), int(dof), free))
     return found
+
+
+def crossed(library: Pilot, basis: Basis, response: Term, labels: Sequence[Groups]) -> Basis:
+    """Add the products of two labels whose combinations clearly explain the residuals."""
+    most = min(library.n / ROWS_PER_CELL, MAX_CELLS)
+    pairs = [(a, b) for a, b in combinations(labels, 2) if a.size * b.size <= most]
+    if not (pairs := [pair for pair in pairs if Product(*pair) not in basis.slopes]):
+        return basis
+    fit, found = Fit.of(library, basis, [response]), {}
+    residuals = fit.residuals(fit.regression.standardiser())(library) * library.mass
+    for a, b in pairs:
+        cell = library[a.index] * b.size + library[b.index]
+        mass = np.bincount(cell, library.mass, a.size * b.size)
+        margins = sum(int(mass.reshape(a.size, -1).any(axis=k).sum()) for k in (0, 1))
+        dof = max((int(np.count_nonzero(mass)) + 1 - margins) * len(residuals), 1)
+        share = (group_sums(residuals, cell, len(mass)) ** 2 / mass.clip(1e-300)).sum()
+        found[Product(a, b)] = round(float(chi2_logsf(share * max(fit.regression.dof, 0), dof)), 6)
+    clear = [term for term in found if found[term] < math.log(LEVEL / len(pairs))]
+    return replace(
+        basis, slopes=(*basis.slopes, *sorted(clear, key=found.__getitem__)[:MAX_CROSSED])
+    )

@@ -13,14 +13,14 @@ import numpy as np
 
 from pdgm.errors import PdgmValueError
 from pdgm.questions.averages import Plan, estimate, terms_of
-from pdgm.questions.blocks import Added, added
+from pdgm.questions.blocks import Added, added, crossed
 from pdgm.questions.roles import Outcome
 from pdgm.questions.table import MAX_FEATURES, Pilot, Table
 from pdgm.questions.terms import Gap, Levels, Merged, columns_of
 from pdgm.sources.selection import merge_dummies, survey
 from pdgm.sources.source import Source
 from pdgm.stats.basis import LEVEL, Basis, Fit, select
-from pdgm.stats.features import Term, scaled
+from pdgm.stats.features import Combination, Product, Term
 from pdgm.stats.regression import whitener
 
 COPY = 0.95  # the correlation from which two columns say the same
@@ -61,6 +61,14 @@ def _added(
     terms = [*terms_of(basis), *more]
     blocks = [[term for term in terms if columns_of(term) == {j}] for j in columns]
     return dict(zip(columns, added(library, terms, response, blocks)))
+
+
+def _centred(library: Pilot, term: Term) -> Term:
+    """Centre a product's factors, so that it holds nothing that belongs to one of them alone."""
+    if not isinstance(term, Product):
+        return term
+    means = {factor: library.moments([factor]).mean.T for factor in (term.first, term.second)}
+    return Product(*(Combination((t,), np.eye(len(mean)), -mean) for t, mean in means.items()))
 
 
 class Candidates:
@@ -111,7 +119,7 @@ class Candidates:
         pairs = (known * library.mass) @ known.T + 1e-300
         shared = pairs > np.maximum.outer(pairs.diagonal(), pairs.diagonal()) / 2
         lines = [library.line(j) for j in numbers]
-        for terms in (lines, [scaled(library, term) for term in lines]):  # x and log x are copies
+        for terms in (lines, [library.scaled(term) for term in lines]):  # x and log x are copies
             values = library.stack(terms) * known
             weighted = values * library.mass
             sums = weighted @ known.T
@@ -229,12 +237,13 @@ class Candidates:
         thin = [label for label in start.labels if rows[label].min() < ROWS_PER_SLOPE]
         wide = tuple(label for label in start.labels if label not in thin)
         start = replace(start, labels=wide, slopes=(*start.slopes, *thin))
-        basis = select(library, start, [response]).basis
+        basis = select(library, crossed(library, start, response, wide), [response]).basis
+        basis = replace(basis, slopes=tuple(_centred(library, term) for term in basis.slopes))
         if not (new := [term for term in basis.terms if term not in start.terms]):
             return self._bent(library, basis)
         found = estimate(lambda f: f(library), [Plan(basis, response, (), coefficients=new)])
         parts = found.split([len(library[term]) for term in new])
-        level = math.log(LEVEL / len(start.numbers))
+        level = math.log(LEVEL / max(len(start.numbers) + len(wide), 1))
         weak = [term for term, part in zip(new, parts) if part.log_pvalue(separate=False) > level]
         lone = [t for t, own in basis.curved.items() if own[0] in weak and t in basis.numbers]
         basis = replace(
@@ -253,7 +262,7 @@ class Candidates:
         curved = dict(basis.curved)
         lines = [t for t, own in basis.numbers.items() if len(own) == 1 and own[0] in self.clear]
         for line in lines if library.n >= ROWS_PER_SLOPE * len(lines) else ():
-            size = (7 if line in curved else 2) + (scaled(library, line) is not line)
+            size = (7 if line in curved else 2) + (library.scaled(line) is not line)
             size = min(size, len(library[library.curves(line)]))
             if size > curved.get(line, (None, 0))[1]:
                 curved[line] = library.leading(line, size), size

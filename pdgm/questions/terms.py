@@ -89,11 +89,8 @@ def columns_of(term: Any) -> frozenset[int]:
     if type(term) is tuple:
         return frozenset().union(*map(columns_of, term))
     parts: Any = vars(term).values() if is_dataclass(term) else ()
-    return (
-        columns_of(tuple(p for p in parts if is_dataclass(p) or type(p) is tuple))
-        if parts
-        else frozenset()
-    )
+    inner: Any = tuple(p for p in parts if is_dataclass(p) or type(p) is tuple)
+    return columns_of(inner)
 
 
 @dataclass(frozen=True)

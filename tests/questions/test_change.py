@@ -114,3 +114,10 @@ def test_a_series_memory_widens_the_interval():
     df["late"] = df.index >= 300
     timed, plain = (df.gm(time=t).explain_change("y", "late", columns="x") for t in (None, False))
     assert np.ptp(timed.interval()) > 3 * np.ptp(plain.interval())
+
+
+def test_a_label_with_slopes_of_its_own_takes_no_part_of_a_numbers_shift():
+    df, _ = years(10, 8000)
+    df["y"] += 3 * df.area * (df.kind == "c")
+    parts = df.gm.explain_change("y", by="year").table.contribution
+    assert parts[["area", "kind"]].tolist() == pytest.approx([1.5, 0], abs=0.12)

@@ -248,3 +248,12 @@ def test_a_panels_shared_trend_is_no_effect():
     found = df.gm(cluster="store", time="year").effect("x", "y", adjust=[])
     assert near(found, 0)
     assert found.raw.value > 0.4
+
+
+def test_labels_that_confound_only_together_are_adjusted_for():
+    rng = np.random.default_rng(15)
+    df = pd.DataFrame(rng.choice([*"uvw"], (3000, 2)), columns=["a", "b"])
+    df["t"] = rng.random(3000) < 0.3 + 0.4 * (df.a == df.b)
+    df["y"] = df.t + 2 * (df.a == df.b) + rng.normal(size=3000)
+    assert near(df.gm.effect("t", "y", adjust=["a", "b"]), 1)
+    assert df.gm.drivers("y").table.depends_on.to_dict() == {"a": ("b",), "b": ("a",), "t": ()}
