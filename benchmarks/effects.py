@@ -2,11 +2,13 @@
 
 python -m benchmarks.effects coverage [draws] [first seed] [settings ...]
 python -m benchmarks.effects doubleml [draws] [first seed] [settings ...]
+python -m benchmarks.effects parts [draws] [first seed]
 """
 
 import sys
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -204,7 +206,36 @@ def measure(method, name, draws, first):
     return covered, bias, squared**0.5, np.median(seconds)
 
 
+def parts(draws, first):
+    """Cover the effects in segments and through a mediator. The segments are all alike."""
+    rows = []
+    for seed in range(first, first + draws):
+        df, _, _ = binary(odds, line)(rng := np.random.default_rng(seed))
+        df = df.assign(
+            g=rng.choice([*"abc"], len(df)), m=0.7 * df.t + df.x0 / 2 + rng.normal(size=len(df))
+        )
+        effect = partial(
+            df.assign(y=df.y + df.m).gm.effect, "t", "y", adjust=[f"x{j}" for j in range(5)]
+        )
+        by, through = effect(by="g"), effect(through="m").table.iloc[1:]
+        split = (through.low <= [1, 0.7]) & (through.high >= [1, 0.7])
+        rows.append(
+            [
+                ((by.table.low <= 1.7) & (by.table.high >= 1.7)).mean(),
+                *split,
+                by.heterogeneity <= 0.05,
+            ]
+        )
+    for name, share in zip(
+        ["segment", "direct", "mediated", "said to differ"], np.mean(rows, axis=0)
+    ):
+        print(f"| {name} | {share:.1%} |")
+
+
 def main(task="coverage", draws=1000, first=0, *names):
+    if task == "parts":
+        parts(int(draws), int(first))
+        return
     for name in names or SETTINGS:
         covered, bias, error, seconds = measure(ours, name, int(draws), int(first))
         row = f"| {name} | {covered:.1%} | {bias:+.3f} | {error:.3f} | {seconds * 1e3:.0f} ms |"

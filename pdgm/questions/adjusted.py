@@ -64,7 +64,7 @@ class Adjusted:
         self.share = 1.0
         plans = [self._total(), *([self._direct()] if question.through else [])]
         raw = Plan(self._with_cause(Basis({}, ()), whole), response, self._shifts(self.everyone))
-        curve = [] if arms else self._curve()
+        curve = [] if arms else self._curve(plans[0])
         found = estimate(table.sum, [raw, *plans, *curve], self.gaps.controls)
         found, agree = self.gaps.sharpened(found)
         self.notes += self.gaps.notes(table)
@@ -148,7 +148,7 @@ class Adjusted:
         assert isinstance(self.cause, Line)
         return [Shift(cause, 0, self.cause.unit, among, slope=True)]
 
-    def _curve(self) -> list[Plan]:
+    def _curve(self, total: Plan) -> list[Plan]:
         cause = self.question.cause
         ends = self.library.quantiles(cause, [0, 1])
         self.grid = np.unique(self.library.quantiles(cause, GRID))
@@ -166,9 +166,9 @@ class Adjusted:
         if self.question.outcome.levels:
             return []
         shifts = [Shift(cause, self.origin, x, self.gaps.weight) for x in self.grid]
-        return [
-            self._plan(self.confounding, EVERYONE, EVERYONE, bent=True)._replace(averages=shifts)
-        ]
+        if not self.question.between:  # that regression was kept straight in the cause
+            total = total._replace(basis=select(self.library, total.basis, [total.response]).basis)
+        return [total._replace(averages=shifts)]
 
     def _for_cause(self, columns: Sequence[int]) -> tuple[Basis, Chances | None]:
         """Choose the terms that the cause needs, and fit its propensity score."""
@@ -200,10 +200,10 @@ class Adjusted:
                 "theirs. Leave out the column that gives it away."
             )
 
-    def _plan(self, basis: Basis, weight: Term, among: Term, bent: bool = False) -> Plan:
+    def _plan(self, basis: Basis, weight: Term, among: Term) -> Plan:
         """A slope is that of a line in the cause: a curve's own is unknown where values are few."""
         response, library = self.question.outcome.term, self.library
-        if not (bent or self.question.arms or self.question.between):
+        if not (self.question.arms or self.question.between):
             library = Pilot(library.rows, library.measured)
             library.straight = self.question.cause
         basis = crossed(library, self._with_cause(basis, library), response, basis.labels)
@@ -214,7 +214,6 @@ class Adjusted:
 
     def _total(self) -> Plan:
         basis, chances = self._for_cause(self.covariates)
-        self.confounding = basis
         if chances is None:
             return self._plan(basis, EVERYONE, EVERYONE)
         library, compared = self.library, len(self.question.arms)
