@@ -105,7 +105,7 @@ class QuestionMethods(Methods):
         -----
         The outcome is regressed on all the columns, with the splines and products that the rows
         call for. A column's size is the mean of μ(b, x) - μ(a, x) over the rows: for a number,
-        between its 10% and 90% points. Drivers are chosen by Wald tests, at a false discovery rate
+        between its 5% and 95% points. Drivers are chosen by Wald tests, at a false discovery rate
         of 5% (Benjamini and Hochberg 1995).
 
         Examples

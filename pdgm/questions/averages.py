@@ -164,7 +164,7 @@ def estimate(
     sandwich, spread, noise, squares, within = total(
         partial(_influences, fits, controls, rough, few)
     )
-    small = _correct([sandwich, noise], fits, within) if few else None
+    small = _correct(sandwich, noise, fits, within) if few else None
     value, cov = np.concatenate([fit.value.ravel() for fit in fits]), sandwich.cov
     if sandwich.dof < 1:
         raise PdgmValueError("All these rows are one cluster. Pass cluster=False, or add rows.")
@@ -355,9 +355,9 @@ def _within(
 
 
 def _correct(
-    sandwiches: list[Sandwich], fits: Sequence[_Solved], within: Sequence[dict]
+    sandwich: Sandwich, noise: Sandwich, fits: Sequence[_Solved], within: Sequence[dict]
 ) -> np.ndarray:
-    """Scale the clusters' totals as Bell and McCaffrey do, and give their degrees of freedom."""
+    """Scale the residuals' part of each cluster's total as Bell and McCaffrey do; give the dof."""
     dof: list[float] = []
     for fit, sums in zip(fits, within):
         own, shared = (np.stack(part, axis=-1) for part in zip(*sums.values()))
@@ -365,7 +365,9 @@ def _correct(
             found = Leverage.of(own[k], shared[k])
             # A cluster that fixes its own fit shows no error, so the others' must stand for it.
             scale = (1 - 1 / len(sums)) / max(1 - found.alone, 0.01)
-            for sandwich in sandwiches:
-                sandwich.totals[len(dof), list(sums)] *= found.factors * np.sqrt(scale)
+            place = len(dof), list(sums)
+            more = noise.totals[place] * (found.factors * np.sqrt(scale) - 1)
+            noise.totals[place] += more
+            sandwich.totals[place] += more
             dof.append(found.dof)
     return np.array(dof)

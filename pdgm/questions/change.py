@@ -189,7 +189,7 @@ def _shift(table: Table, library: Pilot, groups: Term, j: int) -> str:
         return "missing in one group"
     mass /= mass.sum(axis=1, keepdims=True)
     if not v.levels or (v.numbers and len(v.levels) > 2 and not table.is_label(j)):
-        return " → ".join(spell(v, mean) for mean in mass @ values)
+        return " → ".join(spell(v, mean, np.ptp(values) / 10) for mean in mass @ values)
     shares = mass @ (values[:, None] == np.array(v.scores))
     k = 1 if len(v.levels) == 2 else np.abs(shares[1] - shares[0]).round(9).argmax()
     name = "" if v.levels == (0, 1) else f"{v.levels[k]} "

@@ -94,7 +94,7 @@ class Change(Displayed):
         """Give the columns that stand out, the others together, and then what is left."""
         columns, left = self._split()
         shown = (columns.pvalue <= 0.05) | (
-            columns.contribution.abs() > self._table.contribution.abs().max() / 5
+            columns.contribution.abs() > columns.contribution.abs().max() / 4
         )
         shown &= shown.cumsum() <= top
         shown |= bool(len(columns) <= top and (~shown).sum() == 1)

@@ -20,7 +20,7 @@ from pdgm.stats.features import Product, Term
 from pdgm.stats.multiplicity import adjust
 
 FDR = 0.05
-GRID = np.linspace(0.1, 0.9, 5)  # the quantiles at which a curve is compared
+GRID = (0.05, 0.25, 0.5, 0.75, 0.95)  # the quantiles at which a curve is compared
 LEAST = 5  # rows in the pilot, for a level to be compared
 COMMON = 0.02  # the share of rows from which a level is preferred, to tell a driver's size
 MAX_LEVELS = 30  # the commonest, which are compared
@@ -137,7 +137,7 @@ def _adjusted(log_pvalues: dict[int, float]) -> dict[int, float]:
 
 
 def _compared(table: Table, library: Pilot, basis: Basis, j: int) -> _Column:
-    """Choose a label's common levels, or a number's 10% and 90% points and those between."""
+    """Choose a label's common levels, or a number's 5% and 95% points and those between."""
     curve = [term for line, (term, _) in basis.curved.items() if line in basis.numbers]
     products = [term for term, own in basis.numbers.items() if len(own) > 1]
     chosen: list[Term] = [*curve, *products, *(t for t in basis.slopes if isinstance(t, Product))]
@@ -165,6 +165,7 @@ def _row(
 ) -> dict[str, Any]:
     """Choose the two values that tell a driver's story, and name its shape."""
     v, k = table.variables[j], column.ordered
+    span = np.ptp(column.values[:k]) if k else 0
     rows = np.eye(len(column.values))[:, 1:]
     heights, (first, second) = rows @ contrasts.value, np.triu_indices(len(rows), 1)
     if not len(first):
@@ -191,12 +192,12 @@ def _row(
                 if np.abs(pairs.value[arms]).min() > TURN * np.ptp(heights[:k]):
                     fall, rise = np.abs(pairs.value[arms])
                     best = arms[int(fall < 2 * rise)]  # to pick the larger would overstate it
-                    shape, direction = f"{name} at {spell(v, column.values[turn])}", "both"
+                    shape, direction = f"{name} at {spell(v, column.values[turn], span)}", "both"
             shape *= bool(direction)
     ends = column.values[[first[best], second[best]]]
     found = {name: own[0] for name, own in pairs[best].columns("difference").items()}
     words = {
-        "change": " → ".join(spell(v, x) for x in ends),
+        "change": " → ".join(spell(v, x, span) for x in ends),
         "direction": direction,
         "shape": shape,
     }
@@ -214,13 +215,8 @@ def _strength(
     shares = at @ library.mass / library.mass.sum()
     parts = np.where(at.any(axis=0), heights @ at, heights @ shares / max(shares.sum(), 1e-300))
     noise = 0.0 if k else shares @ cov.diagonal() - shares @ cov @ shares  # many levels add up
-    if k > 1:  # the curve goes on as a line, as far as the 5% and 95% points
-        x, y = column.values[:k], heights[:k]
-        values = values.clip(
-            min(library.quantiles(j, 0.05), x[0]), max(library.quantiles(j, 0.95), x[-1])
-        )
-        step = (np.searchsorted(x, values) - 1).clip(0, k - 2)
-        line = y[step] + (values - x[step]) * (np.diff(y) / np.diff(x))[step]
+    if k > 1:
+        line = np.interp(values, column.values[:k], heights[:k])
         parts, shares[:k] = np.where(gap & (len(heights) > k), heights[-1], line), 1
     return math.sqrt(max(np.cov(parts, aweights=library.mass, ddof=0) - noise, 0)), shares
 

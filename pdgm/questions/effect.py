@@ -130,7 +130,7 @@ def _estimate(source: Source, question: Question, covariates: Sequence[int]) -> 
     ends = arms if len(arms) == 2 else between
     change = "per day" if v.time else "per unit"
     if ends or arms:
-        low, high = (spell(v, x) for x in ends or arms[:2])
+        low, high = (spell(v, x, np.ptp(ends or arms) / 10) for x in ends or arms[:2])
         change = f"from {low} to {high}" if ends else f"against {low}"
     what = f"Effect of {v.label} on {outcome.name}, {change}"
     single = places.shape[1] == places.shape[3] == 1

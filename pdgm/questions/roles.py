@@ -161,15 +161,16 @@ def plain(variable: Variable, value: float) -> Any:
     return float(value) if variable.zone is None else dates.spell(value, variable.zone)
 
 
-def spell(variable: Variable, value: float) -> str:
-    """Write a value as its column does."""
+def spell(variable: Variable, value: float, span: float = 0) -> str:
+    """Write a value as its column does, finely enough to tell it from one that is `span` away."""
     found = plain(variable, value)
     if not isinstance(found, float):
         return str(found)
-    year = 1000 <= found < 2200 and re.search("year|yr", str(variable.label), re.IGNORECASE)
-    return (variable.unit or "{}").replace(
-        "{}", f"{found:.0f}" if year else format_number(found, 3)
-    )
+    digits = 3 + int(np.clip(np.log10(abs(found) / span + 1) - 0.5, 0, 6)) if span else 3
+    text = format_number(found, digits + (digits > 3))
+    if 1000 <= found < 2200 and re.search("year|yr|date", str(variable.label), re.IGNORECASE):
+        text = text.replace(",", "")
+    return (variable.unit or "{}").replace("{}", text)
 
 
 def amount(value: float, share: bool, sign: str = "+") -> str:

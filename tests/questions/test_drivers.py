@@ -28,7 +28,7 @@ def test_it_finds_sizes_shapes_and_columns_that_only_echo():
     assert set(found.columns) == {"line", "bowl", "plateau", "label"}
     assert (found.indirect, found.unrelated) == (("echo",), ("noise",))
     line = table.loc["line"]
-    assert (line["from"], line.to) == pytest.approx(df.line.quantile([0.1, 0.9]), abs=0.01)
+    assert (line["from"], line.to) == pytest.approx(df.line.quantile([0.05, 0.95]), abs=0.01)
     assert line.difference == pytest.approx(-2 * (line.to - line["from"]), abs=3 * line.se)
     assert table.direction[["line", "bowl", "plateau"]].tolist() == ["down", "both", "up"]
     assert (line["shape"], table["shape"].bowl[:4]) == ("", "U at")
@@ -41,7 +41,7 @@ def test_near_copies_share_a_row_under_the_strongest():
     df = df.assign(blurred=df.line + 0.2 * rng.normal(size=len(df)), twice=2 * df.bowl)
     table = df.gm.drivers("y").table
     assert table.copies[["line", "bowl"]].tolist() == [("blurred",), ("twice",)]
-    assert table.difference.line == pytest.approx(-5.1, abs=0.4)
+    assert table.difference.line == pytest.approx(-6.6, abs=0.5)
 
 
 def test_a_giveaway_is_pointed_out():

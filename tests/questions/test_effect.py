@@ -257,3 +257,12 @@ def test_labels_that_confound_only_together_are_adjusted_for():
     df["y"] = df.t + 2 * (df.a == df.b) + rng.normal(size=3000)
     assert near(df.gm.effect("t", "y", adjust=["a", "b"]), 1)
     assert df.gm.drivers("y").table.depends_on.to_dict() == {"a": ("b",), "b": ("a",), "t": ()}
+
+
+def test_an_effect_that_differs_by_cluster_has_the_error_of_their_mean():
+    rng = np.random.default_rng(16)
+    df = pd.DataFrame({"g": np.repeat([*"abcdefghijklmnop"], 200), "t": np.tile([0, 1], 1600)})
+    df["y"] = df.t * np.repeat(rng.normal(size=16), 200) + rng.normal(size=len(df))
+    each = df.groupby(["g", "t"]).y.mean().unstack().diff(axis=1)[1]
+    found = df.gm(cluster="g").effect("t", "y", adjust="g")
+    assert (found.value, found.se) == pytest.approx((each.mean(), each.sem()), rel=1e-3)
