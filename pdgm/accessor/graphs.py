@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 from pdgm.accessor.base import Methods
+from pdgm.sources.layout import EVERYTHING
 
 if TYPE_CHECKING:
     from pdgm.accessor.base import Seed
@@ -25,6 +26,7 @@ class GraphMethods(Methods):
         penalty: float | None = None,
         correlation: str = "pearson",
         gamma: float = 0.5,
+        level: str | None = None,
         bootstrap: int = 0,
         rng: Seed = 0,
     ) -> Graph:
@@ -45,6 +47,9 @@ class GraphMethods(Methods):
             The graphical lasso's penalty, by default chosen by EBIC with this gamma.
         correlation
             What the graphical lasso works on: "pearson", "spearman" or "polychoric".
+        level
+            For rows in clusters: "within" for the graph of each value less its cluster's mean, or
+            "between" for that of the means.
         bootstrap, rng
             The number of resamples that give each edge its stability, and their seed.
 
@@ -61,8 +66,9 @@ class GraphMethods(Methods):
         from pdgm.learning.undirected import independence_graph
 
         return independence_graph(
-            self._source(),
+            self._source(EVERYTHING),
             columns,
+            level=level,
             method=method,
             alpha=alpha,
             correction=correction,
@@ -163,6 +169,7 @@ class GraphMethods(Methods):
         penalty: float | None = None,
         restarts: int | None = None,
         alpha: float = 0.01,
+        lags: int = 0,
         bootstrap: int = 0,
         rng: Seed = 0,
     ) -> PDAG:
@@ -189,6 +196,8 @@ class GraphMethods(Methods):
             How often the order search starts again; 0 stops at the first local optimum.
         alpha
             The level of PC's tests.
+        lags
+            For rows in time: the number of earlier steps that may be parents, as `pdgm.Lag` nodes.
         bootstrap, rng
             The number of resamples that give each edge its stability, and the seed.
 
@@ -202,8 +211,9 @@ class GraphMethods(Methods):
         from pdgm.learning.dag import learn_dag
 
         return learn_dag(
-            self._source(),
+            self._source(EVERYTHING),
             columns,
+            lags=lags,
             method=method,
             tiers=tiers,
             require=require,

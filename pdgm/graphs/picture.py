@@ -11,6 +11,7 @@ from pdgm.display.plan import Diagram, Edge
 from pdgm.errors import PdgmTypeError
 from pdgm.graphs.evidence import Evidence, either
 from pdgm.graphs.parts import Parts
+from pdgm.labels import Lag
 
 FIRM = 0.7  # the share of an edge's resamples in which its arrow must hold to be drawn full
 
@@ -30,10 +31,16 @@ def diagram(
 ) -> Diagram:
     """Turn a graph into plain values to draw, on these nodes if any are given."""
     nodes = tuple(nodes or parts.nodes)
-    index, edges = {name: i for i, name in enumerate(nodes)}, []
+    present = {v: v.column if isinstance(v, Lag) and v.column in nodes else v for v in nodes}
+    nodes = tuple(v for v in nodes if present[v] == v)  # a series is drawn once, with all its lags
+    place = {name: i for i, name in enumerate(nodes)}
+    index, edges = {v: place[now] for v, now in present.items()}, []
     for x, link, y in parts.links():
         edge = Edge(index[x], index[y], link != "-", ends=_ENDS.get(link))
-        edges.append(edge if evidence is None else _measured(edge, x, y, evidence))
+        edge = edge if evidence is None else _measured(edge, x, y, evidence)
+        if present[x] != x:
+            edge = replace(edge, label=f"t−{x.steps} {edge.label}".strip())  # type: ignore[attr-defined]
+        edges.append(edge)
     links = {link for _, link, _ in parts.links()}
     captions = []
     if parts.ancestral:

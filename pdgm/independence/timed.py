@@ -5,8 +5,9 @@ delay is tested alike, with one side moved back, and gets a tenth of the level.
 """
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -79,9 +80,10 @@ def _test(
 
     scores = set(hypothesis.columns) - set(nominal)
     outcome = given_blocks(Hypothesis(x.columns, y.columns, hypothesis.given), x.blocks + y.blocks)
-    most = int(min(max(memories.steps // 10, 1), MAX_DELAY))
-    price = math.log(2 * most / SHARE)
-    lag, screened = _clearest_delay(series, x, y, most)
+    price = math.log(2 * _most(memories) / SHARE)
+    ((lag, screened),) = _clearest_delays(
+        memories, [[[m.new for m in side.memories] for side in (x, y)]]
+    )
     if not outcome.informative or screened + price >= min(outcome.log_pvalue / 2, SCREEN):
         return outcome
     early, late = (x, y) if lag > 0 else (y, x)
@@ -113,30 +115,50 @@ def _side(
     return Side(tuple(tested), found)
 
 
-def _clearest_delay(series: Series, x: Side, y: Side, most: int) -> tuple[int, float]:
-    """Correlate what is new in each side at every delay. A positive one has x first."""
-    a, b = ([memory.new for memory in side.memories] for side in (x, y))
-    lags = [*range(1, most + 1), *range(-1, -most - 1, -1)]
-    pairs = [
-        [(series.lag(i, lag), k) if lag > 0 else (i, series.lag(k, -lag)) for i in a for k in b]
-        for lag in lags
-    ]
-    flat = [pair for own in pairs for pair in own]
-    sums = series.sum(partial(_pair_sums, flat), sorted({j for pair in flat for j in pair}))
-    n, first, second, squares, others, cross = sums
+def _most(memories: Memories) -> int:
+    return int(min(max(memories.steps // 10, 1), MAX_DELAY))
+
+
+def delayed_pairs(memories: Memories, new: Mapping[int, list[int]]) -> list[tuple[int, int]]:
+    """List the pairs of columns whose new parts may be related with a delay."""
+    pairs = list(combinations(new, 2))
+    found = _clearest_delays(memories, [[new[a], new[b]] for a, b in pairs]) if pairs else []
+    price = math.log(2 * _most(memories) / SHARE)
+    return [pair for pair, (_, screened) in zip(pairs, found) if screened + price < SCREEN]
+
+
+def _clearest_delays(
+    memories: Memories, pairs: Sequence[Sequence[list[int]]]
+) -> list[tuple[int, float]]:
+    """Correlate two sides' columns at every delay, and give the clearest with its log p-value.
+
+    A positive delay has the first side first.
+    """
+    series, most = memories.series, _most(memories)
+    now = sorted({j for pair in pairs for side in pair for j in side})
+    before = [series.lag(j, k) for k in range(1, most + 1) for j in now]
+    sums = series.sum(partial(_pair_sums, before, now), [*now, *before])
+    n, first, second, squares, others, cross = sums.reshape(6, most, len(now), len(now))
     spread = (n * squares - first**2) * (n * others - second**2)
-    statistics = (n * (n * cross - first * second) ** 2 / np.maximum(spread, 1e-300)).reshape(
-        len(lags), -1
-    )
-    statistics = np.where(spread.reshape(statistics.shape) > 0, statistics, 0).sum(axis=1)
-    return lags[int(statistics.argmax())], float(chi2_logsf(statistics.max(), len(a) * len(b)))
-
-
-def _pair_sums(pairs: Sequence[tuple[int, int]], chunk: Chunk) -> np.ndarray:
-    sums = []
+    statistics = n * (n * cross - first * second) ** 2 / np.where(spread > 0, spread, np.inf)
+    found = []
     for pair in pairs:
-        a, b = map(chunk.values, pair)
-        held = ~np.isnan(a + b)
-        a, b = a[held], b[held]
-        sums.append([len(a), a.sum(), b.sum(), a @ a, b @ b, a @ b])
-    return np.array(sums).T
+        a, b = (np.searchsorted(now, side) for side in pair)
+        both = np.concatenate(
+            [statistics[:, i[:, None], k].sum(axis=(1, 2)) for i, k in ((a, b), (b, a))]
+        )
+        best = int(both.argmax())
+        lag = best + 1 if best < most else most - best - 1
+        found.append((lag, float(chi2_logsf(both[best], len(a) * len(b)))))
+    return found
+
+
+def _pair_sums(before: Sequence[int], now: Sequence[int], chunk: Chunk) -> np.ndarray:
+    """Sum what the correlation of each two columns needs, over the rows that hold both."""
+    powers = []
+    for columns in before, now:
+        values = chunk.matrix(columns)
+        held, values = ~np.isnan(values), np.nan_to_num(values)
+        powers.append([held * 1.0, values, values * values])
+    a, b = powers
+    return np.array([a[i].T @ b[k] for i, k in ((0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1))])

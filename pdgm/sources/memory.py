@@ -25,7 +25,7 @@ FIRST = math.log(0.05)  # and the previous step, which is the likeliest to matte
 LAGS = (1, 2, 3, 4, 5, 7, 12)
 SEASONS = (4, 5, 7, 12, 24)  # quarters, working days, weekdays, months and hours
 CALENDAR = (1, 1 / 2, 7, 7 / 2, 7 / 3, 365.25, 365.25 / 2)  # in days, for dates off any grid
-TREND = "a trend"
+TREND, OWN_LEVEL = "a trend", "each unit's level"
 TRENDS = (1, 3, 5, 9, 17)  # terms: a line, and then ever quicker cosines
 WAVES = 4  # further cycles that the periodogram may find
 LEVELS = 5  # of a label, whose past is followed
@@ -128,11 +128,18 @@ class Memories:
             self._found[key] = self._choose(j, own, given, shocks)
         return self._found[key]
 
+    def steady(self, j: int) -> Memory:
+        """Give a numeric column less its trend, seasons and unit's level, but not less its past."""
+        blocks = self.of(j, [j], (), not self.is_fixed([j], "step")).blocks
+        still = [block for block in blocks if not block.moves]
+        units = next((block.columns[0] for block in still if block.name == OWN_LEVEL), None)
+        return self._select(j, (), still, [], units) if still else Memory((), j, j)
+
     def _choose(self, j: int, own: Sequence[int], given: Sequence[int], shocks: bool) -> Memory:
         series, kept, groups = self.series, [], None
         if self.units > 1 and self.spread(j, "unit").differ:
             groups = series.add("unit", Unit(), self.units)
-            kept.append(Block("each unit's level", (groups,)))
+            kept.append(Block(OWN_LEVEL, (groups,)))
         blocks = self._past([*own, *given])
         if shocks and self.units >= UNITS:  # which takes in any trend and season that they share
             mean = self._means(j, groups)
@@ -258,7 +265,7 @@ def _forward(
     """Choose among blocks of features for the last one, by F tests."""
     chosen: list[int] = []
     size, floor = len(moments.scatter), EXACT * moments.scatter.diagonal()
-    while True:
+    while options:
         fit = regress(moments.only(np.array([*taken, *range(size)])), len(taken))
         alive = fit.residual.diagonal() > floor
         left = fit.residual * np.outer(alive, alive)
@@ -281,3 +288,4 @@ def _forward(
             return chosen
         chosen.append(int(margin.argmin()))
         taken = list(dict.fromkeys([*taken, *options[chosen[-1]]]))
+    return chosen

@@ -111,7 +111,7 @@ class TableSource(Source):
     def in_time(self) -> Self:
         """The same table with its whole design, for a call that asks for lags."""
         other = self.following(EVERYTHING)
-        other.named, other.lagged = set(), True
+        other.named, other.given, other.lagged = set(), set(), True
         return other
 
     def _lag(self, label: Lag) -> int:

@@ -288,7 +288,7 @@ def test_trending_series_are_independent_given_their_date(store):
     df["when"] = store(pd.date_range("2021-01-01", periods=60))
     residuals = [v - np.polyval(np.polyfit(trend, v, 1), trend) for v in (df.x, df.y)]
     assert df.gm.ci_test("x", "y", "when").effect == pytest.approx(np.corrcoef(residuals)[0, 1])
-    assert set(df.gm.independence_graph().edges) == {("x", "when"), ("y", "when")}
+    assert set(df.gm(time=False).independence_graph().edges) == {("x", "when"), ("y", "when")}
 
 
 @pytest.mark.parametrize("form", ["%Y %b", "%b %Y", "%B %Y", "%d-%b-%y", "%Y Q%q", "%YQ%q"])

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -12,9 +13,11 @@ from pdgm.graphs import PDAG
 from pdgm.learning import bootstrap as resampling
 from pdgm.learning.dag.account import account
 from pdgm.learning.dag.checked import search
+from pdgm.learning.dag.designed import by_design, lagged, with_design, with_past
 from pdgm.learning.dag.found import Found, report
 from pdgm.learning.dag.knowledge import Knowledge
 from pdgm.learning.dag.pc import learn_by_tests
+from pdgm.learning.designed import innovations
 from pdgm.learning.parts import narrowed
 from pdgm.sources.selection import Selection, select
 from pdgm.sources.source import Source
@@ -36,15 +39,24 @@ def learn_dag(
     alpha: float,
     bootstrap: int,
     rng: Any,
+    lags: int = 0,
 ) -> PDAG:
     """Learn the class of the DAG behind a table; `DataFrame.gm.learn_dag` describes the options."""
     _check_options(method, penalty, restarts, alpha, bootstrap)
     if columns is None and len(source.labels) > MAX_COLUMNS:
         raise LimitError(f"A DAG is learned on at most {MAX_COLUMNS:,} columns. Choose some.")
-    selection = select(source, columns)
+    if method == "pc":
+        if lags:
+            raise PdgmValueError("lags= needs a search by score. Drop method='pc'.")
+        source = source.following((), "method='pc'")
+    source = source.in_time() if lags else source
+    selection, past = select(source, columns), list[int]()
     if not selection.columns:
         raise PdgmValueError(" ".join(["No column can be used.", *selection.notes, "See audit()."]))
+    if lags:
+        source, selection, past = lagged(source, selection, lags)
     knowledge = Knowledge(source, selection.columns, tiers, require, forbid, max_parents)
+    knowledge = with_past(knowledge, past) if lags else knowledge
     knowledge.check_reach(selection.constant)
     if bootstrap:
         source.rows((), "The bootstrap")  # a refusal should come before the search
@@ -53,17 +65,25 @@ def learn_dag(
     if method == "pc":
         found = learn_by_tests(source, selection, knowledge, alpha)
     else:
-        searched = search(source, selection, knowledge, method, penalty, restarts, generator)
-        method, found = searched.plan.method, account(searched, knowledge)
+        first = partial(search, method=method, penalty=penalty, restarts=restarts, rng=generator)
+        searched, known = by_design(source, selection, knowledge, first)
+        method, found = searched.plan.method, with_design(account(searched, known), source)
 
     def again(resample: Source) -> Found:
         own = narrowed(resample, selection)
         if method == "pc":
             return replace(learn_by_tests(resample, own, knowledge, alpha), pvalues=None)
-        anew = search(resample, own, knowledge, method, penalty, restarts)
-        return account(anew, knowledge, explain=False)
+        anew = partial(search, method=method, penalty=penalty, restarts=restarts)
+        return account(*by_design(resample, own, knowledge, anew), explain=False)
 
-    resamples = resampling.bootstrap(source, again, bootstrap, generator) if bootstrap else []
+    resamples = []
+    if bootstrap:
+        rows = innovations(source, selection)[0]
+        resamples = resampling.bootstrap(rows, again, bootstrap, generator)
+    joined = {one.columns[v] for one in [found, *resamples] for arc in one.directed for v in arc}
+    selection = selection._replace(
+        columns=tuple(j for j in selection.columns if j not in past or j in joined)
+    )
     return report(knowledge, selection, method, found, resamples)
 
 

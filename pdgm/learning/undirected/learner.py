@@ -13,12 +13,15 @@ from pdgm.errors import LimitError, PdgmValueError, check_option, check_share
 from pdgm.graphs import Evidence, Graph
 from pdgm.graphs.evidence import triangle
 from pdgm.learning import bootstrap as resampling
+from pdgm.learning.designed import at_level, designed_graph, innovations
 from pdgm.learning.parts import narrowed
+from pdgm.learning.retest import FALSE_DISCOVERIES
 from pdgm.learning.undirected.glasso import CORRELATIONS, glasso_graph
 from pdgm.learning.undirected.searched import searched_graph
 from pdgm.learning.undirected.tested import tested_graph
 from pdgm.sources.selection import Selection, select
 from pdgm.sources.source import Source
+from pdgm.sources.views import plain
 
 METHODS = ("auto", "tests", "bic", "blankets", "glasso")
 WIDE = 1000  # columns, from which a search over whole graphs may take minutes
@@ -35,17 +38,31 @@ def independence_graph(
     *,
     bootstrap: int = 0,
     rng: Any = 0,
+    level: str | None = None,
     **options: Any,
 ) -> Graph:
     """Learn the graph; `options` are those of `choose`."""
     resampling.check_count("bootstrap", bootstrap)
-    selection = select(source, columns)
+    lasso = (
+        options.get("method") == "glasso"
+        or options.get("correlation", "pearson") != "pearson"
+        or options.get("gamma", 0.5) != 0.5
+    )
+    if lasso and not level:
+        source = source.following((), "The graphical lasso")
+    source, selection = at_level(source, select(source, columns), level)
     learn = choose(source, selection, **options)
+    if lasso:
+        learn = partial(_plainly, learn)
+    else:
+        rule = options.get("alpha") or FALSE_DISCOVERIES, options.get("correction", "fdr_bh")
+        learn = partial(designed_graph, learn, *rule)
     if bootstrap:
         _check_bootstrap(source, selection, bootstrap)
     graph = learn(source, selection)
     if not bootstrap:
         return graph
+    source = innovations(source, selection)[0]
     draws = resampling.bootstrap(source, partial(_replicate, learn, selection), bootstrap, rng)
     replicates = np.array(draws)
     shares = np.count_nonzero(replicates, axis=0)[_places(graph)] / bootstrap
@@ -55,6 +72,14 @@ def independence_graph(
         stability=dict(zip(graph.edges, shares.tolist())),
         replicates=replicates,
     )
+
+
+def _plainly(learn: Learner, source: Source, selection: Selection) -> Graph:
+    if source.layout.is_survey:
+        raise PdgmValueError(
+            "The graphical lasso cannot allow for weights= or strata=. Leave it out."
+        )
+    return learn(plain(source), selection)
 
 
 def choose(

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pdgm.errors import LimitError, PdgmValueError
+from pdgm.labels import Lag
 
 MAX_DEPTH = 16  # of tuples within a label
 
@@ -55,6 +56,7 @@ _TYPES: dict[type, tuple[str, Callable[[Any], Any], Callable[..., Hashable]]] = 
         lambda v: [v.ordinal, v.freqstr],
         lambda ordinal, freq: pd.Period(ordinal=ordinal, freq=freq),
     ),
+    Lag: ("lag", lambda v: [v.column, v.steps], Lag),
     pd.Interval: ("interval", lambda v: [v.left, v.right, v.closed], pd.Interval),
 }
 _BUILDERS = {tag: build for tag, _, build in _TYPES.values()}
