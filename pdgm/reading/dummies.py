@@ -1,10 +1,12 @@
 """Dummy columns that together are one variable, as `pd.get_dummies` leaves them.
 
 The variable's name tells its columns, so any table that has them also has the variable: "size"
-stands for all of size_small, size_large and so on, and "a|b|c" for a, b and c.
+stands for all of size_small, size_large and so on, "occ" for occ1 and occ2,
+and "a|b|c" for a, b and c.
 """
 
 from collections.abc import Hashable, Sequence
+from string import digits
 
 import numpy as np
 import pandas as pd
@@ -27,6 +29,13 @@ def members(name: Hashable, labels: Sequence[Hashable]) -> dict[int, str]:
         for j, label in enumerate(labels)
         if isinstance(label, str) and label.startswith(prefix)
     }
+    found = found or {
+        j: label.removeprefix(name)
+        for j, label in enumerate(labels)
+        if isinstance(label, str)
+        and label.startswith(name)
+        and label.removeprefix(name).isdecimal()
+    }
     return found if len(found) > 1 else {}
 
 
@@ -34,7 +43,11 @@ def name_of(columns: Sequence[int], labels: Sequence[Hashable]) -> str | None:
     """Give the name that stands for exactly these columns, if there is one."""
     texts = sorted(str(labels[j]) for j in columns)
     words = texts[0].split("_")
-    names = [*("_".join(words[:k]) for k in range(len(words) - 1, 0, -1)), "|".join(texts)]
+    names = [
+        *("_".join(words[:k]) for k in range(len(words) - 1, 0, -1)),
+        texts[0].rstrip(digits),
+        "|".join(texts),
+    ]
     return next((name for name in names if members(name, labels).keys() == set(columns)), None)
 
 

@@ -42,6 +42,7 @@ class Timed(NamedTuple):
     time: tuple[int, ...]
     clock: Clock
     series: Units | None
+    copies: tuple[int, ...] = ()
 
 
 def find(
@@ -76,7 +77,9 @@ def find(
         ] * bool(others)
         layout = replace(layout, cluster=named[0])
     if timed and ("time" in said or lagged or len(timed.clock.times) >= clock.STEPS):
-        layout = replace(layout, time=timed.time, clock=timed.clock, series=timed.series)
+        layout = replace(
+            layout, time=timed.time, copies=timed.copies, clock=timed.clock, series=timed.series
+        )
     return _followed(table, layout, said, follows, notes)
 
 
@@ -101,14 +104,15 @@ def _followed(
             notes += [f"Rows follow each other in {names}, and this takes them as independent."] * (
                 not layout.cluster
             )
-            layout = replace(layout, time=(), clock=None, series=None)
+            layout = replace(layout, time=(), copies=(), clock=None, series=None)
         else:
             steps = (
                 f"{len(layout.clock.times):,} {'steps' if layout.clock.spacing else 'uneven steps'}"
             )
             within = f", within each of {table.listing(each.columns)}" if each else ""
             off = "" if "time" in said else "; df.gm(time=False) turns that off"
-            notes.append(f"Rows are in time: {steps} of {names}{within}{off}.")
+            also = f" The same time is in {table.listing(layout.copies)}." * bool(layout.copies)
+            notes.append(f"Rows are in time: {steps} of {names}{within}{off}.{also}")
     if layout.weights is not None:
         notes.append(f"Rows are weighted by {table.listing([layout.weights])}.")
     if layout.strata:
@@ -259,7 +263,13 @@ def _found_time(
             failed.append(set(time))
         elif _is_credible(timed):
             found.append(timed)
-    return min(found, key=_doubt, default=None)
+    if not found:
+        return None
+    best = min(found, key=_doubt)
+    alike = [
+        it for it in found if np.array_equal(it.clock.steps, best.clock.steps) and it.clock.spacing
+    ]
+    return best._replace(copies=tuple({j for it in alike for j in it.time} - set(best.time)))
 
 
 def _is_credible(timed: Timed) -> bool:

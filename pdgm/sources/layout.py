@@ -90,6 +90,7 @@ class Layout:
     weights: int | None = None
     mean_weight: float = 1.0  # weights are divided by it, so that their scale plays no part
     time: tuple[int, ...] = ()
+    copies: tuple[int, ...] = ()  # other columns that tell the same time
     clock: Clock | None = None
     series: Units | None = None  # the units of a panel, each of which has its own past
     notes: tuple[str, ...] = ()
@@ -100,7 +101,7 @@ class Layout:
         roles = dict.fromkeys(self.cluster.columns if self.cluster else (), "cluster")
         roles |= dict.fromkeys(self.strata.columns if self.strata else (), "strata")
         roles |= dict.fromkeys(() if self.weights is None else [self.weights], "weights")
-        return roles | dict.fromkeys(self.time, "time")
+        return roles | dict.fromkeys(self.time + self.copies, "time")
 
     @property
     def is_survey(self) -> bool:

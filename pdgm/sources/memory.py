@@ -26,6 +26,7 @@ LAGS = (1, 2, 3, 4, 5, 7, 12)
 SEASONS = (4, 5, 7, 12, 24)  # quarters, working days, weekdays, months and hours
 CALENDAR = (1, 1 / 2, 7, 7 / 2, 7 / 3, 365.25, 365.25 / 2)  # in days, for dates off any grid
 TREND, OWN_LEVEL = "a trend", "each unit's level"
+SHARED = "what the units share at each step"
 TRENDS = (1, 3, 5, 9, 17)  # terms: a line, and then ever quicker cosines
 WAVES = 4  # further cycles that the periodogram may find
 LEVELS = 5  # of a label, whose past is followed
@@ -128,12 +129,21 @@ class Memories:
             self._found[key] = self._choose(j, own, given, shocks)
         return self._found[key]
 
-    def steady(self, j: int) -> Memory:
-        """Give a numeric column less its trend, seasons and unit's level, but not less its past."""
-        blocks = self.of(j, [j], (), not self.is_fixed([j], "step")).blocks
-        still = [block for block in blocks if not block.moves]
-        units = next((block.columns[0] for block in still if block.name == OWN_LEVEL), None)
-        return self._select(j, (), still, [], units) if still else Memory((), j, j)
+    def steady(self, columns: Sequence[int]) -> dict[int, Memory]:
+        """Take trends, seasons and the units' levels off numeric columns, but not their past.
+
+        What one column needs is taken off all, so that the lines between them stay as they were.
+        """
+        still = {
+            j: [
+                b for b in self.of(j, [j], (), not self.is_fixed([j], "step")).blocks if not b.moves
+            ]
+            for j in columns
+        }
+        common = [*dict.fromkeys(b for own in still.values() for b in own if b.name != SHARED)]
+        units = next((block.columns[0] for block in common if block.name == OWN_LEVEL), None)
+        still = {j: common + [b for b in own if b.name == SHARED] for j, own in still.items()}
+        return {j: self._select(j, (), own, [], units) for j, own in still.items() if own}
 
     def _choose(self, j: int, own: Sequence[int], given: Sequence[int], shocks: bool) -> Memory:
         series, kept, groups = self.series, [], None
@@ -143,7 +153,7 @@ class Memories:
         blocks = self._past([*own, *given])
         if shocks and self.units >= UNITS:  # which takes in any trend and season that they share
             mean = self._means(j, groups)
-            kept.append(Block("what the units share at each step", (mean,)))
+            kept.append(Block(SHARED, (mean,)))
             earlier = [block._replace(name=kept[-1].name) for block in self._past([mean])]
             return self._select(j, given, kept, blocks + earlier, groups)
         blocks += self._calendar()

@@ -45,7 +45,7 @@ class Series(Source):
         self.variables = dict(zip(self.stored, whole.describe(self.stored)))
         self.recipes: dict[int, Recipe] = {}
         self.fixed: set[int] = set()
-        self.layout = replace(layout, time=(), clock=None, series=None)
+        self.layout = replace(layout, time=(), copies=(), clock=None, series=None)
         self.counts = whole.counts
         self._made: dict[Recipe, int] = {}
         self._shared: dict[str, Any] = {}  # with the copies that differ only in their errors

@@ -28,7 +28,11 @@ def roles(gm, tested=()):
         ("mlmRev", "s3bbx", {"community": "cluster"}),
         ("wooldridge", "wagepan", {"nr": "cluster"}),
         ("Ecdat", "PatentsRD", {"fi": "cluster"}),
-        ("ggplot2", "txhousing", {"city": "cluster", "year": "time", "month": "time"}),
+        (
+            "ggplot2",
+            "txhousing",
+            {"city": "cluster", "year": "time", "month": "time", "date": "time"},
+        ),
         ("ggplot2", "economics", {"date": "time"}),
         ("causaldata", "nhefs", {}),
         ("AER", "NMES1988", {}),

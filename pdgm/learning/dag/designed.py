@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pdgm.errors import LimitError, PdgmValueError
+from pdgm.labels import Lag
 from pdgm.learning.dag.checked import Searched
 from pdgm.learning.dag.found import Found
 from pdgm.learning.dag.knowledge import Knowledge, Rules
@@ -33,6 +34,10 @@ class Narrowed(Knowledge):
 
     roots: Collection[int] = ()
     joinable: Collection[tuple[int, int]] | None = None
+
+    @property
+    def is_stated(self) -> bool:
+        return super().is_stated and not self.roots  # the future is no conflict with the past
 
     @classmethod
     def of(cls, knowledge: Knowledge, **limits: Any) -> "Narrowed":
@@ -70,8 +75,15 @@ def by_design(
     return (search(rows, selection, knowledge) if len(held) < len(claims) else found), knowledge
 
 
-def with_design(found: Found, source: Source) -> Found:
-    """Say that the arrows were retested."""
+def with_design(found: Found, source: Source, past: Collection[int]) -> Found:
+    """Say that the arrows were retested. A series that follows its own past is no copy of it."""
+    if past:
+        copies = [
+            (a, b)
+            for a, b in found.about["copies"]
+            if not isinstance(a, Lag) and not isinstance(b, Lag)
+        ]
+        found = replace(found, about={**found.about, "copies": copies})
     if source.layout.is_plain:
         return found
     notes = [*found.notes, *[SAME_STEP] * bool(source.layout.clock)]
@@ -99,10 +111,9 @@ def lagged(source: Source, selection: Selection, lags: Any) -> tuple[Source, Sel
     traits = {
         j for j in columns if memories.is_fixed(memories.parts(j, selection.categorical), "unit")
     }
-    steady = {
-        j: memories.steady(memories.parts(j, ())[0]) for j in selection.numeric if j not in traits
-    }
-    stand_ins = {j: memory.adjusted for j, memory in steady.items() if memory.blocks}
+    parts = {j: memories.parts(j, ())[0] for j in selection.numeric if j not in traits}
+    steady = memories.steady(list(parts.values()))
+    stand_ins = {j: steady[k].adjusted for j, k in parts.items() if k in steady}
     steps = range(1, int(lags) + 1)
     past = {
         series.lag(stand_ins.get(j, j), k): j for j in columns if j not in traits for k in steps

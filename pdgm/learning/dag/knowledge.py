@@ -71,6 +71,11 @@ class Knowledge:
     def __bool__(self) -> bool:
         return bool(self.tier or self.required or self.forbidden)
 
+    @property
+    def is_stated(self) -> bool:
+        """Whether the user said anything that the data could contradict."""
+        return bool(self)
+
     def check_reach(self, constant: Sequence[int]) -> None:
         """Refuse a required arrow at a column with one value."""
         for arrow in sorted(self.required):

@@ -67,7 +67,7 @@ def learn_dag(
     else:
         first = partial(search, method=method, penalty=penalty, restarts=restarts, rng=generator)
         searched, known = by_design(source, selection, knowledge, first)
-        method, found = searched.plan.method, with_design(account(searched, known), source)
+        method, found = searched.plan.method, with_design(account(searched, known), source, past)
 
     def again(resample: Source) -> Found:
         own = narrowed(resample, selection)
