@@ -10,7 +10,7 @@ from pdgm.sources.layout import EVERYTHING
 
 if TYPE_CHECKING:
     from pdgm.accessor.base import Seed
-    from pdgm.graphs import PDAG, Graph
+    from pdgm.graphs import PAG, PDAG, Graph
     from pdgm.learning.stability import CentralityStability
     from pdgm.learning.undirected import GroupComparison
 
@@ -165,6 +165,7 @@ class GraphMethods(Methods):
         tiers: Any = None,
         require: Any = (),
         forbid: Any = (),
+        hidden: bool = False,
         max_parents: int | None = None,
         penalty: float | None = None,
         restarts: int | None = None,
@@ -172,7 +173,7 @@ class GraphMethods(Methods):
         lags: int = 0,
         bootstrap: int = 0,
         rng: Seed = 0,
-    ) -> PDAG:
+    ) -> PDAG | PAG:
         """Learn a DAG, with arrows only where the data or your knowledge settle the direction.
 
         Parameters
@@ -187,11 +188,14 @@ class GraphMethods(Methods):
             `...` stands for a tier of all other columns.
         require, forbid
             Arrows that must, or must not, be present, as pairs or as "a -> b; c -> d".
+        hidden
+            Whether columns may share causes that are not in the table. The result is then a `PAG`.
         max_parents
             The most parents that a node may have.
         penalty
             Multiplies BIC's complexity term; 1 is plain BIC. The default is 1 for numbers, 1/2 for
-            a mixed table and 1/3 for categories, plus a price on each arrow.
+            a mixed table and 1/3 for categories, plus a price on each arrow. With a
+            penalty of your own, arrows are not examined for `firm_edges`.
         restarts
             How often the order search starts again; 0 stops at the first local optimum.
         alpha
@@ -218,6 +222,7 @@ class GraphMethods(Methods):
             tiers=tiers,
             require=require,
             forbid=forbid,
+            hidden=hidden,
             max_parents=max_parents,
             penalty=penalty,
             restarts=restarts,

@@ -1,6 +1,7 @@
 """Run a learner again on resamples of the rows."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from pdgm.sources.source import Source
 from pdgm.threads import in_parallel
 
 Result = TypeVar("Result")
+Deal = tuple[float, int, float]  # the share that a part takes; the factor and shift of its lots
 
 # A multiple of a row's lot is a new lot. A much larger one would magnify its rounding error.
 FACTORS = 2**5, 2**10
@@ -39,32 +41,56 @@ def subsamples(
     shares: Sequence[float],
     rng: Any,
 ) -> list[Result]:
-    """Apply a function to parts of the rows, one for each share.
+    """Apply a function to parts of the rows, one for each share."""
+    rows = source.rows(columns, "Resampling")
+    if len(distinct := rows.distinct()) < len(rows):
+        rows = distinct  # so that a part of equal rows is a whole number of them
+    draw = Dealer.of(source, columns, rows)
 
-    A row's own values decide whether it is taken, so that no order of rows or columns and no unit
-    changes the parts. Equal rows are split between taken and left, and clusters stay whole.
-    """
-    rows, drawn = source.rows(columns, "Resampling"), Lots.of(source, columns)
-    lots, cluster = drawn(rows), rows.design.cluster
-    if cluster is not None:
-        lots = np.bincount(cluster, lots)[cluster]
-    elif len(np.unique(lots)) < len(lots):
-        lots = drawn(rows := rows.distinct())
-    counts = np.ones(len(rows)) if rows.weights is None else rows.weights
-    many: Any = np.flatnonzero(counts > 1) if cluster is None else []
-
-    def part(draw: tuple[float, int, float]) -> Result:
-        share, factor, shift = draw
-        chance = (lots * factor + shift) % 1
-        kept, whole = counts * (chance > 1 - share), np.ceil(counts[many])
-        kept[many] = np.ceil(bdtrik(chance[many], whole, share)) * counts[many] / whole
+    def part(deal: Deal) -> Result:
+        kept = draw(deal)
         taken = rows.take(np.flatnonzero(kept))
         single = rows.weights is None
         return function(Held(source, taken if single else taken.recounted(kept[kept > 0])))
 
+    return in_parallel(part, deals(shares, rng), "Resampling")
+
+
+def deals(shares: Sequence[float], rng: Any) -> list[Deal]:
+    """Draw what tells one part of the rows from another."""
     generator, size = np.random.default_rng(rng), len(shares)
-    draws = zip(shares, generator.integers(*FACTORS, size), generator.random(size))
-    return in_parallel(part, draws, "Resampling")
+    return list(zip(shares, generator.integers(*FACTORS, size).tolist(), generator.random(size)))
+
+
+@dataclass(frozen=True)
+class Dealer:
+    """Says how many of each row's cases a part takes.
+
+    A row's own values decide that, so that no order of rows or columns and no unit changes the
+    parts. Equal rows are one unit, whose cases are split; a cluster is one that stays whole.
+    """
+
+    lots: np.ndarray  # (units,) from 0 to 1
+    cases: np.ndarray  # (units,) that can be taken one by one
+    unit: np.ndarray  # (rows,)
+    counts: np.ndarray  # (rows,)
+
+    @classmethod
+    def of(cls, source: Source, columns: Sequence[int], rows: Chunk) -> "Dealer":
+        lots, cluster = Lots.of(Held(source, rows), columns)(rows), rows.design.cluster
+        counts = np.ones(len(rows)) if rows.weights is None else rows.weights
+        if cluster is not None:
+            totals = np.bincount(cluster, lots * counts)
+            return cls(totals, np.ones(len(totals)), cluster, counts)
+        lots, unit = np.unique(lots, return_inverse=True)
+        return cls(lots, np.bincount(unit, counts), unit, counts)
+
+    def __call__(self, deal: Deal) -> np.ndarray:
+        share, factor, shift = deal
+        chance, many = (self.lots * factor + shift) % 1, self.cases > 1
+        taken, whole = (chance > 1 - share) * 1.0, np.ceil(self.cases[many])
+        taken[many] = np.ceil(bdtrik(chance[many], whole, share)) / whole  # a binomial quantile
+        return (self.counts * taken[self.unit]).round(9)
 
 
 class Held(Source):
@@ -73,6 +99,7 @@ class Held(Source):
     def __init__(self, whole: Source, chunk: Chunk) -> None:
         super().__init__(whole.labels)
         self.whole, self.chunk, self.counts = whole, chunk, whole.counts
+        self.layout = whole.layout
 
     @property
     def n(self) -> float:

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from pdgm.errors import LimitError, PdgmValueError, check_option, check_share
-from pdgm.graphs import PDAG
+from pdgm.graphs import PAG, PDAG
 from pdgm.learning import bootstrap as resampling
 from pdgm.learning.dag.account import account
 from pdgm.learning.dag.checked import search
 from pdgm.learning.dag.designed import by_design, lagged, with_design, with_past
+from pdgm.learning.dag.firm import with_firm_arrows
 from pdgm.learning.dag.found import Found, report
+from pdgm.learning.dag.hidden import as_pag, with_hidden_causes
 from pdgm.learning.dag.knowledge import Knowledge
 from pdgm.learning.dag.pc import learn_by_tests
 from pdgm.learning.designed import innovations
@@ -40,9 +42,14 @@ def learn_dag(
     bootstrap: int,
     rng: Any,
     lags: int = 0,
-) -> PDAG:
+    hidden: bool = False,
+) -> PDAG | PAG:
     """Learn the class of the DAG behind a table; `DataFrame.gm.learn_dag` describes the options."""
     _check_options(method, penalty, restarts, alpha, bootstrap)
+    check_option("hidden", hidden, [False, True])
+    if hidden and method == "pc":
+        raise PdgmValueError("hidden=True starts from a search by score. Drop method='pc'.")
+    conclude = with_hidden_causes if hidden else account
     if columns is None and len(source.labels) > MAX_COLUMNS:
         raise LimitError(f"A DAG is learned on at most {MAX_COLUMNS:,} columns. Choose some.")
     if method == "pc":
@@ -67,24 +74,32 @@ def learn_dag(
     else:
         first = partial(search, method=method, penalty=penalty, restarts=restarts, rng=generator)
         searched, known = by_design(source, selection, knowledge, first)
-        method, found = searched.plan.method, with_design(account(searched, known), source, past)
+        method, found = searched.plan.method, with_design(conclude(searched, known), source, past)
+        if penalty is None and not hidden:
+            found = with_firm_arrows(found, searched, known)
 
     def again(resample: Source) -> Found:
         own = narrowed(resample, selection)
         if method == "pc":
             return replace(learn_by_tests(resample, own, knowledge, alpha), pvalues=None)
         anew = partial(search, method=method, penalty=penalty, restarts=restarts)
-        return account(*by_design(resample, own, knowledge, anew), explain=False)
+        return conclude(*by_design(resample, own, knowledge, anew), explain=False)
 
     resamples = []
     if bootstrap:
         rows = innovations(source, selection)[0]
         resamples = resampling.bootstrap(rows, again, bootstrap, generator)
-    joined = {one.columns[v] for one in [found, *resamples] for arc in one.directed for v in arc}
+    joined = {
+        one.columns[v]
+        for one in [found, *resamples]
+        for arc in one.directed + one.undirected
+        for v in arc
+    }
     selection = selection._replace(
         columns=tuple(j for j in selection.columns if j not in past or j in joined)
     )
-    return report(knowledge, selection, method, found, resamples)
+    graph = report(knowledge, selection, method, found, resamples)
+    return as_pag(graph) if hidden else graph
 
 
 def best_parents(
