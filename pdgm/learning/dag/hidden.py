@@ -28,6 +28,7 @@ LEVEL = 0.01  # the p-value under which two columns are dependent
 # Some set makes any weak edge pass that level by chance. So a set must also take away nearly all
 # the evidence that the DAG had for the edge, and leave at most this share of its log p-value.
 LEFT = 0.1
+DOUBT = "The marks rest on tests, which real tables can mislead. State what you know in tiers=."
 OGARRIO = (
     "Ogarrio, J. M., Spirtes, P. and Ramsey, J. (2016). A hybrid causal search algorithm for "
     "latent variable models. Proceedings of Machine Learning Research 52, 368-379."
@@ -75,7 +76,7 @@ def as_pag(graph: PDAG) -> PAG:
     place = {v: k for k, v in enumerate(graph.nodes)}
     for edges in parts.directed, parts.partial:
         edges.sort(key=lambda edge: (place[edge[0]], place[edge[1]]))
-    notes = tuple(note for note in evidence.notes if note != CAUSAL)
+    notes = tuple(DOUBT if note == CAUSAL else note for note in evidence.notes)
     table = partial(_table, evidence.table, parts)
     evidence = replace(evidence, details=details, notes=notes, table=table)
     return PAG(replace(parts, nodes=list(graph.nodes)), evidence=evidence)
