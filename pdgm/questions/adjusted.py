@@ -63,9 +63,11 @@ class Adjusted:
         self.weights: Weights | None = None
         self.share = 1.0
         plans = [self._total(), *([self._direct()] if question.through else [])]
-        raw = Plan(self._with_cause(Basis({}, ()), whole), response, self._shifts(self.everyone))
+        bare = self._with_cause(Basis({}, ()), whole)
+        raw = [Plan(replace(bare, slopes=()), response, self._shifts(EVERYONE))]
+        raw += [Plan(bare, response, self._shifts(self.segments))] * bool(self.names)
         curve = [] if arms else self._curve(plans[0])
-        found = estimate(table.sum, [raw, *plans, *curve], self.gaps.controls)
+        found = estimate(table.sum, [*raw, *plans, *curve], self.gaps.controls)
         found, agree = self.gaps.sharpened(found)
         self.notes += self.gaps.notes(table)
         if not agree:
@@ -181,7 +183,7 @@ class Adjusted:
         fit = Fit.of(library, start, [response])
         if fit.regression.dof + len(library.rows) - min(library.n, len(library.rows)) >= 1:
             self._check_free(fit, columns)
-        basis = select(library, crossed(library, start, response, start.labels), [response]).basis
+        basis = select(library, crossed(library, start, response), [response]).basis
         if not arms:
             return basis, None
         curved = {term: own for term, own in basis.curved.items() if term in basis.numbers}
@@ -206,7 +208,7 @@ class Adjusted:
         if not (self.question.arms or self.question.between):
             library = Pilot(library.rows, library.measured)
             library.straight = self.question.cause
-        basis = crossed(library, self._with_cause(basis, library), response, basis.labels)
+        basis = crossed(library, self._with_cause(basis, library), response)
         basis = select(library, basis, [response]).basis
         kept = Product(self.gaps.weight, self.inside)
         among = Product(Product(kept, among), self.everyone)
@@ -243,7 +245,9 @@ class Adjusted:
             len(self.question.outcome.levels) or 1,
         )
         size = int(np.prod(shape))
-        self.raw, self.curve = found[:size], found[(1 + parts) * size :]
+        overall, apart = np.split(np.arange(size), [size // shape[1]])
+        order = [own.reshape(shape[0], -1, shape[2]) for own in (overall, apart) if len(own)]
+        self.raw, self.curve = found[np.concatenate(order, axis=1)], found[(1 + parts) * size :]
         rows = np.eye(len(found.value))
         weights = [rows[size : 2 * size]]
         if parts > 1:

@@ -60,10 +60,13 @@ def added(
     return found
 
 
-def crossed(library: Pilot, basis: Basis, response: Term, labels: Sequence[Groups]) -> Basis:
-    """Add the products of two labels whose combinations clearly explain the residuals."""
+def crossed(library: Pilot, basis: Basis, response: Term, least: int = 0) -> Basis:
+    """Add the products of two labels whose combinations clearly explain the residuals.
+
+    Each combination must have the `least` rows.
+    """
     most = min(library.n / ROWS_PER_CELL, MAX_CELLS)
-    pairs = [(a, b) for a, b in combinations(labels, 2) if a.size * b.size <= most]
+    pairs = [(a, b) for a, b in combinations(basis.labels, 2) if a.size * b.size <= most]
     if not (pairs := [pair for pair in pairs if Product(*pair) not in basis.slopes]):
         return basis
     fit, found = Fit.of(library, basis, [response]), {}
@@ -71,6 +74,8 @@ def crossed(library: Pilot, basis: Basis, response: Term, labels: Sequence[Group
     for a, b in pairs:
         cell = library[a.index] * b.size + library[b.index]
         mass = np.bincount(cell, library.mass, a.size * b.size)
+        if mass.min() < least:
+            continue
         margins = sum(int(mass.reshape(a.size, -1).any(axis=k).sum()) for k in (0, 1))
         dof = max((int(np.count_nonzero(mass)) + 1 - margins) * len(residuals), 1)
         share = (group_sums(residuals, cell, len(mass)) ** 2 / mass.clip(1e-300)).sum()

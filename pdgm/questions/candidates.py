@@ -13,7 +13,7 @@ import numpy as np
 
 from pdgm.errors import PdgmValueError
 from pdgm.questions.averages import Plan, estimate, terms_of
-from pdgm.questions.blocks import Added, added, crossed
+from pdgm.questions.blocks import ROWS_PER_CELL, Added, added, crossed
 from pdgm.questions.roles import Outcome
 from pdgm.questions.table import MAX_FEATURES, Pilot, Table
 from pdgm.questions.terms import Gap, Levels, Merged, columns_of
@@ -237,7 +237,7 @@ class Candidates:
         thin = [label for label in start.labels if rows[label].min() < ROWS_PER_SLOPE]
         wide = tuple(label for label in start.labels if label not in thin)
         start = replace(start, labels=wide, slopes=(*start.slopes, *thin))
-        basis = select(library, crossed(library, start, response, wide), [response]).basis
+        basis = crossed(library, select(library, start, [response]).basis, response, ROWS_PER_CELL)
         basis = replace(basis, slopes=tuple(_centred(library, term) for term in basis.slopes))
         if not (new := [term for term in basis.terms if term not in start.terms]):
             return self._bent(library, basis)

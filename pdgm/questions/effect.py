@@ -106,7 +106,7 @@ def _from_graph(source: Source, question: Question, graph: Any) -> Effect:
         math.nan,
         math.nan,
         what=found[0].what,
-        method="The range over the sets that the graph allows. " + found[0].method,
+        method="The range over the sets that the graph allows",
         n=found[0].n,
         bounds=(float(table.effect.min()), float(table.effect.max())),
         notes=(note, *dict.fromkeys(note for one in found for note in one.notes)),

@@ -114,6 +114,9 @@ def test_segments_have_their_own_effects():
     found = df.gm.effect("t", "y", adjust="a", by="b")
     assert found.table.effect.to_dict() == pytest.approx({"u": 1, "v": 1, "w": 2}, abs=0.2)
     assert found.heterogeneity < 1e-6
+    raw = df.groupby(["b", "t"]).y.mean().unstack().diff(axis=1)[1]
+    assert found.table.raw.tolist() == pytest.approx(raw.tolist())
+    assert found.raw.value == pytest.approx(df.groupby("t").y.mean().diff()[1])
     assert found.value == pytest.approx(np.average(found.table.effect, weights=found.table.n))
 
 
