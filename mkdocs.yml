@@ -5,6 +5,8 @@ nav:
   - index.md
   - reading.md
   - tests.md
+  - effects.md
+  - questions.md
   - undirected.md
   - learning.md
   - graphs.md
@@ -19,6 +21,7 @@ nav:
   - Benchmarks:
       - benchmarks/index.md
       - benchmarks/tests.md
+      - benchmarks/effects.md
       - benchmarks/undirected.md
       - benchmarks/learning.md
       - benchmarks/networks.md

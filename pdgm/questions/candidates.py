@@ -63,6 +63,11 @@ def _added(
     return dict(zip(columns, added(library, terms, response, blocks)))
 
 
+def _bic(fit: Fit) -> float:
+    n, found = fit.regression.moments.n, fit.regression
+    return n * math.log(max(found.residual[0, 0], 1e-300)) - found.dof * math.log(n)
+
+
 def _centred(library: Pilot, term: Term) -> Term:
     """Centre a product's factors, so that it holds nothing that belongs to one of them alone."""
     if not isinstance(term, Product):
@@ -237,7 +242,11 @@ class Candidates:
         thin = [label for label in start.labels if rows[label].min() < ROWS_PER_SLOPE]
         wide = tuple(label for label in start.labels if label not in thin)
         start = replace(start, labels=wide, slopes=(*start.slopes, *thin))
-        basis = crossed(library, select(library, start, [response]).basis, response, ROWS_PER_CELL)
+        # A curve in the fitted values and a product of labels can pass for each other: try both.
+        starts = [start, crossed(library, start, response, ROWS_PER_CELL)]
+        starts = starts[: 1 + (starts[1].slopes != start.slopes)]
+        basis = min((select(library, one, [response]) for one in starts), key=_bic).basis
+        basis = crossed(library, basis, response, ROWS_PER_CELL)
         basis = replace(basis, slopes=tuple(_centred(library, term) for term in basis.slopes))
         if not (new := [term for term in basis.terms if term not in start.terms]):
             return self._bent(library, basis)
