@@ -74,10 +74,11 @@ def crossed(library: Pilot, basis: Basis, response: Term, least: int = 0) -> Bas
     for a, b in pairs:
         cell = library[a.index] * b.size + library[b.index]
         mass = np.bincount(cell, library.mass, a.size * b.size)
-        if mass.min() < least:
+        grid = mass.reshape(a.size, -1)
+        grid = grid[grid.any(axis=1)][:, grid.any(axis=0)]
+        if grid.min() < least:
             continue
-        margins = sum(int(mass.reshape(a.size, -1).any(axis=k).sum()) for k in (0, 1))
-        dof = max((int(np.count_nonzero(mass)) + 1 - margins) * len(residuals), 1)
+        dof = max((int(np.count_nonzero(mass)) + 1 - sum(grid.shape)) * len(residuals), 1)
         share = (group_sums(residuals, cell, len(mass)) ** 2 / mass.clip(1e-300)).sum()
         found[Product(a, b)] = round(float(chi2_logsf(share * max(fit.regression.dof, 0), dof)), 6)
     clear = [term for term in found if found[term] < math.log(LEVEL / len(pairs))]
