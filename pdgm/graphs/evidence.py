@@ -12,6 +12,7 @@ from pdgm.display.text import counted
 from pdgm.errors import LimitError, PdgmValueError, check_share
 from pdgm.graphs.parts import Pair
 
+COPY = 0.95  # the correlation of near copies
 MAX_COMPARED = 1_000  # edges or nodes, each two of which make a row
 
 
@@ -90,8 +91,8 @@ class Evidence:
         }
 
     def is_copy(self, x: Hashable, y: Hashable) -> bool:
-        """Say whether two nodes are near copies."""
-        return (x, y) in self.copies or (y, x) in self.copies
+        """Say whether two nodes are near copies, or a label all but gives the other away."""
+        return (x, y) in self.copies or (y, x) in self.copies or either(self.strengths, x, y) > COPY
 
     def high_levels(self, edges: Iterable[Pair]) -> dict[Hashable, Hashable]:
         """Give the levels without which the signs of these edges cannot be read."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pdgm.display.text import Displayed, Report, counted, format_p
 from pdgm.errors import LimitError, PdgmValueError
-from pdgm.graphs import DAG, Graph, as_any_graph, as_dag
+from pdgm.graphs import DAG, PAG, Graph, as_any_graph, as_dag
 from pdgm.independence.batch import run
 from pdgm.independence.calls import designed, hypothesis_of, tests_table
 from pdgm.independence.result import NO_INFORMATION
@@ -57,8 +57,9 @@ class Check(Displayed):
 
 def check(source: Source, graph: Any, *, method: str) -> Check:
     graph = as_any_graph(getattr(graph, "dag", graph), labels=source.labels)
-    graph = graph if isinstance(graph, Graph) else as_dag(graph)
-    observed = [node for node in graph.nodes if node not in getattr(graph, "latent", ())]
+    graph = graph if isinstance(graph, Graph | PAG) else as_dag(graph)
+    unseen = (*graph.latent, *graph.selected) if isinstance(graph, DAG) else ()
+    observed = [node for node in graph.nodes if node not in unseen]
     if len(observed) > MAX_NODES:
         raise LimitError(
             f"check tests every pair without an edge, for at most {MAX_NODES} nodes, and this "
@@ -80,7 +81,7 @@ def check(source: Source, graph: Any, *, method: str) -> Check:
 
 
 def _implied(
-    graph: Graph | DAG, observed: list[Hashable]
+    graph: Graph | DAG | PAG, observed: list[Hashable]
 ) -> Iterator[tuple[Hashable, Hashable, Any]]:
     """Give the local Markov property pair by pair; with latent nodes, a minimal separator."""
     place = {node: i for i, node in enumerate(graph.order)} if isinstance(graph, DAG) else {}
@@ -89,7 +90,7 @@ def _implied(
             continue
         if isinstance(graph, Graph):
             yield x, y, min(graph.neighbors(x), graph.neighbors(y), key=len)
-        elif not graph.latent:
+        elif isinstance(graph, DAG) and not (graph.latent or graph.selected):
             yield x, y, graph.parents(max(x, y, key=place.__getitem__))
         elif (given := next(graph.separators(x, y), None)) is not None:
             yield x, y, given

@@ -23,13 +23,21 @@ FACTORS = 2**5, 2**10
 
 
 def bootstrap(
-    source: Source, function: Callable[[Source], Result], count: int, rng: Any
+    source: Source,
+    function: Callable[[Source], Result],
+    count: int,
+    rng: Any,
+    columns: Sequence[int] = (),
 ) -> list[Result]:
     """Apply a function to `count` resamples of the rows.
 
-    Each resample has a random stream of its own, so the number of cores changes nothing.
+    Each resample has a random stream of its own, so the number of cores changes nothing. The
+    rows are first sorted by their lots in `columns`, so that their own order does not either.
     """
     check_count("bootstrap", count)
+    if columns and source.layout.is_plain:
+        lots = Lots.of(source, columns)(source.rows(columns, "The bootstrap"))
+        source = source.take(np.argsort(lots, kind="stable"))
     streams = np.random.default_rng(rng).spawn(count)
     return in_parallel(lambda stream: function(source.resample(stream)), streams, "Bootstrap")
 

@@ -43,3 +43,11 @@ def test_equal_rows_are_split_as_a_count_of_them_is():
     np.testing.assert_array_equal(parts(rows, lambda part: part.n), sizes)
     assert sizes.mean() == pytest.approx(0.6 * 501, abs=3)
     assert sizes.var() == pytest.approx(0.24 * 501, rel=0.3)
+
+
+@pytest.mark.parametrize("method", ["independence_graph", "learn_dag"])
+def test_the_order_of_the_rows_changes_no_stability(method):
+    z, *noise = np.random.default_rng(0).normal(size=(5, 80))
+    df = pd.DataFrame(np.transpose(0.7 * z + noise))
+    one, other = (getattr(rows.gm, method)(bootstrap=10).table for rows in (df, df[::-1]))
+    assert one.stability.tolist() == other.stability.tolist() and one.stability.nunique() > 2

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -71,8 +72,8 @@ def _votes(found: Searched, rules: Rules, known: bool) -> Counter[Arc]:
     among = rules._replace(toll=np.where(near, toll, np.inf))
     part, votes = _parts(found), Counter[Arc]()
     for price, deal in zip(PRICES, deals([SHARE] * len(PRICES), plan.seed)):
-        own = plan._replace(penalty=price * plan.penalty, restarts=0)
-        parents = own.run(own.score(part(deal)), among, found.parents)
+        again = plan._replace(penalty=price * plan.penalty, restarts=0)
+        parents = again.run(again.score(part(deal)), among, found.parents)
         votes.update(class_of(parents, rules if known else None).directed())
     return votes
 
@@ -134,12 +135,12 @@ def _of_labels(sample: Sample) -> Callable[[Deal], Sample]:
     keys = codes.view(f"V{codes.strides[0]}")[:, 0]
     _, first, alike = np.unique(keys, return_index=True, return_inverse=True)
     codes, counts = sample.codes.take(first, axis=1), np.bincount(alike, sample.weights)
-    lots = sum(np.sqrt(np.bincount(own, counts) / sample.n)[own] for own in codes)
+    lots = np.sum([np.sqrt(np.bincount(own, counts) / sample.n)[own] for own in codes], axis=0)
     dealer = Dealer(SPREAD * lots % 1, counts, np.arange(len(counts)), counts)
 
     def part(deal: Deal) -> Sample:
         taken = np.flatnonzero(kept := dealer(deal))
-        rows = {"codes": codes.take(taken, axis=1), "values": np.empty((len(taken), 0))}
+        rows: Any = {"codes": codes.take(taken, axis=1), "values": np.empty((len(taken), 0))}
         return replace(sample, n=float(kept.sum()), weights=kept[taken], **rows)
 
     return part

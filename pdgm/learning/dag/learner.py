@@ -88,7 +88,7 @@ def learn_dag(
     resamples = []
     if bootstrap:
         rows = innovations(source, selection)[0]
-        resamples = resampling.bootstrap(rows, again, bootstrap, generator)
+        resamples = resampling.bootstrap(rows, again, bootstrap, generator, selection.columns)
     joined = {
         one.columns[v]
         for one in [found, *resamples]

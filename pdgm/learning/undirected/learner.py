@@ -63,7 +63,9 @@ def independence_graph(
     if not bootstrap:
         return graph
     source = innovations(source, selection)[0]
-    draws = resampling.bootstrap(source, partial(_replicate, learn, selection), bootstrap, rng)
+    draws = resampling.bootstrap(
+        source, partial(_replicate, learn, selection), bootstrap, rng, selection.columns
+    )
     replicates = np.array(draws)
     shares = np.count_nonzero(replicates, axis=0)[_places(graph)] / bootstrap
     return _amended(

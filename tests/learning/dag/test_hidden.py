@@ -57,3 +57,12 @@ def test_resamples_and_refusals():
         df.gm.learn_dag(hidden=True, method="pc")
     with pytest.raises(pdgm.PdgmError, match="hidden causes"):
         df.gm.fit_bn(pag)
+
+
+def test_check_tests_what_a_pag_or_a_selection_implies():
+    df = table()
+    assert df.gm.check(TRUTH.pag()).pvalue > 0.05 > df.gm.check("pag { a @-> b -> c }").pvalue
+    chosen = df[df.a + df.d > 0]
+    assert chosen.gm.check("dag { a -> s <- d -> c  s [selected] }").table.given.tolist() == [
+        ("d",)
+    ]
