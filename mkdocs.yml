@@ -4,6 +4,7 @@ strict: true
 nav:
   - index.md
   - reading.md
+  - rows.md
   - tests.md
   - effects.md
   - questions.md

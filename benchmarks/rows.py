@@ -1,8 +1,8 @@
 """The default test on clusters and series, with nothing declared: its level, and its power.
 
-python benchmarks/rows.py level [draws] [first:last]
-python benchmarks/rows.py power [draws]
-python benchmarks/rows.py cover [draws]
+python -m benchmarks.rows level [draws] [first:last]
+python -m benchmarks.rows power [draws]
+python -m benchmarks.rows cover [draws]
 """
 
 import sys

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from pdgm.accessor.base import Methods
+from pdgm.sources.layout import UNITS_AND_WEIGHTS
 
 if TYPE_CHECKING:
     from pdgm.networks.network import Network
@@ -37,7 +38,7 @@ class FitMethods(Methods):
         """
         from pdgm.networks.fitting import fit_gbn
 
-        return fit_gbn(self._source(), dag, log=log, variance=variance)
+        return fit_gbn(self._source(UNITS_AND_WEIGHTS), dag, log=log, variance=variance)
 
     def fit_bn(
         self,
@@ -86,7 +87,7 @@ class FitMethods(Methods):
         options = {"form": form, "prior": prior, "log": log, "variance": variance}
         if dag is None:
             return fit_predictive(self._source(), **options)
-        return fit_bn(self._source(), dag, **options)
+        return fit_bn(self._source(UNITS_AND_WEIGHTS), dag, **options)
 
     def fit_ggm(self, graph: Any) -> GaussianFit:
         """Fit a normal distribution whose independencies are those of an undirected graph.

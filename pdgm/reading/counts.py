@@ -140,7 +140,7 @@ def read(frame: pd.DataFrame, j: int) -> np.ndarray:
         (values < 0, "are negative. Correct them"),
         (
             values != np.floor(values),
-            "are not whole. Survey weights are no counts: they would misstate the sample size",
+            "are not whole. Survey weights are no counts: pass them as df.gm(weights=...)",
         ),
     ]:
         if wrong.any():

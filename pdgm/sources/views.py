@@ -16,6 +16,7 @@ from pdgm.sources.source import Source
 
 T = TypeVar("T")
 
+GRAIN = 2**24  # counts in such parts add up exactly, in any order, so none seems to be missing
 TRAIT = 1e-9  # a column with less of its variance within the clusters is a trait of theirs
 
 
@@ -27,6 +28,7 @@ class Lens:
     stand_ins: Mapping[int, int] = field(default_factory=dict)  # the column read for each
     centres: Mapping[int, np.ndarray] = field(default_factory=dict)  # taken off, by cluster
     needed: Sequence[int] = ()  # a row with a gap in these is left out
+    weighed: bool = False  # whether a row's weight becomes its count
 
     def inputs(self, columns: Sequence[int]) -> list[int]:
         return list(dict.fromkeys([*(self.stand_ins.get(j, j) for j in columns), *self.needed]))
@@ -39,9 +41,10 @@ class Lens:
             else chunk.arrays[self.stand_ins.get(j, j)]
             for j in variables
         }
-        return Chunk(
-            variables, arrays, len(chunk), chunk.weights, chunk.origin if self.designed else None
-        )
+        counts = chunk.weights
+        if self.weighed and (mass := chunk.design.mass) is not None:
+            counts = np.rint(mass * GRAIN) / GRAIN
+        return Chunk(variables, arrays, len(chunk), counts, chunk.origin if self.designed else None)
 
 
 class View(Source):
@@ -51,11 +54,10 @@ class View(Source):
         super().__init__(whole.labels)
         self.whole, self.lens, self.in_memory = whole, lens, whole.in_memory
         self.counts, self.layout = whole.counts, whole.layout if lens.designed else Layout()
-        self._rows: dict[int, Chunk] = {}
 
     @cached_property
     def n(self) -> float:  # type: ignore[override]
-        return self.sum(_cases, ()) if self.lens.needed else self.whole.n
+        return self.sum(_cases, ()) if self.lens.needed or self.lens.weighed else self.whole.n
 
     def index(self, label: object) -> int:
         made = [j for j in self.lens.stand_ins if self.labels[j] == label]

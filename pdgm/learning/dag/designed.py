@@ -13,7 +13,7 @@ from pdgm.learning.dag.checked import Searched
 from pdgm.learning.dag.found import Found
 from pdgm.learning.dag.knowledge import Knowledge, Rules
 from pdgm.learning.designed import RETESTED, innovations, retest
-from pdgm.learning.retest import FALSE_DISCOVERIES
+from pdgm.learning.retest import FALSE_DISCOVERIES, discoveries
 from pdgm.sources import views
 from pdgm.sources.memory import DEPTH, Memories
 from pdgm.sources.selection import Selection
@@ -24,6 +24,7 @@ from pdgm.sources.window import Trend
 
 MAX_LAGGED = 2000  # nodes, the present ones included
 STEPS_PER_LAG = 4
+WANDERS = 0.9  # a correlation with its own last step, past which t tests of a series are too bold
 SAME_STEP = (
     "The arrows are those within a step, among what is new in it. lags= adds the earlier steps."
 )
@@ -62,7 +63,7 @@ def by_design(
 ) -> tuple[Searched, Knowledge]:
     """Search as if the rows were independent, and again among the arrows that hold up."""
     if source.layout.is_plain:
-        return search(source, selection, knowledge), knowledge
+        return _across_series(search(source, selection, knowledge), source, knowledge), knowledge
     rows = views.plain(innovations(source, selection)[0])
     found = search(rows, selection, knowledge)
     at = found.judge.columns
@@ -73,6 +74,38 @@ def by_design(
     held = [pair for pair in claims if adjusted[pair] <= FALSE_DISCOVERIES]
     knowledge = Narrowed.of(knowledge, joinable=held)
     return (search(rows, selection, knowledge) if len(held) < len(claims) else found), knowledge
+
+
+def _across_series(found: Searched, source: Source, knowledge: Knowledge) -> Searched:
+    """Keep the arrows between different series that stand out among all such arrows.
+
+    Two series that wander look related by chance, so one that does is tested given a neighbouring
+    step too, which leaves only its change (Toda and Yamamoto 1995).
+    """
+    judge, labels = found.judge, [source.labels[j] for j in found.judge.columns]
+    steps = [(x.column, x.steps) if isinstance(x, Lag) else (x, 0) for x in labels]
+    if not any(step for _, step in steps):
+        return found
+    node, toll = {key: v for v, key in enumerate(steps)}, knowledge.rules(judge.columns).toll
+
+    def beside(v: int) -> list[int]:
+        name, step = steps[v]
+        near = [node[key] for key in ((name, step + 1), (name, step - 1)) if key in node][:1]
+        return [u for u in near if judge.linear(v, u, ()).effect > WANDERS]
+
+    claims = [
+        (a, b, {*own, *(beside(a) if beside(b) else ())} - {a, b})
+        for b, own in enumerate(found.parents)
+        for a in own
+        if steps[a][0] != steps[b][0] and toll[b, a] > -np.inf
+    ]
+    tests = judge.retest(claims)
+    pvalues = np.exp([test.log_pvalue if test.informative else -np.inf for test in tests])
+    series = sum(not step for _, step in steps)
+    held = discoveries(pvalues, FALSE_DISCOVERIES, max((series - 1) * len(steps), 1))
+    failed = {claim[:2] for claim, ok in zip(claims, held) if not ok}
+    parents = [[a for a in own if (a, b) not in failed] for b, own in enumerate(found.parents)]
+    return found._replace(parents=parents)
 
 
 def with_design(found: Found, source: Source, past: Collection[int]) -> Found:

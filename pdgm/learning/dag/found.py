@@ -82,8 +82,12 @@ def report(
         stability=stability,
         direction={arrow: direction.get(arrow, 0.0) for arrow in directed if resamples},
         conflicts=tuple(sorted(found.conflicts)),
-        order=names,
-        tiers={source.labels[j]: tier for j, tier in knowledge.tier.items()},
+        order=[name for name in names if name in position],
+        tiers={
+            source.labels[j]: tier
+            for j, tier in knowledge.tier.items()
+            if source.labels[j] in position
+        },
         details=found.details,
         methods=found.methods,
         references=found.references,

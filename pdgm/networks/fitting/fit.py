@@ -13,6 +13,7 @@ from pdgm.errors import PdgmTypeError, PdgmValueError, check_option, listing, un
 from pdgm.graphs import DAG, PDAG, as_directed
 from pdgm.labels import as_labels
 from pdgm.networks.fitting import forms, textbook
+from pdgm.networks.fitting.designed import rows_to_fit, with_errors
 from pdgm.networks.fitting.forms import Wishes
 from pdgm.networks.fitting.general import General, Pilot
 from pdgm.networks.fitting.reader import Reader
@@ -67,6 +68,7 @@ def _fit(
 ) -> Network:
     graph = as_directed(spec, source.labels)
     columns = _columns(source, graph)
+    whole, source = source, rows_to_fit(source, columns)
     log, variance = _named(log, columns, "log"), _named(variance, columns, "variance")
     if (log or variance) and not source.has_rows:
         source.rows((), "log=" if log else "variance=")
@@ -102,7 +104,8 @@ def _fit(
     # Whole numbers that seldom repeat have levels too, but new rows would hold other values.
     scores = {v: x.scores for v, x in numbers.items() if x.levels and x.kind is not Kind.NUMERIC}
     locals_ = {v: node.local for v, node in nodes.items()}
-    return Network(locals_, dates=dates, scores=scores, fit=fit, variables=read)
+    network = Network(locals_, dates=dates, scores=scores, fit=fit, variables=read)
+    return with_errors(network, whole, Reader(columns, numeric, log))
 
 
 def _by_form(
