@@ -141,6 +141,8 @@ class Memories:
             for j in columns
         }
         common = [*dict.fromkeys(b for own in still.values() for b in own if b.name != SHARED)]
+        if common:  # a drift hides behind a series' past, and would join it to any other's trend
+            common = [*dict.fromkeys([*common, *self._calendar()[:1]])]
         units = next((block.columns[0] for block in common if block.name == OWN_LEVEL), None)
         still = {j: common + [b for b in own if b.name == SHARED] for j, own in still.items()}
         return {j: self._select(j, (), own, [], units) for j, own in still.items() if own}

@@ -24,7 +24,7 @@ from pdgm.sources.window import Trend
 
 MAX_LAGGED = 2000  # nodes, the present ones included
 STEPS_PER_LAG = 4
-WANDERS = 0.9  # a correlation with its own last step, past which t tests of a series are too bold
+WANDERS = 0.7  # a correlation with its own last step, past which t tests of a series are too bold
 SAME_STEP = (
     "The arrows are those within a step, among what is new in it. lags= adds the earlier steps."
 )
