@@ -8,7 +8,7 @@ from typing import Any
 
 from pdgm.errors import PdgmValueError
 from pdgm.graphs.adjustment import Adjustment, BackDoor
-from pdgm.graphs.base import at_most
+from pdgm.graphs.base import T, at_most
 from pdgm.graphs.causal import Causal
 from pdgm.graphs.evidence import Evidence
 from pdgm.graphs.orientation import Arc, Pattern, causal_order
@@ -155,9 +155,7 @@ class Acyclic(Causal):
         around = {self._index[v] for e in self.open_edges if cause in e for v in e} - {x}
         cases: dict[tuple, set[Arc]] = {}
         ways = self._turned(x, y, around) if self._weak else self._in_class(x, y)
-        way_out = f"give {cause!r} a tier of its own"
-        what = f"ways to direct the open edges of {cause!r}"
-        for parents, columns in at_most(MAX_CASES, ways, what, way_out, "Name the columns, or"):
+        for parents, columns in self._few(x, ways):
             key = ((), True) if columns is None else (self._labels(columns | earlier), False)
             arcs = {(u, x) if u in parents else (x, u) for u in around}
             cases[key] = cases.get(key, arcs) & arcs
@@ -194,12 +192,17 @@ class Acyclic(Causal):
         above, below = reach(own.parents, [x]), reach(own.children, [x])
         known = own.parents[x] | (around & (above | self._earlier(x)))
         free = sorted(around - known - below)
-        for size in range(len(free) + 1):
-            for chosen in combinations(free, size):
-                parents = known.union(chosen)
-                causes = reach(own.parents, parents)
-                if not causes.isdisjoint(around - parents):
-                    continue  # a cycle
-                reached = reach(onward, [x, y], causes | self._earlier(x))
-                columns = frozenset(parents | (own.adjacent[y] - reached))
-                yield parents, None if y in causes else columns
+        subsets = (s for size in range(len(free) + 1) for s in combinations(free, size))
+        for chosen in self._few(x, subsets):
+            parents = known.union(chosen)
+            causes = reach(own.parents, parents)
+            if not causes.isdisjoint(around - parents):
+                continue  # a cycle
+            reached = reach(onward, [x, y], causes | self._earlier(x))
+            columns = frozenset(parents | (own.adjacent[y] - reached))
+            yield parents, None if y in causes else columns
+
+    def _few(self, x: int, ways: Iterable[T]) -> list[T]:
+        name = repr(self.nodes[x])
+        what, way_out = f"ways to direct the open edges of {name}", f"give {name} a tier of its own"
+        return at_most(MAX_CASES, ways, what, way_out, "Name the columns, or")
