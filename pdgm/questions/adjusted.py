@@ -27,6 +27,7 @@ from pdgm.stats.features import Features, Groups, Line, Product, Term
 DETERMINED = 1e-6  # the share of a cause's variance that the covariates must leave
 FREE = 0.1  # and that whole numbers must leave, to be taken as groups
 GRID = np.linspace(0.05, 0.95, 13)  # the quantiles at which the dose-response curve is drawn
+SCARCE = 500  # rows of a level in a long table's pilot, with which its propensity is rough
 LEAST = 3  # rows at each level that give a segment an effect of its own
 
 
@@ -90,7 +91,7 @@ class Adjusted:
                         f"{label!r} is {spell(self.variable, score)!r} in {count:.0f} of the "
                         "usable rows, too few to compare. Name two other levels with between=."
                     )
-            self.varies = first.min(axis=1) >= LEAST
+            self.cases, self.varies = first.sum(axis=0), first.min(axis=1) >= LEAST
         else:
             if second.sum() - first.sum() ** 2 / self.n <= DETERMINED:
                 raise one_group(label)
@@ -188,6 +189,9 @@ class Adjusted:
             return basis, None
         curved = {term: own for term, own in basis.curved.items() if term in basis.numbers}
         chances = Chances.fit(library, basis, library[self.groups.index], levels)
+        seen = np.bincount(library[self.groups.index], minlength=levels)[: len(arms)]
+        if columns and self.table.sample.n < self.n - 0.5 and seen.min() < SCARCE:
+            chances = chances.on_all_rows(self.table, self.groups, self.gaps.observed)
         return replace(basis, curved=curved), chances
 
     def _check_free(self, fit: Fit, columns: Sequence[int]) -> None:
@@ -219,8 +223,7 @@ class Adjusted:
         if chances is None:
             return self._plan(basis, EVERYONE, EVERYONE)
         library, compared = self.library, len(self.question.arms)
-        shares = np.bincount(library[self.groups.index], library.mass, compared + 1)
-        shares = (shares / shares.sum()).clip(1 / self.n)
+        shares = np.append(self.cases, max(self.n - self.cases.sum(), 1)) / self.n
         self.weights = Weights(self.groups, shares, chances)
         inside = Overlap(chances, shares[:compared])
         self.share, notes = overlap.judge(

@@ -1,15 +1,18 @@
 """Propensity scores: each row's chance of each level, the weights they give, and the overlap."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from pdgm.errors import LimitError
-from pdgm.questions.table import MAX_FEATURES, Pilot
-from pdgm.questions.terms import Levels, Ones
+from pdgm.questions.table import MAX_FEATURES, Pilot, Table, mass_of
+from pdgm.questions.terms import Gap, Levels, Ones
 from pdgm.stats.basis import Basis
 from pdgm.stats.features import Features, Groups, Term
-from pdgm.stats.logit import fit_logit, log_probabilities
+from pdgm.stats.logit import derivatives, fit_logit, log_probabilities, newton
 
 RIDGE = 2.5**-2  # a prior sd of 2.5 on the log odds, which only matters where levels separate
 ROWS_PER_LEVEL = 10  # with fewer, a level's propensity is mostly its own rows' luck
@@ -39,12 +42,34 @@ class Chances:
                 f"The propensity score would have {size:,} terms, and the limit is "
                 f"{2 * MAX_FEATURES:,}. Name two levels with between=, or adjust for fewer columns."
             )
-        ridge = np.append(1e-6, np.full(len(features) - 1, RIDGE))
+        ridge = _ridge(len(features))
         mass = library.mass * library.n / library.mass.sum()
         return cls(terms, fit_logit(features, codes, levels, ridge, mass).coefficients)
 
+    def on_all_rows(self, table: Table, arms: Groups, observed: Sequence[int]) -> "Chances":
+        """Fit again on the whole table, for a level of which the pilot has too few rows."""
+
+        def derive(coefficients: np.ndarray) -> Any:
+            return table.sum(partial(_derivatives, self.terms, arms, observed, coefficients))
+
+        ridge = _ridge(self.coefficients.shape[1])
+        return Chances(self.terms, newton(derive, self.coefficients, ridge).coefficients)
+
     def __call__(self, features: Features) -> np.ndarray:
         return np.exp(log_probabilities(self.coefficients, features.stack(self.terms)))
+
+
+def _ridge(size: int) -> np.ndarray:
+    return np.append(1e-6, np.full(size - 1, RIDGE))  # the intercept is all but free
+
+
+def _derivatives(
+    terms: Sequence[Term], arms: Groups, observed: Sequence[int], at: np.ndarray, features: Features
+) -> Any:
+    mass = mass_of(features) * ~features.stack([Gap(j) for j in observed]).any(axis=0)
+    if not len(mass):
+        return 0.0, np.zeros(at.size), np.zeros((at.size, at.size))
+    return derivatives(at, features.stack(terms), features[arms.index], mass)
 
 
 @dataclass(frozen=True, eq=False)

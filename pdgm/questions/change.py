@@ -26,6 +26,7 @@ from pdgm.sources.chunk import Chunk
 from pdgm.sources.source import Source
 from pdgm.stats.basis import Basis
 from pdgm.stats.features import Features, Product, Term
+from pdgm.stats.moments import group_sums
 
 APART = 0.9  # with this share of rows beyond the other group's values, a column names the group
 
@@ -81,13 +82,18 @@ def explain_change(source: Source, on: Any, by: Hashable, between: Any, labels: 
     answers = replace(answers, value=np.append(means[1] - means[0], answers.value[1:]))
     steps = rows[2::2] - rows[1::2]
     parts = answers.combined(np.array([*steps, rows[0] - steps.sum(axis=0), rows[0]]))
+    labelled = {k: _by_level(table, k) for k in found.columns}
+    moved = table.sum(partial(_moved, groups, labelled))
     index = [*(source.labels[k] for k in found.columns), outcome.label]
     parts_table = pd.DataFrame(
         parts[:-1].columns("contribution"),
         pd.Index(index, object, name="column", tupleize_cols=False),
     )
     parts_table["share"] = parts_table.contribution / (answers.value[0] or np.nan)
-    parts_table["shift"] = [*(_shift(table, whole, groups, k) for k in found.columns), ""]
+    parts_table["shift"] = [
+        *(_shift(table, whole, k, own) for k, own in zip(found.columns, moved)),
+        "",
+    ]
     parts_table["copies"] = [
         *(tuple(source.labels[c] for c in found.copies[k]) for k in found.columns),
         (),
@@ -132,13 +138,11 @@ def _groups(source: Source, j: int, between: Any) -> tuple[Term, list[str], list
         raise PdgmTypeError(f"between={between!r} must be a pair of values of {v.label!r}.")
     events = [read_event({v.label: x}, source.labels, partial(domain, source)) for x in between]
     titles = [
-        spell(v, x)
-        if isinstance(x, float) and not v.levels
-        else describe(e, e.domains[j]).removeprefix("= ")
-        if e.boxes
-        else str(x)
-        for x, e in zip(between, events)
+        describe(event, event.domains[j]).removeprefix("= ") if event.boxes else str(x)
+        for x, event in zip(between, events)
     ]
+    if not v.levels and not any(isinstance(x, list | set | pd.Interval) for x in between):
+        titles = [spell(v, domain(source, v.label).number(x)) for x in between]
     return Stacked(tuple(Holds(event, (j,)) for event in events)), titles, notes
 
 
@@ -181,16 +185,33 @@ def _apart(table: Table, library: Pilot, groups: Term, j: int) -> float:
     return float(outside @ library.mass / library.mass.sum())
 
 
-def _shift(table: Table, library: Pilot, groups: Term, j: int) -> str:
+def _by_level(table: Table, j: int) -> bool:
+    v = table.variables[j]
+    return bool(v.levels) and (not v.numbers or len(v.levels) == 2 or table.is_label(j))
+
+
+def _moved(groups: Term, labelled: dict[int, bool], features: Any) -> list[np.ndarray]:
+    """Sum each column's mass in each group: at each level, or in all and times its value."""
+    rows, sums, masses = features.rows, [], features[groups] * mass_of(features)
+    for j, levels in labelled.items():
+        mass = masses * ~rows.gaps(j)
+        if levels:
+            codes, size = rows.chunk.codes(j).clip(0), len(rows.chunk.variables[j].levels)
+            sums.append(group_sums(mass, codes, size))
+        else:
+            sums.append(np.array([mass.sum(axis=1), mass @ rows.values(j)]).T)
+    return sums
+
+
+def _shift(table: Table, library: Pilot, j: int, sums: np.ndarray) -> str:
     """Say how a column moved: its mean, or the share of the level that moved most."""
-    v, values = table.variables[j], library.rows.values(j)
-    mass = library[groups] * library.mass * ~library.rows.gaps(j)
-    if not mass.any(axis=1).all():
+    v = table.variables[j]
+    if not sums.any(axis=1).all():
         return "missing in one group"
-    mass /= mass.sum(axis=1, keepdims=True)
-    if not v.levels or (v.numbers and len(v.levels) > 2 and not table.is_label(j)):
-        return " → ".join(spell(v, mean, np.ptp(values) / 10) for mean in mass @ values)
-    shares = mass @ (values[:, None] == np.array(v.scores))
+    if not _by_level(table, j):
+        span = np.ptp(library.rows.values(j)) / 10
+        return " → ".join(spell(v, mean, span) for mean in sums[:, 1] / sums[:, 0])
+    shares = sums / sums.sum(axis=1, keepdims=True)
     k = 1 if len(v.levels) == 2 else np.abs(shares[1] - shares[0]).round(9).argmax()
     name = "" if v.levels == (0, 1) else f"{v.levels[k]} "
     return f"{name}{shares[0, k]:.0%} → {shares[1, k]:.0%}"

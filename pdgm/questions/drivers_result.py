@@ -147,7 +147,7 @@ class Drivers(Displayed):
             ],
             "": ["; ".join(filter(None, own)) for own in remarks],
         }
-        first = self.columns[0] if self.columns else ...
+        first = repr(self.columns[0]) if self.columns else "cause"
         return Report(
             f"What drives {self._name}, in {counted(self.n, 'row')}",
             self._sentence(),
@@ -155,6 +155,6 @@ class Drivers(Displayed):
             f"Related only through others: {names(self.indirect)}." * bool(self.indirect),
             f"No clear relation: {names(self.unrelated)}." * bool(self.unrelated),
             "These are associations. For what a change would do, ask "
-            f"df.gm.effect({first!r}, {self.outcome!r}, adjust=[...]).",
+            f"df.gm.effect({first}, {self.outcome!r}, adjust=[...]).",
             notes=self.notes,
         )

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pdgm.display.text import format_number
 from pdgm.errors import LimitError, PdgmTypeError, PdgmValueError, listing
@@ -158,7 +159,10 @@ def plain(variable: Variable, value: float) -> Any:
         return "missing"
     if variable.levels and value in variable.scores:
         return variable.levels[variable.scores.index(value)]
-    return float(value) if variable.zone is None else dates.spell(value, variable.zone)
+    if variable.zone is None:
+        return float(value)
+    date = dates.spell(value, variable.zone)
+    return str(pd.Period(date, variable.period)) if variable.period else date
 
 
 def spell(variable: Variable, value: float, span: float = 0) -> str:

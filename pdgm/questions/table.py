@@ -167,8 +167,11 @@ class Table:
     def notes(self) -> list[str]:
         """Say how the columns were read, and how many rows lack a needed value."""
         notes = [*self.source.notes(self.columns), *self.said]
+        zero = "a weight of 0 or " * (self.source.layout.weights is not None)
         if (lost := round(self.source.n - self.n)) > 0 and self.kept.only is None:
-            notes.append(f"Rows left out for gaps in {self.source.listing(self.needed)}: {lost:,}.")
+            notes.append(
+                f"Rows left out for {zero}gaps in {self.source.listing(self.needed)}: {lost:,}."
+            )
         return notes
 
 
@@ -207,6 +210,8 @@ class _Kept(Source):
 
 def _kept(needed: Sequence[int], only: Term | None, chunk: Chunk) -> Chunk:
     chunk = chunk.complete(needed)
+    if (weights := chunk.design.weights) is not None and not weights.all():
+        chunk = chunk.take(np.flatnonzero(weights))
     if only is None or (kept := Features(chunk)[only].any(axis=0)).all():
         return chunk
     return chunk.take(np.flatnonzero(kept))

@@ -269,3 +269,12 @@ def test_an_effect_that_differs_by_cluster_has_the_error_of_their_mean():
     each = df.groupby(["g", "t"]).y.mean().unstack().diff(axis=1)[1]
     found = df.gm(cluster="g").effect("t", "y", adjust="g")
     assert (found.value, found.se) == pytest.approx((each.mean(), each.sem()), rel=1e-3)
+
+
+def test_a_rare_cause_in_a_long_table_has_its_propensity_from_all_rows():
+    df, rng = confounded(17, 100_000)
+    df["t"] = rng.random(len(df)) < 1e-3 * np.exp(df.a / 2)
+    df["y"] = df.t + df.a + rng.normal(size=len(df))
+    found = df.gm.effect("t", "y", adjust="a")
+    assert near(found, 1)
+    assert found.se == pytest.approx(np.sqrt(np.exp(1 / 8) / 1e-3 / len(df)), rel=0.3)
