@@ -64,11 +64,11 @@ def price(
     if not shrinks:  # a parent that can go, goes before another comes
         _sum_squares(score, k, own)
     for node in range(0 if shrinks else len(toll)):
-        size, share = starts[node + 1] - starts[node], 0.0
+        size, before, shared = starts[node + 1] - starts[node], 0.0, 0.0
         for f in range(starts[node], starts[node + 1]):
-            share += score.sums[1, f] / max(1 - score.sums[0, f], FLOOR)
-        # The share takes the node's features as uncorrelated still, and is seldom half too small.
-        hopeless = share < 0.3 and 2 * n * share < unit * size + toll[node]
+            before, shared = before + score.sums[0, f], shared + score.sums[1, f]
+        # -log of Wilks' lambda is at most shared / (1 - before - shared), as traces bound eigenvalues.
+        hopeless = n * shared < (unit * size + toll[node]) * (1 - before - shared)
         if hopeless or node == child or k + size > score.most or abs(toll[node]) == np.inf:
             continue
         for parent in parents:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -115,7 +116,7 @@ class Judge:
         found, rows = self.linear(a, b, given), self.blocks.rows
         if not found.informative or rows is None or self.gram.values is None:
             return found
-        products = self.gram.products(a, b, sorted(given), rows.design)
+        products = self.gram.products(a, b, sorted(given), rows.design, lines=found.dof == 1)
         if not products.over_a.size * products.over_b.size:
             return found._replace(informative=False)
         f = found.statistic / max(products.inflation, 1)
@@ -140,18 +141,24 @@ class Judge:
         self.retested |= new | tested
         return [self.retested[key] for key in keys]
 
-    def effects(self, found: Relations, a: object, b: object) -> tuple[np.ndarray, np.ndarray]:
+    def effects(
+        self, found: Relations, a: Any, b: Any, edge: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Give each pair's effect, and whether it has a sign.
 
-        It is the partial correlation if both ends have a direction and a line carries much of the
-        dependence. Otherwise it is the root of an adjusted partial R², from 0 to 1.
+        It is the partial correlation if both ends have a direction and, for an `edge`, a line has a
+        third of its strength. Otherwise it is that strength: the root of an adjusted partial R².
         """
-        ends = [np.where(self.signed[v], 1, size) for v, size in ((a, found.p), (b, found.q))]  # type: ignore[index]
+        ends = [np.where(self.signed[v], 1, size) for v, size in ((a, found.p), (b, found.q))]
         beyond = found.log_wilks + (found.p * found.q > 1) * found.p * found.q / np.maximum(
             found.dof, 1
         )
         strength = np.sqrt(-np.expm1(np.minimum(beyond, 0) / np.minimum(*ends)))
-        signed = self.signed[a] & self.signed[b] & (2 * np.abs(found.correlation) >= strength)  # type: ignore[index]
+        signed = (
+            self.signed[a]
+            & self.signed[b]
+            & ((3 * np.abs(found.correlation) >= strength) | (not edge))
+        )
         return np.where(signed, found.correlation, strength), np.asarray(signed)
 
     def confirmed(self, claims: Sequence[Claim], level: float = FALSE_DISCOVERIES) -> np.ndarray:
@@ -162,7 +169,13 @@ class Judge:
         return discoveries(np.exp(log_pvalues), level, self.pairs)
 
 
-def discoveries(pvalues: np.ndarray, level: float, hypotheses: float) -> np.ndarray:
-    """Apply the rule of Benjamini and Hochberg to the smallest p-values of many hypotheses."""
-    bounds = level * np.arange(1, len(pvalues) + 1) / hypotheses
+def discoveries(
+    pvalues: np.ndarray, level: float, hypotheses: float, firm: float = math.inf
+) -> np.ndarray:
+    """Apply the rule of Benjamini and Hochberg to the smallest p-values of many hypotheses.
+
+    A lax level holds only as far as the usual one does, once the `firm` findings count too.
+    """
+    rank = np.arange(1, len(pvalues) + 1)
+    bounds = np.minimum(level * rank, FALSE_DISCOVERIES * (rank + firm)) / hypotheses
     return pvalues <= bounds[np.sort(pvalues) <= bounds].max(initial=0)

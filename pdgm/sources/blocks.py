@@ -31,10 +31,10 @@ class Blocks(NamedTuple):
     """Each column's terms. They are `plain` where all numbers are bells that show no curve."""
 
     columns: tuple[int, ...]
-    terms: list[list[Term]]
+    terms: list[list[Term]]  # empty for lines and indicators alone
     plain: bool
     nominal: frozenset[int]  # the labels, and the codes that act as labels
-    rows: Chunk | None  # the pilot
+    rows: Chunk | None  # the pilot, if it has been drawn
 
 
 def check_size(source: Source, columns: Sequence[int], nominal: Collection[int]) -> None:
@@ -51,11 +51,7 @@ def straight(
 ) -> Blocks:
     """Give the textbook's blocks: a line for each number, and indicators for each label."""
     check_size(source, columns, nominal)
-    terms: list[list[Term]] = []
-    if any(j in nominal for j in columns):
-        rows = pilot(source, columns) if rows is None else rows
-        terms = [[groups_of(source, j) if j in nominal else _own(rows, j).line(j)] for j in columns]
-    return Blocks(tuple(columns), terms, True, frozenset(nominal), rows)
+    return Blocks(tuple(columns), [], True, frozenset(nominal), rows)
 
 
 def curved(source: Source, columns: Sequence[int], nominal: Collection[int]) -> Blocks:
@@ -98,6 +94,11 @@ def curved(source: Source, columns: Sequence[int], nominal: Collection[int]) -> 
     return Blocks(
         tuple(columns), [terms[j] for j in columns], False, frozenset({*nominal, *coded}), rows
     )
+
+
+def _line(rows: Chunk, j: int) -> Term:
+    library = _own(rows, j)
+    return library.line(j) if len(library.rows) else Line(j)
 
 
 def _own(rows: Chunk, j: int) -> Library:
@@ -146,11 +147,12 @@ def _acts_as_labels(library: Library, j: int, term: Term, lines: np.ndarray) -> 
 
 def gram(source: Source, blocks: Blocks) -> Gram:
     """Correlate the blocks. Gaps are filled in by EM, as if the features were normal."""
-    columns, terms, _, _, rows = blocks
-    if not terms:
+    columns, terms, _, nominal, rows = blocks
+    if not terms and nominal.isdisjoint(columns):
         _, _, cov, pairs = source.moments(columns)
         return Gram.of(cov, np.arange(len(columns) + 1), pairs)
-    assert rows is not None
+    rows = pilot(source, columns) if rows is None else rows
+    terms = terms or [[groups_of(source, j) if j in nominal else _line(rows, j)] for j in columns]
     table = Features(rows)
     terms = [
         [_lumped(table, term) if isinstance(term, Groups) else term for term in own]
@@ -169,7 +171,7 @@ def gram(source: Source, blocks: Blocks) -> Gram:
     for (first, *_), start, end in zip(terms, starts, starts[1:]):
         if isinstance(first, _Indicators):
             cov[start:end, start:end] += _noise(moments.mean[0, start:end], moments.n)
-    return Gram.of(cov, starts, pairs, filled)
+    return Gram.of(cov, starts, pairs, np.array([j not in nominal for j in columns]), filled)
 
 
 class _Indicators(NamedTuple):

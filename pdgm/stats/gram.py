@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ class Relations(NamedTuple):
     """How some pairs of blocks depend on each other. All entries have one shape."""
 
     log_wilks: np.ndarray  # of Wilks' lambda; n times its negative is the deviance
-    correlation: np.ndarray  # the partial correlation of their first features
+    correlation: np.ndarray  # the partial correlation of their lines; 0 if one has none
     p: np.ndarray  # features on one side
     q: np.ndarray  # and on the other
     n: np.ndarray  # rows that hold both
@@ -27,7 +27,18 @@ class Relations(NamedTuple):
         return Relations(*(array[places] for array in self))  # type: ignore[index]
 
     def tests(self) -> Association:
-        return wilks_tests(self.log_wilks, self.p, self.q, self.dof)
+        """Test the blocks; or their lines, if that is the clearer after doubling both p-values."""
+        whole = wilks_tests(self.log_wilks, self.p, self.q, self.dof)
+        both = (self.p * self.q > 1) & (self.correlation != 0)
+        if not both.any():
+            return whole
+        line = wilks_tests(np.log1p(-(self.correlation**2).clip(max=1 - EXACT)), 1, 1, self.dof)
+        found = Association(
+            *np.where(
+                both & (line.log_pvalue < whole.log_pvalue), np.broadcast_arrays(*line), whole
+            )
+        )
+        return found._replace(log_pvalue=np.minimum(found.log_pvalue + np.log(2) * both, 0))
 
     def clearer_than(self, log_level: float) -> dict[int, float]:
         """Give the log p-values that are under a level, by place, the least first."""
@@ -44,11 +55,17 @@ class Gram:
     corr: np.ndarray  # (features, features)
     starts: np.ndarray  # (columns + 1,) where each column's features begin
     n: np.ndarray  # (columns, columns) rows that hold both
+    lines: np.ndarray  # (columns,) whether the first feature has a direction
     values: np.ndarray | None = None  # (features, rows): the same features on some rows
 
     @classmethod
     def of(
-        cls, cov: np.ndarray, starts: np.ndarray, n: np.ndarray, values: np.ndarray | None = None
+        cls,
+        cov: np.ndarray,
+        starts: np.ndarray,
+        n: np.ndarray,
+        lines: Any = True,
+        values: np.ndarray | None = None,
     ) -> "Gram":
         """Turn each column's own block into an identity. A constant relates to nothing."""
         scale = np.where(cov.diagonal() > 0, cov.diagonal(), np.inf) ** -0.5
@@ -65,8 +82,13 @@ class Gram:
                 keep[max(used.stop, start + 1) : end] = False
         corr = corr if keep.all() else corr[np.ix_(keep, keep)]
         np.fill_diagonal(corr, 1)
+        starts = np.append(0, keep.cumsum())[starts]
         return cls(
-            corr, np.append(0, keep.cumsum())[starts], n, None if values is None else values[keep]
+            corr,
+            starts,
+            n,
+            lines | (np.diff(starts) == 1),
+            None if values is None else values[keep],
         )
 
     @cached_property
@@ -83,7 +105,13 @@ class Gram:
         starts = np.append(0, self.sizes[columns].cumsum())
         corr = self.corr.take(places, axis=0).take(places, axis=1)
         values = self.values[places] if rows and self.values is not None else None
-        return Gram(corr, starts, self.n.take(columns, axis=0).take(columns, axis=1), values)
+        return Gram(
+            corr,
+            starts,
+            self.n.take(columns, axis=0).take(columns, axis=1),
+            self.lines[columns],
+            values,
+        )
 
     def log_det(self, columns: Sequence[int]) -> float:
         places = self.features(columns)
@@ -110,6 +138,7 @@ class Gram:
             log_wilks[columns], correlation[columns] = _wilks(own @ own.mT, own[..., k:])
             correlation[columns] *= -1
         log_wilks[target] = correlation[target] = 0
+        correlation *= self.lines & self.lines[target]
         n = np.minimum(self.n[target], self.n[target, given].min(initial=np.inf))
         dof = n - 1.0 - k
         dof[given] += sizes[given]
@@ -120,8 +149,10 @@ class Gram:
         members = [a, b, *(c for c in given if c not in (a, b))]
         return self.only(members).relations(0, range(2, len(members))).take(1)
 
-    def products(self, a: int, b: int, given: Sequence[int], design: Design) -> Products:
-        """Sum the products of two columns' residuals, over the rows of `values`."""
+    def products(
+        self, a: int, b: int, given: Sequence[int], design: Design, lines: bool
+    ) -> Products:
+        """Sum the products of two columns' residuals, or their `lines`', over the rows of `values`."""
         assert self.values is not None
         places = self.features([*(c for c in given if c not in (a, b)), a, b])
         corr, (p, q) = self.corr.take(places, axis=0).take(places, axis=1), self.sizes[[a, b]]
@@ -131,6 +162,7 @@ class Gram:
         )
         sides = []
         for own in np.split(values[k:] - slopes.T @ values[:k], [p]):
+            own = own[:1] if lines else own
             weighted = own if design.mass is None else own * design.mass
             sides.append(whitener(weighted @ own.T, np.full(len(own), design.n(own))).T @ own)
         return Products.of(sides[0], sides[1], design)

@@ -77,6 +77,6 @@ def test_curves_are_orthonormal_beside_the_line(draw):
     values = getattr(np.random.default_rng(5), draw)(size=400) * 1.0
     table = features.Features(FrameSource(pd.DataFrame({"x": values})).rows([0]))
     line = features.line(table, 0)
-    block = table.stack([line, features.curves(table, line, 3)])
+    block = table.stack([line, features.curves(table, line, features.scaled(table, line), 3)])
     assert len(block) > 3
     assert block @ block.T / 400 == pytest.approx(np.eye(len(block)), abs=0.02)

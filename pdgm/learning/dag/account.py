@@ -1,6 +1,5 @@
 """The account of a search: its class, the strength of its arrows, and what knowledge cost."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -28,8 +27,7 @@ def account(searched: Searched, knowledge: Knowledge, explain: bool = True) -> F
     description = "Exact search"
     if plan.method == "order":
         details["restarts"] = plan.restarts
-        limit = "up to " * (plan.budget < math.inf)
-        description = f"Order search with {limit}{plan.restarts:,} restarts"
+        description = f"Order search with {plan.restarts:,} restarts"
         if plan.restarts and score.short:
             description += f" on a stand-in of {score.short.sample.n:,.0f} rows, finished on all"
     description += f", BIC with penalty {plan.penalty:.2g}"

@@ -9,6 +9,8 @@ import numpy as np
 
 from pdgm.graphs.separation import reach
 from pdgm.independence.methods import DEFAULT, SHAH, TABLES
+from pdgm.independence.outcome import Outcome
+from pdgm.learning.dag import exact
 from pdgm.learning.dag.knowledge import Knowledge, Rules
 from pdgm.learning.dag.sample import Parents, Sample, read_sample
 from pdgm.learning.dag.scores import Score
@@ -79,6 +81,8 @@ def search(
         return found
     rules = knowledge.rules(found.judge.columns)
     parents = _retested(found, rules) if selection.numeric else found.parents
+    if selection.numeric and len(selection.categorical) > 2:
+        parents = _with_tables(found, parents, selection, knowledge)
     parents = extended(found.judge, parents, rules, CLEAR / found.judge.pairs)
     return found._replace(parents=parents, checked=True)
 
@@ -124,10 +128,7 @@ def _sparser(curved: Searched, straight: Searched) -> Searched:
     judge = curved.judge
     claims.sort(key=lambda claim: round(judge.linear(*claim).log_pvalue, 6))
     for batch in claims[:3], claims[3:]:  # a refutation mostly comes at once
-        if any(
-            o.informative and o.log_pvalue < math.log(CLEAR / judge.pairs)
-            for o in judge.retest(batch)
-        ):
+        if any(_is_under(test, CLEAR / judge.pairs) for test in judge.retest(batch)):
             return curved
     return straight
 
@@ -162,6 +163,36 @@ def _retested(found: Searched, rules: Rules) -> Parents:
     return parents
 
 
+def _with_tables(
+    found: Searched, parents: Parents, selection: Selection, knowledge: Knowledge
+) -> Parents:
+    """Add the arrows of labels that act only together, which their tables show and blocks do not."""
+    judge, labels = found.judge, selection._replace(numeric=())
+    if len(labels.categorical) > exact.QUICK or not exact.is_quick(
+        sample := read_sample(judge.source, labels)
+    ):
+        return parents
+    plan, node = (
+        Plan.of(sample, "exact", None, None, 0),
+        {j: v for v, j in enumerate(judge.columns)},
+    )
+    parents, rules = [list(own) for own in parents], knowledge.rules(judge.columns)
+    for j, own in zip(sample.columns, best_dag(sample, knowledge, plan)[2]):
+        child, together = node[j], [node[sample.columns[u]] for u in own]
+        joined = _pairs(parents)
+        new = [a for a in together if (min(a, child), max(a, child)) not in joined] * (len(own) > 1)
+        for a, test in zip(
+            new, judge.retest([(a, child, {*together, *parents[child]}) for a in new])
+        ):
+            if _is_under(test, CLEAR / judge.pairs) and _is_lawful(parents, a, child, rules):
+                parents[child] = sorted([*parents[child], a])
+    return parents
+
+
+def _is_under(test: Outcome, level: float) -> bool:
+    return test.informative and test.log_pvalue < math.log(level)
+
+
 def extended(judge: Judge, parents: Parents, rules: Rules | None, level: float) -> Parents:
     """Add arrows whose test, given the child's parents, has a p-value under the level.
 
@@ -175,8 +206,7 @@ def extended(judge: Judge, parents: Parents, rules: Rules | None, level: float) 
         tests, waiting = judge.retest(claims), []
         for k in np.argsort([round(test.log_pvalue, 6) for test in tests], kind="stable"):
             (a, child, _), test = claims[k], tests[k]
-            clear = test.informative and test.log_pvalue < math.log(level)
-            if clear and _is_lawful(parents, a, child, rules):
+            if _is_under(test, level) and _is_lawful(parents, a, child, rules):
                 parents[child] = sorted([*parents[child], a])
                 waiting = [*waiting, child]
     return parents

@@ -17,13 +17,14 @@ from pdgm.sources.cells import Cells, group, within
 from pdgm.threads import checkpoint, progress
 
 MAX_NODES = 22
+QUICK = 15  # nodes, at most
 MAX_ENTRIES = 2**28
 
 
 def is_quick(sample: Sample) -> bool:
     """Say whether the search takes about as long as loading the compiled one would, or less."""
     p, c = len(sample), len(sample.levels)
-    if p > 15:
+    if p > QUICK:
         return False
     if sample.gram is not None:
         left = sample.terms[::-1].cumsum()[::-1]

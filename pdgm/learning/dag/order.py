@@ -29,19 +29,15 @@ def search_orders(
     restarts: int,
     rng: np.random.Generator,
     start: Parents = (),
-    budget: float = math.inf,
 ) -> list[list[int]]:
     """Climb to a local optimum; then again from the best order so far, after ln p random swaps.
 
-    `start` may hold each node's parents in a DAG to begin from. No restart begins once the
-    families priced, times the categorical values that each may read, have passed `budget`.
+    `start` may hold each node's parents in a DAG to begin from.
     """
     search, p = _Search(score, rules, restarts), len(score.sample)
     least = search.climb(_order_of(start) if any(start) else _first_order(score))
     search.keep()
     for _ in progress(range(restarts), "Restarts"):
-        if search.priced * len(score.sample.levels) * score.sample.n > budget:
-            break
         order = search.restore()
         for i, j in rng.integers(p, size=(max(round(math.log(p)), 1), 2)).tolist():
             order[i], order[j] = order[j], order[i]
@@ -95,7 +91,7 @@ class _Search:
         if gram is None or len(gram.corr) > p:
             arrows, width = TABLE_BARRIER, max(float(np.median(sample.terms)) ** 2, TABLE_TERMS)
         self.barrier = arrows * (score.price_of_term * width + score.prior)
-        self.allowance, self.priced = 4, 0
+        self.allowance = 4
 
     def parents(self) -> list[list[int]]:
         return [sorted(self.memo.parents(family)) for family in self.families[0].tolist()]
@@ -123,7 +119,6 @@ class _Search:
         for _ in progress(count(), "Steps of the search"):
             memo.used[ALLOWANCE], started = self.allowance, time.perf_counter()
             turn = sweep(memo, self.kernel, order, place, family, nodes, self.barrier, trial, turn)
-            self.priced += self.allowance - int(memo.used[ALLOWANCE])
             if turn < 0:
                 break
             if not memo.used[ALLOWANCE]:
@@ -141,10 +136,13 @@ def _order_of(parents: Parents) -> np.ndarray:
 def _first_order(score: Score) -> np.ndarray:
     """Put next the numeric node that those before it explain best; categorical nodes go first."""
     sample, c = score.sample, len(score.sample.levels)
+    nodes = np.arange(len(sample))
     if sample.gram is None:
         corr = (sample.values.T * sample.weights) @ sample.values / sample.n
     else:
-        corr = sample.gram.corr[np.ix_(*[sample.gram.starts[:-1]] * 2)]
+        nodes = np.argsort(sample.gram.lines, kind="stable")
+        c = int(np.count_nonzero(~sample.gram.lines))
+        corr = sample.gram.corr[np.ix_(*[sample.gram.starts[nodes[c:]]] * 2)]
     q, order = len(corr), list(range(c))
     left, factor = np.ones(q), np.zeros((q, q))
     v = int(np.abs(corr - np.eye(q)).max(axis=1).round(9).argmax()) if q else 0
@@ -156,7 +154,7 @@ def _first_order(score: Score) -> np.ndarray:
             left -= factor[i] ** 2
         left[v] = np.inf
         v = int((left < left.min() + 1e-9).argmax())
-    return np.array(order)
+    return nodes[order]
 
 
 def _lawful(order: np.ndarray, memo: Any) -> Any:

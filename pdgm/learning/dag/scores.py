@@ -11,7 +11,7 @@ The one row's worth of W keeps a small cell from fitting perfectly. A family's d
 measure less that of its parents. For a categorical child with numeric parents that is Wilks'
 statistic of discriminant analysis, which stands in for the logit's and needs no iteration.
 
-A sample that holds a Gram has no cells: each column is a block of numbers, and only `pooled` counts.
+A sample that holds a Gram has no cells: its columns are blocks, and only `pooled` counts.
 """
 
 import math

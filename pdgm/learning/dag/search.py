@@ -14,7 +14,6 @@ from pdgm.learning.dag.sample import Parents, Sample
 from pdgm.learning.dag.scores import MAX_MOMENTS, Score
 
 FILLING_ROUNDS = 4
-BUDGET = 1e9  # values that the default restarts may read on a mixed table: several seconds' worth
 
 
 class Plan(NamedTuple):
@@ -25,7 +24,6 @@ class Plan(NamedTuple):
     prior: float  # what an arrow costs besides its parameters
     restarts: int
     seed: int
-    budget: float = math.inf
 
     @classmethod
     def of(
@@ -51,18 +49,17 @@ class Plan(NamedTuple):
         elif penalty is None:  # between two lines, an arrow costs the same among blocks
             penalty = max(1 / 2, 2 / log_n) if blocks else 1
             prior = 2 * math.log(p) + (1 - penalty) * log_n
-        budget = BUDGET if restarts is None and 0 < c < p else math.inf
         if restarts is None:
             restarts = min(50, (2000 if 0 < c < p else 10_000) // p)
             restarts = min(restarts, int(2e8 // sample.terms.sum() ** 3)) if blocks else restarts
         seed = int(np.random.default_rng(rng).integers(2**62))
-        return cls(method, float(penalty), prior, int(restarts), seed, budget)
+        return cls(method, float(penalty), prior, int(restarts), seed)
 
     def score(self, sample: Sample) -> Score:
         return Score(sample, self.penalty, self.prior)
 
     def briefer(self, times: int) -> "Plan":
-        return self._replace(restarts=self.restarts // times, budget=self.budget / times)
+        return self._replace(restarts=self.restarts // times)
 
     def run(self, score: Score, rules: Rules, start: Parents) -> Parents:
         if len(score.sample) < 2:
@@ -71,7 +68,7 @@ class Plan(NamedTuple):
         if self.method == "exact":
             return exact.search_exactly(score, rules)
         rng, short = np.random.default_rng(self.seed), score.short if self.restarts else None
-        parents = search_orders(short or score, rules, self.restarts, rng, start, self.budget)
+        parents = search_orders(short or score, rules, self.restarts, rng, start)
         if not short:
             return parents
         if score.sample.values.size:  # sums of numbers take far longer than counts do

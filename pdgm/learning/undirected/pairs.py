@@ -83,7 +83,8 @@ class Pairs:
                     whole[places] = part[others]
         first = self.cost[x] <= self.cost[y]
         return Screen(
-            found, *self.judge.effects(found, np.where(first, x, y), np.where(first, y, x))
+            found,
+            *self.judge.effects(found, np.where(first, x, y), np.where(first, y, x), edge=False),
         )
 
     def retest(self, places: Sequence[int], exactly: bool = False) -> list[Outcome]:

@@ -25,7 +25,7 @@ from pdgm.sources.source import Source
 from pdgm.undirected.completion import NoFit, complete
 
 WEAK = float(
-    os.environ.get("WEAK", 0.1)
+    os.environ.get("WEAK", 0.15)
 )  # the share of chance arrows allowed among the weak ones that join the search's
 DIRECTION = 2 * math.log(2)  # a DAG pays a bit for each arrow's direction, as it was free to pick
 RIDGE = 1e-4  # lets a fit converge on fewer rows than columns
@@ -41,8 +41,7 @@ def searched_graph(source: Source, selection: Selection, *, penalty: float | Non
     found = checked.search(source, selection, Knowledge(source), penalty=penalty)
     judge, parents = found.judge, found.parents
     if penalty is None:
-        chance = max(WEAK * sum(map(len, parents)), FALSE_DISCOVERIES)
-        parents = checked.extended(judge, parents, None, chance / judge.pairs)
+        parents = checked.extended(judge, parents, None, _weak_level(judge, parents))
     thinned = _thinned(found, _moral(parents))
     undirected = _is_better(found, thinned, parents)
     pairs = Pairs(judge, thinned if undirected else _moral(parents))
@@ -66,6 +65,19 @@ def searched_graph(source: Source, selection: Selection, *, penalty: float | Non
         "without the edges that were not needed given their neighbours.",
         references=references,
     )  # fmt: skip
+
+
+def _weak_level(judge: Judge, parents: Parents) -> float:
+    """Give the p-value under which the pairs without an arrow far outnumber what chance gives."""
+    firm, pvalues = sum(map(len, parents)), []
+    lax = math.log(min(WEAK * (firm + 1) / judge.pairs, FALSE_DISCOVERIES))
+    order = checked.order_of(parents)
+    place = np.argsort(order)
+    for child, own in enumerate(parents):
+        found = judge.gram.relations(child, own).clearer_than(lax)
+        pvalues += [math.exp(found[a]) for a in found if a not in own and place[a] < place[child]]
+    weak = np.array(pvalues)
+    return 1.001 * weak[discoveries(weak, WEAK, judge.pairs, firm)].max(initial=1e-300)
 
 
 def _moral(parents: Parents) -> Blankets:
@@ -100,7 +112,7 @@ def _discovered(pairs: Pairs, screen: Screen) -> list[Pair]:
 
     The candidates are the graph's edges, and each node's clearest other pair.
     """
-    level, count, screened = float(os.environ.get("WEAK2", WEAK)), pairs.judge.pairs, screen.tests()
+    level, count, screened = float(os.environ.get("WEAK2", 0.05)), pairs.judge.pairs, screen.tests()
     clear = np.flatnonzero(discoveries(np.nan_to_num(screened.pvalue, nan=1), level, count))
     chosen, served = [], set()
     for place in clear[np.argsort(screened.log_pvalue[clear].round(6), kind="stable")].tolist():
