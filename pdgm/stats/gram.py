@@ -16,12 +16,16 @@ from pdgm.stats.variance import Design
 class Relations(NamedTuple):
     """How some pairs of blocks depend on each other. All entries have one shape."""
 
-    log_wilks: np.ndarray  # of Wilks' lambda; n times its negative is the deviance
+    log_wilks: np.ndarray  # of Wilks' lambda
     correlation: np.ndarray  # the partial correlation of their lines; 0 if one has none
     p: np.ndarray  # features on one side
     q: np.ndarray  # and on the other
     n: np.ndarray  # rows that hold both
     dof: np.ndarray  # those rows, less 1 and the given features
+
+    @property
+    def deviance(self) -> np.ndarray:
+        return -self.n * self.log_wilks
 
     def take(self, places: object) -> "Relations":
         return Relations(*(array[places] for array in self))  # type: ignore[index]
@@ -42,7 +46,7 @@ class Relations(NamedTuple):
 
     def clearer_than(self, log_level: float) -> dict[int, float]:
         """Give the log p-values that are under a level, by place, the least first."""
-        close = np.flatnonzero(self.n * self.log_wilks < log_level)  # no smaller deviance can pass
+        close = np.flatnonzero(self.deviance > -log_level)  # no smaller deviance can pass
         log_pvalues = self.take(close).tests().log_pvalue.round(6)
         order = np.argsort(log_pvalues, kind="stable")
         return {int(close[k]): log_pvalues[k] for k in order if log_pvalues[k] < log_level}

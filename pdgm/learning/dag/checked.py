@@ -193,20 +193,26 @@ def _is_under(test: Outcome, level: float) -> bool:
     return test.informative and test.log_pvalue < math.log(level)
 
 
-def extended(judge: Judge, parents: Parents, rules: Rules | None, level: float) -> Parents:
-    """Add arrows whose test, given the child's parents, has a p-value under the level.
+def extended(
+    judge: Judge, parents: Parents, rules: Rules | None, level: Any, rounds: int = ROUNDS
+) -> Parents:
+    """Add arrows whose test, given the child's parents, has a p-value under the child's level.
 
     The Gram proposes each child's clearest one, and the default test decides.
     """
     parents = [list(own) for own in parents]
     waiting: Sequence[int] = range(len(parents))
-    for _ in range(ROUNDS):
-        proposed = {child: _proposal(judge, parents, child, rules, level) for child in waiting}
+    levels = np.broadcast_to(level, len(parents))
+    for _ in range(rounds):
+        proposed = {
+            child: _proposal(judge, parents, child, rules, levels[child]) for child in waiting
+        }
         claims: list[Claim] = [(a, b, parents[b]) for b, a in proposed.items() if a is not None]
         tests, waiting = judge.retest(claims), []
-        for k in np.argsort([round(test.log_pvalue, 6) for test in tests], kind="stable"):
+        margins = [test.log_pvalue - math.log(levels[b]) for test, (_, b, _) in zip(tests, claims)]
+        for k in np.argsort(np.round(margins, 6), kind="stable"):
             (a, child, _), test = claims[k], tests[k]
-            if _is_under(test, level) and _is_lawful(parents, a, child, rules):
+            if _is_under(test, levels[child]) and _is_lawful(parents, a, child, rules):
                 parents[child] = sorted([*parents[child], a])
                 waiting = [*waiting, child]
     return parents
@@ -219,11 +225,11 @@ def _proposal(
     clear = [a for a in found if a not in parents[child]]
     if not clear:
         return None
-    below = reach(_children(parents), [child])
+    below = reach(children_of(parents), [child])
     return next((a for a in clear if a not in below and _is_lawful(parents, a, child, rules)), None)
 
 
-def _children(parents: Parents) -> Parents:
+def children_of(parents: Parents) -> Parents:
     children: list[list[int]] = [[] for _ in parents]
     for child, own in enumerate(parents):
         for parent in own:
@@ -240,5 +246,5 @@ def _is_lawful(parents: Parents, tail: int, head: int, rules: Rules | None) -> b
         return False
     if rules.tier is None:
         return True
-    below = reach(_children(parents), [head])
+    below = reach(children_of(parents), [head])
     return not np.fmax.reduce(rules.tier[[*above]]) > np.fmin.reduce(rules.tier[[*below]])

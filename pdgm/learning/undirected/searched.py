@@ -6,14 +6,13 @@ thinned to the edges that are needed given the rest, and BIC decides between the
 """
 
 import math
-import os
 from collections.abc import Set
 from itertools import combinations
 
 import numpy as np
 
 from pdgm.graphs import Graph
-from pdgm.graphs.separation import moral
+from pdgm.graphs.separation import moral, reach
 from pdgm.independence.outcome import Outcome
 from pdgm.learning.dag import checked
 from pdgm.learning.dag.knowledge import Knowledge
@@ -22,11 +21,14 @@ from pdgm.learning.retest import FALSE_DISCOVERIES, Judge, discoveries
 from pdgm.learning.undirected.pairs import Blankets, Pair, Pairs, Screen, report
 from pdgm.sources.selection import Selection
 from pdgm.sources.source import Source
+from pdgm.stats.gram import Gram
+from pdgm.stats.tails import chi2_logsf
 from pdgm.undirected.completion import NoFit, complete
 
-WEAK = float(
-    os.environ.get("WEAK", 0.15)
-)  # the share of chance arrows allowed among the weak ones that join the search's
+WEAK = 0.15  # the share of chance arrows among the weak ones that join the search's
+WEAK_ROUNDS = 6  # weak arrows that one node may gain
+FAINT = 50  # a deviance, below which an arrow might as well have been missed
+HUB = 3  # parents, from which a node is thought likely to have more
 DIRECTION = 2 * math.log(2)  # a DAG pays a bit for each arrow's direction, as it was free to pick
 RIDGE = 1e-4  # lets a fit converge on fewer rows than columns
 
@@ -40,11 +42,16 @@ def searched_graph(source: Source, selection: Selection, *, penalty: float | Non
     """Search with `penalty` log n as the price of a parameter; by default, as `learn_dag` does."""
     found = checked.search(source, selection, Knowledge(source), penalty=penalty)
     judge, parents = found.judge, found.parents
-    if penalty is None:
-        parents = checked.extended(judge, parents, None, _weak_level(judge, parents))
+    on_tables = found.score.sample.gram is None
+    if penalty is None and not on_tables:
+        parents = _turned(judge.gram, parents)
+        parents = checked.extended(judge, parents, None, _weak_levels(judge, parents), WEAK_ROUNDS)
+        parents = _turned(judge.gram, parents)
     thinned = _thinned(found, _moral(parents))
     undirected = _is_better(found, thinned, parents)
     pairs = Pairs(judge, thinned if undirected else _moral(parents))
+    if undirected and on_tables and _tables_object(pairs, _moral(parents)):
+        undirected, pairs = False, Pairs(judge, _moral(parents))
     screen = pairs.screen()
     edges = _discovered(pairs, screen) if undirected else _implied(pairs, parents)
     effects = {}
@@ -67,17 +74,46 @@ def searched_graph(source: Source, selection: Selection, *, penalty: float | Non
     )  # fmt: skip
 
 
-def _weak_level(judge: Judge, parents: Parents) -> float:
-    """Give the p-value under which the pairs without an arrow far outnumber what chance gives."""
-    firm, pvalues = sum(map(len, parents)), []
-    lax = math.log(min(WEAK * (firm + 1) / judge.pairs, FALSE_DISCOVERIES))
-    order = checked.order_of(parents)
-    place = np.argsort(order)
-    for child, own in enumerate(parents):
-        found = judge.gram.relations(child, own).clearer_than(lax)
-        pvalues += [math.exp(found[a]) for a in found if a not in own and place[a] < place[child]]
-    weak = np.array(pvalues)
-    return 1.001 * weak[discoveries(weak, WEAK, judge.pairs, firm)].max(initial=1e-300)
+def _weak_levels(judge: Judge, parents: Parents) -> np.ndarray:
+    """Give each node the p-value under which further parents far outnumber what chance gives.
+
+    A node that has many faint parents is the likelier to have one more, so it has more weight.
+    """
+    found = [judge.gram.relations(child, own) for child, own in enumerate(parents)]
+    weights = np.array(
+        [(f.deviance[[*own]] < FAINT).sum() + 1 / 3 for f, own in zip(found, parents)]
+    )
+    weights, firm = weights / weights.mean(), sum(map(len, parents))
+    lax, weak = min(2 * WEAK * (firm + 1) / judge.pairs, FALSE_DISCOVERIES), dict[Pair, float]()
+    for child, (own, weight) in enumerate(zip(parents, weights)):
+        clear = found[child].clearer_than(math.log(lax * weight))
+        below = reach(checked.children_of(parents), [child]) if clear else ()
+        for a in clear.keys() - {*own, *below}:
+            pair = min(a, child), max(a, child)
+            weak[pair] = min(weak.get(pair, 1), math.exp(clear[a]) / weight)
+    pvalues = np.array([*weak.values()])
+    level = pvalues[discoveries(pvalues, WEAK, judge.pairs, firm)].max(initial=1e-300)
+    return 1.001 * level * weights
+
+
+def _turned(gram: Gram, parents: Parents) -> Parents:
+    """Turn arrows into a node that has many parents, where the data hardly object.
+
+    A weak arrow says little about its direction, which decides whether it joins other parents.
+    """
+    turned = [set(own) for own in parents]
+    for child, own in enumerate(turned):
+        for hub in [v for v in sorted(own) if len(turned[v]) >= max(len(own), HUB)]:
+            now, then = (gram.relation(hub, child, sorted(z)).deviance for z in (own, turned[hub]))
+            odds = ((len(turned[hub]) + 1) / len(own)) ** 2
+            if (
+                now < FAINT
+                and now - then < 2 * math.log(odds)
+                and hub not in reach(turned, own - {hub})
+            ):
+                own.remove(hub)
+                turned[hub].add(child)
+    return [sorted(own) for own in turned]
 
 
 def _moral(parents: Parents) -> Blankets:
@@ -108,23 +144,22 @@ def _implied(pairs: Pairs, parents: Parents) -> list[Pair]:
 
 
 def _discovered(pairs: Pairs, screen: Screen) -> list[Pair]:
-    """Give the pairs that stand out given the thinned graph's blankets, once they are retested.
+    """Give the thinned graph's edges and the weak ones beside them, as far as retests agree.
 
-    The candidates are the graph's edges, and each node's clearest other pair.
+    Each node may gain its clearest other pair, where such pairs far outnumber what chance gives.
     """
-    level, count, screened = float(os.environ.get("WEAK2", 0.05)), pairs.judge.pairs, screen.tests()
-    clear = np.flatnonzero(discoveries(np.nan_to_num(screened.pvalue, nan=1), level, count))
-    chosen, served = [], set()
-    for place in clear[np.argsort(screened.log_pvalue[clear].round(6), kind="stable")].tolist():
-        a, b, _ = pairs.claim(place)
-        if b in pairs.blankets[a] or served.isdisjoint((a, b)):
+    judge, screened = pairs.judge, screen.tests()
+    chosen, served = [pairs.place(*edge) for edge in _edges(pairs.blankets)], set[int]()
+    pvalues = np.nan_to_num(screened.pvalue, nan=1)
+    pvalues[chosen] = 1
+    weak = np.flatnonzero(discoveries(pvalues, 2 * WEAK, judge.pairs, len(chosen)))
+    for place in weak[np.argsort(screened.log_pvalue[weak].round(6), kind="stable")].tolist():
+        if served.isdisjoint(ends := pairs.claim(place)[:2]):
             chosen.append(place)
-            served |= {a, b} if b not in pairs.blankets[a] else set()
-    places = np.sort(np.array(chosen, int))
-    tests = pairs.judge.retest([pairs.claim(place) for place in places])
-    pairs.retested.update(zip(places.tolist(), tests))
-    found = discoveries(np.exp([t.log_pvalue if t.informative else 0 for t in tests]), level, count)
-    return [pairs.claim(place)[:2] for place in places[found]]
+            served.update(ends)
+    claims = [pairs.claim(place) for place in chosen]
+    pairs.retested.update(zip(chosen, judge.retest(claims)))
+    return sorted(claim[:2] for claim, ok in zip(claims, judge.confirmed(claims, 2 * WEAK)) if ok)
 
 
 def _thinned(found: checked.Searched, graph: Blankets) -> Blankets:
@@ -135,7 +170,7 @@ def _thinned(found: checked.Searched, graph: Blankets) -> Blankets:
     def weigh(v: int, near: Set[int]) -> None:
         if near:
             own = gram.only([v, *near]).relations(0, range(1, len(near) + 1))
-            gain = -own.n * own.log_wilks - score.price_of_term * own.p * own.q - score.prior
+            gain = own.deviance - score.price_of_term * own.p * own.q - score.prior
             worth.update(((v, u), round(net, 6)) for u, net in zip(near, gain[1:].tolist()))
 
     for v, near in enumerate(graph):
@@ -152,6 +187,16 @@ def _thinned(found: checked.Searched, graph: Blankets) -> Blankets:
         for v in touched:
             weigh(v, graph[v])
     return graph
+
+
+def _tables_object(pairs: Pairs, moral: Blankets) -> bool:
+    """Say whether the dropped edges' tests are significant together, by Fisher's method.
+
+    Labels may act on each other only in combination, which their indicators do not show.
+    """
+    dropped = [(a, b, pairs.given(a, b)) for a, b in _edges(moral) if b not in pairs.blankets[a]]
+    logs = [test.log_pvalue for test in pairs.judge.test(dropped) if test.informative]
+    return bool(logs) and chi2_logsf(-2 * sum(logs), 2 * len(logs)) < math.log(checked.CLEAR)
 
 
 def _is_better(found: checked.Searched, graph: Blankets, parents: Parents) -> bool:

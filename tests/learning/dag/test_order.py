@@ -10,8 +10,9 @@ from benchmarks import random_dags
 from pdgm.learning.dag import order
 from pdgm.learning.dag.exact import search_exactly
 from pdgm.learning.dag.knowledge import Rules
-from pdgm.learning.dag.sample import read_sample
+from pdgm.learning.dag.sample import Sample, read_sample
 from pdgm.learning.dag.scores import Score
+from pdgm.sources import blocks
 from pdgm.sources.frame import FrameSource
 from pdgm.sources.selection import select
 
@@ -40,9 +41,11 @@ def test_reaches_the_optimum_on_small_tables(draw):
     assert np.sum(np.array(missed) > 1e-5) <= 2
 
 
-@pytest.mark.parametrize("kind", ["numeric", "bit sets", "weights", "many levels", "mixed", "wide"])
+@pytest.mark.parametrize(
+    "kind", ["numeric", "bit sets", "weights", "many levels", "mixed", "wide", "blocks"]
+)
 def test_every_family_is_priced_as_the_score_defines_it(kind):
-    df, _ = KINDS[{"numeric": 0, "mixed": 2}.get(kind, 1)](9, 4, 1500, 0)
+    df, _ = KINDS[{"numeric": 0, "mixed": 2, "blocks": 2}.get(kind, 1)](9, 4, 1500, 0)
     if kind == "wide":  # several lanes of numbers, and a node with more parents than one holds
         df, _ = random_dags.mixed(26, 2, 400, 0, share=0.25)
         df["sum"] = df.select_dtypes(float).iloc[:, :10].sum(axis=1) + np.sin(np.arange(400))
@@ -51,6 +54,12 @@ def test_every_family_is_priced_as_the_score_defines_it(kind):
     if kind == "many levels":
         df["wide"] = df.v0.astype(str) + [f"_{k % 20}" for k in range(len(df))]
     score = score_of(df)
+    if kind == "blocks":
+        source = FrameSource(
+            df.assign(bowl=df.select_dtypes(float).iloc[:, 0].abs() + df.index % 7 / 9)
+        )
+        chosen = blocks.curved(source, range(10), select(source).categorical)
+        score = Score(Sample.of(range(10), blocks.gram(source, chosen), len(df)), 0.7)
     p = len(score.sample)
     searcher = order._Search(score, Rules(np.zeros((p, p)), p - 1), 5)
     searcher.climb(np.arange(p))
@@ -59,8 +68,7 @@ def test_every_family_is_priced_as_the_score_defines_it(kind):
         parents = memo.parents(family)
         rest = memo.key[family] ^ np.bitwise_xor.reduce(memo.token[0, parents])
         cost = score.family(child := memo.token[1].tolist().index(rest), parents)
-        constant = 2 * score.price_of_term * (kind == "numeric")  # the intercept and the variance
-        assert memo.cost[family] + constant == pytest.approx(cost, abs=1e-3)
+        assert memo.cost[family] == pytest.approx(cost, abs=1e-3)
         for at in range(*memo.span[family, 1:]):
             node = max(memo.item[at], ~memo.item[at])
             moved = score.family(child, sorted(set(parents) ^ {node}))
@@ -99,14 +107,3 @@ def test_revising_finds_the_arrows_that_a_dag_lacks():
     lacking = [own[1:] for own in best]
     assert score.difference(lacking, best) > 100
     assert score.difference(order.revise(score, rules, lacking), best) == pytest.approx(0, abs=1e-5)
-
-
-def test_only_the_default_restarts_keep_to_a_budget(monkeypatch):
-    df, _ = random_dags.mixed(16, 2, 300, 0)
-    climbs, climb = [], order._Search.climb
-    monkeypatch.setattr(order._Search, "climb", lambda *a: climbs.append(1) or climb(*a))
-    monkeypatch.setattr("pdgm.learning.dag.search.BUDGET", 0)
-    assert "up to 50 restarts" in repr(df.gm.learn_dag())
-    assert len(climbs) < 5
-    assert "with 20 restarts" in repr(df.gm.learn_dag(restarts=20))
-    assert len(climbs) > 20

@@ -7,11 +7,11 @@ import pytest
 from scipy import stats
 
 from benchmarks import random_dags
-from pdgm.independence.gram import gram
 from pdgm.learning.dag import pc, shortlist, testers
 from pdgm.learning.dag.knowledge import Knowledge
 from pdgm.learning.dag.skeleton import Tester as Independence
 from pdgm.learning.dag.skeleton import find_skeleton
+from pdgm.sources.blocks import gram, straight
 from pdgm.sources.frame import FrameSource
 from pdgm.sources.selection import select
 
@@ -96,7 +96,9 @@ def test_the_shortlist_ranks_by_wilks_lambda():
 
     best = sorted(sets, key=lambda given: left(*given) / left(*given, x))[:2]
     tests = np.array([(*given, x, y) for given in sets])
-    found = shortlist.shortlist(gram(source, range(9), selection.categorical), tests)
+    found = shortlist.shortlist(
+        gram(source, straight(source, range(9), selection.categorical)), tests
+    )
     assert found[:, :2].tolist() == [sorted(given) for given in best]
 
 

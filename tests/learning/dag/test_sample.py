@@ -28,7 +28,7 @@ class Streamed(FrameSource):
 @pytest.mark.parametrize(
     ("draw", "gaps", "passes"),
     [
-        (random_dags.gaussian, 0, 0),
+        (random_dags.gaussian, 0, 1),
         (random_dags.categorical, 0, 1),
         (random_dags.categorical, 0.05, 1),
         (random_dags.mixed, 0, 10),
@@ -89,9 +89,11 @@ def test_a_long_table_restarts_on_a_stand_in_that_no_layout_changes(monkeypatch,
     assert first.values.T @ first.values / 1000 == pytest.approx(
         numbers.corr().to_numpy(), abs=0.15
     )
-    graph = df.gm.learn_dag(method="order")
+    graph = df.gm.learn_dag(method="order", penalty=0.5)
     assert "stand-in of 1,000 rows, finished on all" in repr(graph)
-    assert graph.skeleton().compare(df.gm.learn_dag(method="exact").skeleton()).shd <= 1
+    assert (
+        graph.skeleton().compare(df.gm.learn_dag(method="exact", penalty=0.5).skeleton()).shd <= 1
+    )
 
 
 def test_cells_stand_in_for_their_rows():

@@ -3,9 +3,7 @@ import pandas as pd
 import pytest
 
 import pdgm
-from pdgm.learning.undirected import structure, wide
-from pdgm.sources.frame import FrameSource
-from pdgm.sources.selection import select
+from pdgm.sources import blocks
 
 
 def chains(n, p):
@@ -25,7 +23,9 @@ def chains(n, p):
 @pytest.mark.parametrize("gaps", [0, 0.05])
 def test_a_mixed_table_with_more_columns_than_rows(gaps):
     df, true = chains(100, 150)
-    graph = df.mask(np.random.default_rng(1).random(df.shape) < gaps).gm.independence_graph()
+    graph = df.mask(np.random.default_rng(1).random(df.shape) < gaps).gm.independence_graph(
+        method="blankets"
+    )
     assert graph.method == "blankets" and "fewer rows than columns" in repr(graph)
     found = graph.compare(true)
     assert found.precision > 0.9 and found.recall > 0.9
@@ -34,9 +34,7 @@ def test_a_mixed_table_with_more_columns_than_rows(gaps):
 
 
 @pytest.mark.parametrize("law", ["rare flags", "log-normal", "labels"])
-@pytest.mark.parametrize("budget", [0, structure.BUDGET])
-def test_unrelated_columns_stay_apart(law, budget, monkeypatch):
-    monkeypatch.setattr(structure, "BUDGET", budget)
+def test_unrelated_columns_stay_apart(law):
     rng, shape = np.random.default_rng(0), (80, 150)
     draws = {
         "rare flags": rng.binomial(1, 0.08, shape),
@@ -53,25 +51,9 @@ def test_an_effect_is_the_partial_correlation_given_the_simpler_blanket():
     assert effects[0, 1] == pytest.approx(df[0].corr(df[1]), abs=0.01)
 
 
-def test_links_past_the_budget_keep_their_linear_test(monkeypatch):
-    monkeypatch.setattr(structure, "BUDGET", 20_000)
-    df, true = chains(200, 40)
-    graph = df.gm.independence_graph(method="blankets")
-    assert "only the weakest" in repr(graph) and graph.compare(true).f1 > 0.9
-
-
 def test_the_limit_counts_numbers_and_levels(monkeypatch):
-    monkeypatch.setattr(wide, "MAX_FEATURES", 11)
+    monkeypatch.setattr(blocks, "MAX_FEATURES", 11)
     df = chains(50, 10)[0]
     with pytest.raises(pdgm.LimitError, match="these columns have 12"):
         df.gm.independence_graph(method="blankets")
     assert not df[[0]].gm.independence_graph(method="blankets").edges
-
-
-@pytest.mark.parametrize(
-    ("n", "p", "label", "expected"),
-    [(100, 74, 1, False), (100, 75, 1, True), (40, 50, 1, True), (40, 300, 0, False)],
-)
-def test_which_tables_are_too_wide_to_search(n, p, label, expected):
-    source = FrameSource(chains(n, p)[0].iloc[:, : p + label], False, None)
-    assert wide.is_wide(source, select(source)) == expected
