@@ -11,6 +11,7 @@ from pdgm.independence.batch import run
 from pdgm.independence.default import Pilots
 from pdgm.independence.outcome import Hypothesis, Outcome
 from pdgm.sources.blocks import Blocks, gram
+from pdgm.sources.pilot import ROWS
 from pdgm.sources.source import Source
 from pdgm.stats.gram import Gram, Relations
 from pdgm.stats.tails import f_logsf
@@ -131,15 +132,20 @@ class Judge:
         keys = [(min(a, b), max(a, b), frozenset(given) - {a, b}) for a, b, given in claims]
         new = {key: self.screen(*key) for key in dict.fromkeys(keys) if key not in self.retested}
         weakest = sorted(new, key=lambda key: -round(new[key].log_pvalue, 6))
-        rows = len(self.blocks.rows or ())
-        work = np.cumsum(
-            [OVERHEAD + rows * self.gram.sizes[[a, b, *z]].sum() for a, b, z in weakest]
-        )
-        chosen = weakest[: np.count_nonzero(work <= self.budget / 2)]
-        self.budget -= work[len(chosen) - 1] if chosen else 0
+        chosen = weakest[: self.affordable(weakest, share=1 / 2)]
         tested = {key: found for key, found in zip(chosen, self.test(chosen)) if found.informative}
         self.retested |= new | tested
         return [self.retested[key] for key in keys]
+
+    def affordable(self, claims: Sequence[Claim], share: float) -> int:
+        """Count the first claims whose default tests fit a share of the budget, and charge it."""
+        rows = min(self.source.n, ROWS)
+        work = np.cumsum(
+            [0, *(OVERHEAD + rows * self.gram.sizes[[a, b, *z]].sum() for a, b, z in claims)]
+        )
+        count = int(np.count_nonzero(work[1:] <= share * self.budget))
+        self.budget -= work[count]
+        return count
 
     def effects(
         self, found: Relations, a: Any, b: Any, edge: bool = True
@@ -161,7 +167,7 @@ class Judge:
         )
         return np.where(signed, found.correlation, strength), np.asarray(signed)
 
-    def confirmed(self, claims: Sequence[Claim], level: float = FALSE_DISCOVERIES) -> np.ndarray:
+    def confirmed(self, claims: Sequence[Claim], level: float) -> np.ndarray:
         """Say which dependencies stand out among all pairs. One that no test can judge stands."""
         log_pvalues = np.array(
             [o.log_pvalue if o.informative else -np.inf for o in self.retest(claims)]

@@ -77,7 +77,9 @@ def curved(source: Source, columns: Sequence[int], nominal: Collection[int]) -> 
             del own[k]
     values = _standardised(values, mass) if own else values
     labelled, table = [j for j in columns if j in nominal], Features(rows)
-    labels = _features(labelled, [[_lumped(table, groups_of(source, j))] for j in labelled], table)
+    labels = _features(
+        labelled, [[_every(_lumped(table, groups_of(source, j)))] for j in labelled], table
+    )
     lines = np.concatenate([values, _standardised(labels, ~np.isnan(labels) * mass.max(axis=0))])
     bent = _shows_curve(values, lines, mass)
     if not own and not bent.any():
@@ -183,6 +185,11 @@ class _Indicators(NamedTuple):
     def __call__(self, features: Features) -> np.ndarray:
         level = np.take(self.merged, features[self.label.index])
         return (level == np.arange(1, max(*self.merged, 1) + 1)[:, None]).astype(float)
+
+
+def _every(indicators: _Indicators) -> _Indicators:
+    """Indicate the first level too."""
+    return indicators._replace(merged=tuple(level + 1 for level in indicators.merged))
 
 
 def _lumped(table: Features, label: Groups) -> _Indicators:

@@ -16,7 +16,7 @@ import numpy as np
 from pdgm.stats import features as blocks
 from pdgm.stats.features import Combination, Features, Function, Groups, Product, Term
 from pdgm.stats.moments import group_sums
-from pdgm.stats.regression import EXACT, Regression, regress
+from pdgm.stats.regression import EXACT, Regression, regress, whitener
 from pdgm.stats.tails import chi2_logsf
 
 LEVEL = 0.01  # the chance that one kind of block enters where none is needed
@@ -211,12 +211,14 @@ def _indices(library: Library, fit: Fit) -> Iterator[Term]:
     if len(fit.basis.numbers) + len(fit.basis.labels) < 2:
         return
     start = 0
-    squares = fit.regression.moments.squares()[len(fit.regression.slopes) :]
     for response in fit.responses:
         own = slice(start, start := start + len(library[response]))
-        weights = np.zeros((len(squares), own.stop - own.start))
-        weights[own] = np.diag(np.where(squares[own] > 0, squares[own], np.inf) ** -0.5)
-        weights *= math.sqrt(fit.regression.moments.mass.sum())
+        total = library.moments([response])
+        white = whitener(total.scatter / total.mass[0])
+        weights = np.zeros((len(fit.regression.residual), white.shape[1]))
+        weights[own] = white
+        if not white.size:
+            continue
         if weights.shape[1] > 1:
             scatter = library.moments([fit.fitted(weights)]).scatter
             weights = weights @ np.linalg.eigh(scatter)[1][:, -1:]

@@ -10,7 +10,6 @@ import numpy as np
 from pdgm.graphs.separation import reach
 from pdgm.independence.methods import DEFAULT, SHAH, TABLES
 from pdgm.independence.outcome import Outcome
-from pdgm.learning.dag import exact
 from pdgm.learning.dag.knowledge import Knowledge, Rules
 from pdgm.learning.dag.sample import Parents, Sample, read_sample
 from pdgm.learning.dag.scores import Score
@@ -21,6 +20,11 @@ from pdgm.sources.selection import Selection
 from pdgm.sources.source import Source
 
 CLEAR = 1e-4  # over the number of pairs: a p-value against which no pair stays unjoined
+RETESTED = 0.01  # the false discovery rate of the retest, about as strict as the score
+SMALL, SMALL_VALUES = (
+    50,
+    500_000,
+)  # columns and cells of a mixed table whose textbook score is quick
 ROUNDS = 3  # of retesting
 ANDREWS = (
     "Andrews, B., Ramsey, J., Sanchez-Romero, R., Camchong, J. and Kummerfeld, E. (2023). Fast "
@@ -72,17 +76,13 @@ def search(
     else:
         judge = Judge(source, blocks.curved(source, columns, nominal)).in_order()
         found = best(Sample.of(judge.columns, judge.gram, source.n), judge)
-        if not judge.blocks.plain:
-            lines = Judge(
-                source, blocks.straight(source, judge.columns, nominal, judge.blocks.rows)
-            )
-            found = _sparser(found, best(Sample.of(judge.columns, lines.gram, source.n), judge))
+        if sample := _textbook_sample(judge, selection):  # type: ignore[assignment]
+            straight = blocks.straight(source, sample.columns, nominal, judge.blocks.rows)
+            found = _better(found, best(sample, Judge(source, straight._replace(plain=False))))
     if penalty is not None or not retest or found.judge.is_textbook:
         return found
     rules = knowledge.rules(found.judge.columns)
     parents = _retested(found, rules) if selection.numeric else found.parents
-    if selection.numeric and len(selection.categorical) > 2:
-        parents = _with_tables(found, parents, selection, knowledge)
     parents = extended(found.judge, parents, rules, CLEAR / found.judge.pairs)
     return found._replace(parents=parents, checked=True)
 
@@ -108,29 +108,47 @@ def described(found: Searched) -> tuple[str, list[str]]:
     if found.checked:
         text += (
             " Arrows were then tested given the child's other parents, at a false discovery rate "
-            f"of {FALSE_DISCOVERIES:g} among all pairs. {DEFAULT} {TABLES}"
+            f"of {RETESTED:g} among all pairs. {DEFAULT} {TABLES}"
         )
         references += [BENJAMINI, SHAH]
     return text, references
 
 
-def _sparser(curved: Searched, straight: Searched) -> Searched:
-    """Take the search on lines if it needs no more arrows, and no test refutes what it leaves out.
+def _textbook_sample(judge: Judge, selection: Selection) -> Sample | None:
+    """Give the sample of the textbook's score, where that may do better than blocks and is quick.
 
-    Normal scores break a sum, so on sums of skewed columns the search on curves needs more.
+    Normal scores break a sum of skewed columns, and blocks have no products of labels.
     """
-    own, other = (_pairs(found.parents) for found in (straight, curved))
-    if len(own) > len(other) or (own == other and straight.parents == curved.parents):
-        return curved
-    place = {v: k for k, v in enumerate(order_of(straight.parents))}
-    ordered = [sorted(pair, key=place.__getitem__) for pair in sorted(other - own)]
-    claims: list[Claim] = [(a, b, straight.parents[b]) for a, b in ordered]
-    judge = curved.judge
-    claims.sort(key=lambda claim: round(judge.linear(*claim).log_pvalue, 6))
-    for batch in claims[:3], claims[3:]:  # a refutation mostly comes at once
-        if any(_is_under(test, CLEAR / judge.pairs) for test in judge.retest(batch)):
-            return curved
-    return straight
+    source, size = judge.source, len(judge.columns)
+    if selection.categorical and size <= SMALL and source.n * size <= SMALL_VALUES:
+        return read_sample(source, selection)
+    labels = judge.gram.sizes[[j in selection.categorical for j in judge.columns]].sum()
+    if judge.blocks.plain or labels > len(selection.numeric):
+        return None
+    straight = blocks.straight(source, judge.columns, selection.categorical, judge.blocks.rows)
+    return Sample.of(judge.columns, blocks.gram(source, straight), source.n)
+
+
+def _better(curved: Searched, textbook: Searched) -> Searched:
+    """Take the DAG that wins more of the pairs that only one of them joins.
+
+    Such a pair is tested as the other DAG separates it, and a clear dependence refutes that DAG.
+    """
+    judge, node = curved.judge, {j: v for v, j in enumerate(curved.judge.columns)}
+    other: list[list[int]] = [[] for _ in node]
+    for j, own in zip(textbook.judge.columns, textbook.parents):
+        other[node[j]] = [node[textbook.judge.columns[u]] for u in own]
+    lead = 0
+    for sign, joined, apart in (1, curved.parents, other), (-1, other, curved.parents):
+        place = np.argsort(order_of(apart))
+        pairs = (
+            sorted(pair, key=place.__getitem__) for pair in sorted(_pairs(joined) - _pairs(apart))
+        )
+        claims: list[Claim] = [(a, b, apart[b]) for a, b in pairs]
+        claims.sort(key=lambda claim: round(judge.linear(*claim).log_pvalue, 6))
+        for test in judge.test(claims[: max(judge.affordable(claims, share=1 / 4), 1)]):
+            lead += sign if _is_under(test, FALSE_DISCOVERIES) else -sign
+    return curved if lead > 0 else textbook
 
 
 def _pairs(parents: Parents) -> set[tuple[int, int]]:
@@ -151,7 +169,13 @@ def _retested(found: Searched, rules: Rules) -> Parents:
     parents, toll = found.parents, rules.toll + np.where(rules.toll < 0, 0, found.toll)
     for done in range(ROUNDS):
         claims = [claim for claim in arrows_of(parents) if toll[claim[1], claim[0]] > -np.inf]
-        failed = {c[:2] for c, ok in zip(claims, found.judge.confirmed(claims)) if not ok}
+        failed = {c[:2] for c, ok in zip(claims, found.judge.confirmed(claims, RETESTED)) if not ok}
+        if (
+            done < ROUNDS - 1
+        ):  # near copies each fail beside the other, so a child loses one at a time
+            weakness = {c[:2]: t.log_pvalue for c, t in zip(claims, found.judge.retest(claims))}
+            ranked = sorted(failed, key=lambda arrow: (round(weakness[arrow], 6), arrow))
+            failed = {(a, b) for b, a in {b: a for a, b in ranked}.items()}
         parents = [[a for a in own if (a, b) not in failed] for b, own in enumerate(parents)]
         if not failed or done == ROUNDS - 1:
             break
@@ -160,32 +184,6 @@ def _retested(found: Searched, rules: Rules) -> Parents:
             allowed[a, b] = allowed[b, a] = True
         among = rules._replace(toll=np.where(allowed, toll, np.inf))
         parents = found.plan.briefer(5).run(found.score, among, parents)
-    return parents
-
-
-def _with_tables(
-    found: Searched, parents: Parents, selection: Selection, knowledge: Knowledge
-) -> Parents:
-    """Add the arrows of labels that act only together, which their tables show and blocks do not."""
-    judge, labels = found.judge, selection._replace(numeric=())
-    if len(labels.categorical) > exact.QUICK or not exact.is_quick(
-        sample := read_sample(judge.source, labels)
-    ):
-        return parents
-    plan, node = (
-        Plan.of(sample, "exact", None, None, 0),
-        {j: v for v, j in enumerate(judge.columns)},
-    )
-    parents, rules = [list(own) for own in parents], knowledge.rules(judge.columns)
-    for j, own in zip(sample.columns, best_dag(sample, knowledge, plan)[2]):
-        child, together = node[j], [node[sample.columns[u]] for u in own]
-        joined = _pairs(parents)
-        new = [a for a in together if (min(a, child), max(a, child)) not in joined] * (len(own) > 1)
-        for a, test in zip(
-            new, judge.retest([(a, child, {*together, *parents[child]}) for a in new])
-        ):
-            if _is_under(test, CLEAR / judge.pairs) and _is_lawful(parents, a, child, rules):
-                parents[child] = sorted([*parents[child], a])
     return parents
 
 

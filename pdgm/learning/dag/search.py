@@ -45,12 +45,12 @@ class Plan(NamedTuple):
             method = "exact" if restarts is None and exact.is_quick(sample) else "order"
         log_n, blocks = math.log(max(sample.n, 8)), not c and sample.terms.sum() > p
         if penalty is None and c:
-            penalty, prior = max(1 / 3, 2 / log_n), 3 * math.log(p)
+            penalty, prior = max(1 / 3 if c == p else 1 / 2, 2 / log_n), 3 * math.log(p)
         elif penalty is None:  # between two lines, an arrow costs the same among blocks
             penalty = max(1 / 2, 2 / log_n) if blocks else 1
             prior = 2 * math.log(p) + (1 - penalty) * log_n
         if restarts is None:
-            restarts = min(50, (2000 if 0 < c < p else 10_000) // p)
+            restarts = min(50, (400 if 0 < c < p else 10_000) // p)
             restarts = min(restarts, int(2e8 // sample.terms.sum() ** 3)) if blocks else restarts
         seed = int(np.random.default_rng(rng).integers(2**62))
         return cls(method, float(penalty), prior, int(restarts), seed)

@@ -114,11 +114,12 @@ def report(
     judge, source = pairs.judge, pairs.judge.source
     names = [source.labels[j] for j in judge.columns]
     nodes = [source.labels[j] for j in selection.columns]
-    effects, strengths = (
-        {(names[a], names[b]): r for (a, b), (r, signed) in edges.items() if signed == wanted}
-        for wanted in (True, False)
-    )
     position = {label: k for k, label in enumerate(nodes)}
+    effects, strengths = dict[Any, float](), dict[Any, float]()
+    for (x, y), (effect, signed) in sorted(
+        (sorted(position[names[v]] for v in e), edges[e]) for e in edges
+    ):
+        (effects if signed else strengths)[nodes[x], nodes[y]] = effect
     shown = {pairs.place(*edge): effect for edge, (effect, _) in edges.items()}
     order = np.array([position[name] for name in names], int)
     found = Evidence(

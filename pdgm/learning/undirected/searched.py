@@ -8,6 +8,7 @@ thinned to the edges that are needed given the rest, and BIC decides between the
 import math
 from collections.abc import Set
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -48,10 +49,8 @@ def searched_graph(source: Source, selection: Selection, *, penalty: float | Non
         parents = checked.extended(judge, parents, None, _weak_levels(judge, parents), WEAK_ROUNDS)
         parents = _turned(judge.gram, parents)
     thinned = _thinned(found, _moral(parents))
-    undirected = _is_better(found, thinned, parents)
+    undirected = _is_better(found, thinned, parents) and not _tables_object(judge, thinned, parents)
     pairs = Pairs(judge, thinned if undirected else _moral(parents))
-    if undirected and on_tables and _tables_object(pairs, _moral(parents)):
-        undirected, pairs = False, Pairs(judge, _moral(parents))
     screen = pairs.screen()
     edges = _discovered(pairs, screen) if undirected else _implied(pairs, parents)
     effects = {}
@@ -152,25 +151,30 @@ def _discovered(pairs: Pairs, screen: Screen) -> list[Pair]:
     chosen, served = [pairs.place(*edge) for edge in _edges(pairs.blankets)], set[int]()
     pvalues = np.nan_to_num(screened.pvalue, nan=1)
     pvalues[chosen] = 1
-    weak = np.flatnonzero(discoveries(pvalues, 2 * WEAK, judge.pairs, len(chosen)))
+    weak = np.flatnonzero(discoveries(pvalues, WEAK, judge.pairs, len(chosen)))
     for place in weak[np.argsort(screened.log_pvalue[weak].round(6), kind="stable")].tolist():
         if served.isdisjoint(ends := pairs.claim(place)[:2]):
             chosen.append(place)
             served.update(ends)
     claims = [pairs.claim(place) for place in chosen]
     pairs.retested.update(zip(chosen, judge.retest(claims)))
-    return sorted(claim[:2] for claim, ok in zip(claims, judge.confirmed(claims, 2 * WEAK)) if ok)
+    return sorted(claim[:2] for claim, ok in zip(claims, judge.confirmed(claims, WEAK)) if ok)
+
+
+def _price(found: checked.Searched, terms: Any) -> Any:
+    """Give the score's price for an edge of so many terms, and BIC's for one term at least."""
+    return np.maximum(found.score.price_of_term * terms, math.log(found.score.sample.n))
 
 
 def _thinned(found: checked.Searched, graph: Blankets) -> Blankets:
     """Drop the edges that are not worth their price given the neighbours, the weakest first."""
-    gram, score, graph = found.judge.gram, found.score, [set(near) for near in graph]
+    gram, graph = found.judge.gram, [set(near) for near in graph]
     worth: dict[Pair, float] = {}
 
     def weigh(v: int, near: Set[int]) -> None:
         if near:
             own = gram.only([v, *near]).relations(0, range(1, len(near) + 1))
-            gain = own.deviance - score.price_of_term * own.p * own.q - score.prior
+            gain = own.deviance - _price(found, own.p * own.q)
             worth.update(((v, u), round(net, 6)) for u, net in zip(near, gain[1:].tolist()))
 
     for v, near in enumerate(graph):
@@ -189,13 +193,20 @@ def _thinned(found: checked.Searched, graph: Blankets) -> Blankets:
     return graph
 
 
-def _tables_object(pairs: Pairs, moral: Blankets) -> bool:
+def _tables_object(judge: Judge, thinned: Blankets, parents: Parents) -> bool:
     """Say whether the dropped edges' tests are significant together, by Fisher's method.
 
     Labels may act on each other only in combination, which their indicators do not show.
     """
-    dropped = [(a, b, pairs.given(a, b)) for a, b in _edges(moral) if b not in pairs.blankets[a]]
-    logs = [test.log_pvalue for test in pairs.judge.test(dropped) if test.informative]
+    pairs, labels = (
+        Pairs(judge, _moral(parents)),
+        {v for v, j in enumerate(judge.columns) if j in judge.nominal},
+    )
+    dropped = [
+        (a, b) for a, b in _edges(pairs.blankets) if b not in thinned[a] and {a, b} <= labels
+    ]
+    tests = judge.retest([(a, b, pairs.given(a, b)) for a, b in dropped])
+    logs = [test.log_pvalue for test in tests if test.informative]
     return bool(logs) and chi2_logsf(-2 * sum(logs), 2 * len(logs)) < math.log(checked.CLEAR)
 
 
@@ -205,12 +216,12 @@ def _is_better(found: checked.Searched, graph: Blankets, parents: Parents) -> bo
     arrows, edges = [claim[:2] for claim in checked.arrows_of(parents)], _edges(graph)
     if not arrows or graph == _moral(parents):
         return False
-    spared = sum(gram.sizes[a] * gram.sizes[b] for a, b in arrows)
-    spared -= sum(gram.sizes[a] * gram.sizes[b] for a, b in edges)
+    spared = sum(_price(found, gram.sizes[a] * gram.sizes[b]) for a, b in arrows)
+    spared -= sum(_price(found, gram.sizes[a] * gram.sizes[b]) for a, b in edges)
     ceiling = sum(
         gram.log_det([*own, v]) - gram.log_det(own) for v, own in enumerate(parents) if own
     )
-    ceiling += (math.log(n) * spared + DIRECTION * len(arrows)) / n
+    ceiling += (spared + DIRECTION * len(arrows)) / n
     around = [
         [f for f in gram.features([v, *near]).tolist() if f != own]
         for v, near in enumerate(graph)

@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,7 +68,9 @@ def test_pc_on_a_streamed_table_takes_a_few_passes_for_each_size(monkeypatch, dr
     select(streamed)
     reading = streamed.passes
     monkeypatch.setattr(sample, "MAX_GATHERED", limit)
-    found = learn_dag(streamed, None, **df.gm.learn_dag.__kwdefaults__ | {"method": "pc"})
+    found = learn_dag(
+        streamed, None, **inspect.unwrap(type(df.gm).learn_dag).__kwdefaults__ | {"method": "pc"}
+    )
     pd.testing.assert_frame_equal(found.table, expected.table)
     assert streamed.passes - 2 * reading <= passes
 
@@ -89,11 +93,10 @@ def test_a_long_table_restarts_on_a_stand_in_that_no_layout_changes(monkeypatch,
     assert first.values.T @ first.values / 1000 == pytest.approx(
         numbers.corr().to_numpy(), abs=0.15
     )
-    graph = df.gm.learn_dag(method="order", penalty=0.5)
+    options = {"penalty": 2} if draw is random_dags.mixed else {}
+    graph = df.gm.learn_dag(method="order", **options)
     assert "stand-in of 1,000 rows, finished on all" in repr(graph)
-    assert (
-        graph.skeleton().compare(df.gm.learn_dag(method="exact", penalty=0.5).skeleton()).shd <= 1
-    )
+    assert graph.skeleton().compare(df.gm.learn_dag(method="exact", **options).skeleton()).shd <= 1
 
 
 def test_cells_stand_in_for_their_rows():

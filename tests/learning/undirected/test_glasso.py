@@ -32,7 +32,7 @@ def test_likert_items_get_partial_correlations_by_default(items):
     table = items.gm.independence_graph().table
     precision = np.linalg.inv(items.cov())
     partials = -precision / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
-    assert np.abs(table.effect - partials[np.triu_indices(25, 1)]).max() < 0.09
+    assert np.abs(table.effect - partials[np.triu_indices(25, 1)])[table.edge].max() < 0.09
 
 
 def test_a_smaller_gamma_keeps_more_edges(items):

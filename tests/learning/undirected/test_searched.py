@@ -46,7 +46,7 @@ def test_chordless_cycles_get_no_chords(draw, shape):
 def test_a_categorical_column_does_not_fill_a_lattice_with_chords():
     rng = np.random.default_rng(1)
     df = field(LATTICE, 4000, rng)
-    df["kind"] = pd.cut(df[0] + rng.normal(size=4000), [-9, -1, 1, 9]).astype(str)
+    df["kind"] = pd.cut(df[0] + rng.normal(size=4000), [-9, -1, 1, 9], labels=[*"qpr"]).astype(str)
     graph = search(df)
     assert graph == Graph([*LATTICE.edges, (0, "kind")])
     assert list(graph.evidence.strengths) == [(0, "kind")]
@@ -115,7 +115,9 @@ def test_a_long_mixed_table_has_the_effects_of_the_textbook_tests():
     rng = np.random.default_rng(10)
     df = field(nx.path_graph(3), 25_000, rng, 0.45)
     df["flag"] = df[0] + rng.normal(size=len(df)) < 0
-    df["kind"] = pd.cut(df[2] + rng.normal(size=len(df)), [-99, -1, 1, 99]).astype(str)
+    df["kind"] = pd.cut(df[2] + rng.normal(size=len(df)), [-99, -1, 1, 99], labels=[*"qpr"]).astype(
+        str
+    )
     effect = search(df).evidence.effect
     for x, y in [(0, "flag"), (2, "kind")]:
         assert effect(x, y) == pytest.approx(df.gm.ci_test(x, y, 1, method="f").effect, abs=1e-3)
