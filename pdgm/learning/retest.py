@@ -19,7 +19,7 @@ from pdgm.stats.tails import f_logsf
 FALSE_DISCOVERIES = 0.05
 DECISIVE = -25  # a log p-value on a long table's pilot that passes any correction
 
-BUDGET = 4e6  # rows times features in a search's default tests: about a second's worth
+BUDGET = 2e7  # of `_work` in a search's default tests: about a second's worth
 OVERHEAD = 15_000  # of one test, in those units
 BENJAMINI = (
     "Benjamini, Y. and Hochberg, Y. (1995). Controlling the false discovery rate. Journal of the "
@@ -132,6 +132,9 @@ class Judge:
         keys = [(min(a, b), max(a, b), frozenset(given) - {a, b}) for a, b, given in claims]
         new = {key: self.screen(*key) for key in dict.fromkeys(keys) if key not in self.retested}
         weakest = sorted(new, key=lambda key: -round(new[key].log_pvalue, 6))
+        weakest.sort(
+            key=lambda key: self._work([*key[:2], *key[2]]) > OVERHEAD + ROWS
+        )  # the quick first
         chosen = weakest[: self.affordable(weakest, share=1 / 2)]
         tested = {key: found for key, found in zip(chosen, self.test(chosen)) if found.informative}
         self.retested |= new | tested
@@ -139,13 +142,17 @@ class Judge:
 
     def affordable(self, claims: Sequence[Claim], share: float) -> int:
         """Count the first claims whose default tests fit a share of the budget, and charge it."""
-        rows = min(self.source.n, ROWS)
-        work = np.cumsum(
-            [0, *(OVERHEAD + rows * self.gram.sizes[[a, b, *z]].sum() for a, b, z in claims)]
-        )
+        work = np.cumsum([0, *(self._work([a, b, *given]) for a, b, given in claims)])
         count = int(np.count_nonzero(work[1:] <= share * self.budget))
         self.budget -= work[count]
         return count
+
+    def _work(self, nodes: list[int]) -> float:
+        """A table takes one count of the rows. A regression takes longer with each feature."""
+        rows, features = min(self.source.n, ROWS), self.gram.sizes[nodes].sum()
+        if self.nominal.issuperset(self.columns[v] for v in nodes):
+            return rows
+        return OVERHEAD + rows * features * (1 + features / 20)
 
     def effects(
         self, found: Relations, a: Any, b: Any, edge: bool = True

@@ -218,5 +218,5 @@ def test_a_category_that_changes_only_a_slope_is_joined():
 def test_a_pair_with_too_many_levels_to_weigh_is_named():
     city = np.random.default_rng(0).integers(100, size=1000)
     df = pd.DataFrame({"city": [f"c{k}" for k in city], "state": [f"s{k // 4}" for k in city]})
-    assert df.gm.learn_dag().adjacent("city", "state")
-    assert "edge between 'city' and 'state'." in repr(df.gm.learn_dag(penalty=1))
+    assert df.gm(cluster=False).learn_dag().adjacent("city", "state")
+    assert "edge between 'city' and 'state'." in repr(df.gm(cluster=False).learn_dag(penalty=1))
