@@ -25,7 +25,6 @@ from pdgm.stats.regression import whitener
 
 COPY = 0.95  # the correlation from which two columns say the same
 GIVEAWAY = 0.9  # the share of the outcome's variance that a column explains alone
-SLIGHT = 0.01  # a partial R² that is not worth the loss of other columns' meaning
 SUSPECT = 0.25  # a line in the factors of a product usually leaves less of it than this
 ROWS_PER_TERM = 4
 ROWS_PER_SLOPE = 50  # at each level of a label that may have slopes of its own
@@ -187,21 +186,16 @@ class Candidates:
             columns.sort(key=lambda j: round(gains[j].dof - gains[j].statistic, 3))
             basis = self.basis(library, columns)
             tests = _added(library, replace(basis, slopes=()), [], response, columns)
-            nested = any(test.dof == 0 for test in tests.values())
-            left = {}
-            for j in reversed(columns):
-                test, gain = tests[j], gains[j]
-                if nested and 0 < test.dof < len(test.free) and not gain.clear:
-                    left[j] = 0.08  # towns that add nothing go before their regions,
-                elif test.dof == 0:
-                    left[j] = 0.09  # and both after the numbers that may be why they do not
-                elif (share := self._left(j, float(test.free.mean()), columns)) < 0 or not (
-                    gain.clear and gain.statistic > SLIGHT * library.n
-                ):
-                    left[j] = round(share, 4)
-            if not left or min(left.values()) > 1 - COPY**2:
+            left = {j: self._left(j, float(tests[j].free.mean()), columns) for j in columns}
+            order = sorted(reversed(columns), key=lambda j: round(left[j], 4))
+            untold = [j for j in order if not tests[j].dof]  # as regions are, beside their towns
+            idle = [j for j in order if j not in self.clear and j not in untold]
+            going = [j for j in order if left[j] < 0] + [j for j in idle if left[j] <= 1 - COPY**2]
+            if untold:  # towns that add nothing go before their regions
+                going += [j for j in idle if tests[j].dof < len(tests[j].free)] + untold
+            if not going:
                 break
-            columns.remove(min(left, key=left.__getitem__))
+            columns.remove(going[0])
         return columns
 
     def _left(self, j: int, linear: float, columns: Sequence[int]) -> float:
@@ -218,22 +212,18 @@ class Candidates:
         if (key := (j, *sorted(numbers[:3]))) not in self.formulas:
             fit = select(library, self.table.basis(library, key[1:]), [library.line(j)])
             product = any(name.kind == "product" for name in fit.basis.names)
-            self.formulas[key] = (
-                fit.regression.residual[0, 0] / library.mass.sum() if product else 1
-            )
-        return (
-            self.formulas[key] - 1 if self.formulas[key] < min(linear, 1 - COPY**2) / 2 else linear
-        )
+            left = fit.regression.residual[0, 0] / library.mass.sum()
+            self.formulas[key] = left if product else 1
+        left = self.formulas[key]
+        return left - 1 if left < min(linear, 1 - COPY**2) / 2 else linear
 
     def chosen(self, library: Pilot, more: dict[Term, tuple[int, ...]] | None = None) -> Basis:
         """Choose the curves and products for the outcome, and keep those that a sandwich confirms.
 
         Sizes are read off this regression, so a term that a few odd rows bought would distort them.
         """
-        start, response = (
-            self.basis(library, [*self.columns, *self.table.controls]),
-            self.outcome.term,
-        )
+        response = self.outcome.term
+        start = self.basis(library, [*self.columns, *self.table.controls])
         start = replace(start, numbers=(more or {}) | start.numbers)
         rows = {
             label: np.bincount(library[label.index], library.design.counts)
@@ -298,9 +288,8 @@ class Candidates:
             elif term in levels:
                 rows = library[block] @ library.mass
                 new |= squares[:k] <= 0  # a level that the pilot lacks may be in other rows
-                to = np.where(
-                    new, new.cumsum() - 1, (new.cumsum() - 1)[(rows * new).argmax()]
-                ).clip(0)
+                place = (new.cumsum() - 1).clip(0)
+                to = np.where(new, place, place[(rows * new).argmax()])  # the commonest takes them
                 given = tuple(np.flatnonzero(~new).tolist())
                 labels.append(
                     Merged(term.columns, (max(new.sum(), 1),), (None,), tuple(to.tolist()), given)

@@ -92,11 +92,14 @@ def _from_graph(source: Source, question: Question, graph: Any) -> Effect:
             "levels with between=, and one level of the outcome."
         )
     rows = [(one.value, one.se, *one.interval(), one.pvalue) for one in found]
-    names = [", ".join(map(str, columns)) or "nothing" for columns in sets]
+    always = [label for label in sets[0] if all(label in columns for columns in sets)]
+    names = [", ".join(str(c) for c in columns if c not in always) or "nothing" for columns in sets]
     rows += [(0.0, 0.0, 0.0, 0.0, math.nan)] * reverse
     names += [f"(if {on} causes {cause})"] * reverse
     columns = ["effect", "se", "low", "high", "pvalue"]
-    table = pd.DataFrame(rows, pd.Index(names, name="adjusted for"), columns).sort_values("effect")
+    table = pd.DataFrame(
+        rows, pd.Index(names, name="also adjusted for" if always else "adjusted for"), columns
+    ).sort_values("effect")
     edges = dict.fromkeys(" - ".join(sorted(map(str, e))) for case in cases for e in case.arrows)
     note = (
         f"The graph leaves the direction of {', '.join(edges) or 'some edges'} open. Learn it with "
@@ -109,7 +112,8 @@ def _from_graph(source: Source, question: Question, graph: Any) -> Effect:
         method="The range over the sets that the graph allows",
         n=found[0].n,
         bounds=(float(table.effect.min()), float(table.effect.max())),
-        notes=(note, *dict.fromkeys(note for one in found for note in one.notes)),
+        notes=(note, *min(found, key=lambda one: one.overlap).notes),
+        adjusted=tuple(always),
         raw=found[0].raw,
         cases=tuple(found),
         _table=table,

@@ -122,3 +122,12 @@ def test_without_drivers_it_says_so():
     found = planted(10)[0].gm.drivers("noise", ["line", "label"])
     assert found.columns == ()
     assert found.plot().figure.get_suptitle() in repr(found)
+
+
+def test_towns_that_add_nothing_leave_the_row_to_their_regions():
+    rng = np.random.default_rng(11)
+    town = rng.integers(12, size=1500)
+    df = pd.DataFrame({"town": [f"t{k}" for k in town], "region": [f"r{k // 4}" for k in town]})
+    noise = rng.normal(size=len(df))
+    assert df.assign(y=town // 4 + noise).gm(cluster=False).drivers("y").columns == ("region",)
+    assert df.assign(y=town + noise).gm(cluster=False).drivers("y").columns == ("town",)
