@@ -38,6 +38,18 @@ def test_imports_point_down_and_form_no_cycle():
     assert list(nx.simple_cycles(nx.DiGraph(edges))) == []
 
 
+def test_the_files_that_read_tables_form_no_cycle():
+    graph = nx.DiGraph()
+    for path in [*ROOT.glob("sources/*.py"), *ROOT.glob("reading/*.py")]:
+        for node in ast.parse(path.read_text(encoding="utf-8")).body:
+            if isinstance(node, ast.ImportFrom):
+                used = [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+                graph.add_edges_from(
+                    (f"pdgm.{path.parent.name}.{path.stem}", name) for name in used
+                )
+    assert list(nx.simple_cycles(graph)) == []
+
+
 def test_every_public_name_has_an_example():
     public = {name: getattr(pdgm, name) for name in pdgm.__all__ if name != "datasets"}
     for owner in (pdgm.Accessor, pdgm.Graph, pdgm.DAG, pdgm.PDAG, pdgm.Network):

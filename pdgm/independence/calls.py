@@ -15,6 +15,7 @@ from pdgm.independence.strata import by_stratum
 from pdgm.reading.schema import Kind
 from pdgm.sources.chunk import Chunk
 from pdgm.sources.source import Source
+from pdgm.sources.views import sharpened
 from pdgm.stats.multiplicity import adjust
 
 
@@ -74,6 +75,12 @@ def result_of(source: Source, hypothesis: Hypothesis, method: str, rng: Any) -> 
     source.describe(hypothesis.columns)
     (nominal,) = nominal_columns(source, [hypothesis], method)
     (outcome,) = run(source, [hypothesis], method, rng, nominal)
+    if (
+        outcome.problem
+        and not source.layout.clock
+        and (finer := sharpened(source, hypothesis.x + hypothesis.y, hypothesis.given))
+    ):
+        (outcome,) = run(finer, [hypothesis], method, rng, nominal)
     problem = outcome.problem
     if outcome.n < 2:
         problem = (

@@ -64,7 +64,7 @@ def clustered_job(
     fit = models.lines(source, library, hypothesis, nominal, cross=choose and not survey)
     if not Comparison.split(fit.regression, p).is_defined:
         return textbook(source, hypothesis, nominal, fit.regression, fit.basis.terms)
-    terms, wider = (), []
+    terms, wider = tuple[str, ...](), list[Wider]()
     if choose:
         thinned = _thinned(library, fit)
         start = Fit.of(thinned, fit.basis, fit.responses)

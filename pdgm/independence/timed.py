@@ -90,7 +90,8 @@ def _test(
     back = tuple(series.lag(j, abs(lag)) for j in early.columns)
     behind = [j for block in early.blocks if block.moves for j in block.columns]
     moved = [series.lag(j, abs(lag)) for j in [*behind, *given]]
-    tested = Hypothesis(*(back, late.columns)[:: 1 if lag > 0 else -1], hypothesis.given)
+    sides = (back, late.columns) if lag > 0 else (late.columns, back)
+    tested = Hypothesis(*sides, hypothesis.given)
     still = [block for block in early.blocks if not block.moves]
     delayed = given_blocks(tested, late.blocks + still, moved)
     if delayed.informative and delayed.log_pvalue + price < min(outcome.log_pvalue, SHOWN):

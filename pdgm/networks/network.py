@@ -337,7 +337,7 @@ class Network(Displayed):
         cluster: Any = None,
         rng: Any = 0,
     ) -> pd.DataFrame:
-        """Continue a table in time, by simulating 10,000 paths of a network with `Lag` nodes.
+        """Continue a table in time, by simulating many paths of a network with `Lag` nodes.
 
         Parameters
         ----------

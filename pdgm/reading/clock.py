@@ -107,6 +107,6 @@ class Clock(NamedTuple):
 
 def candidates(parts: Mapping[int, str]) -> list[Sequence[int]]:
     """List the columns, alone and together, that may tell the time."""
-    first = {name: j for j, name in reversed(parts.items())}
+    first = {name: j for j, name in [*parts.items()][::-1]}
     together = [tuple(map(first.get, names)) for names in PARTS if first.keys() >= set(names)]
     return [*((j,) for j in parts), *together]  # type: ignore[list-item]

@@ -88,17 +88,15 @@ def _followed(
 ) -> Layout:
     """Keep what the method follows, and say what was taken and what was not."""
     notes = []
-    if layout.cluster:
+    if cluster := layout.cluster:
         names = table.listing([j for j, role in layout.roles.items() if role == "cluster"])
         if "cluster" not in follows:
             layout = replace(layout, cluster=None)
             notes.append(f"{names} repeats, so rows may not be independent. This takes them to be.")
         else:
             off = "" if "cluster" in said else "; df.gm(cluster=False) turns that off"
-            notes += [
-                " ".join([f"Rows are in {len(layout.cluster):,} clusters, by {names}{off}.", *more])
-            ]
-    if layout.clock:
+            notes += [" ".join([f"Rows are in {len(cluster):,} clusters, by {names}{off}.", *more])]
+    if its := layout.clock:
         names, each = table.listing(layout.time), layout.series
         if "time" not in follows:
             notes += [f"Rows follow each other in {names}, and this takes them as independent."] * (
@@ -106,9 +104,7 @@ def _followed(
             )
             layout = replace(layout, time=(), copies=(), clock=None, series=None)
         else:
-            steps = (
-                f"{len(layout.clock.times):,} {'steps' if layout.clock.spacing else 'uneven steps'}"
-            )
+            steps = f"{len(its.times):,} {'steps' if its.spacing else 'uneven steps'}"
             within = f", within each of {table.listing(each.columns)}" if each else ""
             off = "" if "time" in said else "; df.gm(time=False) turns that off"
             also = f" The same time is in {table.listing(layout.copies)}." * bool(layout.copies)

@@ -87,7 +87,8 @@ class FrameSource(TableSource):
         return self.map_columns(self._read_column, columns)
 
     def _read_column(self, j: int) -> Variable:
-        if isinstance(label := self.labels[j], Lag) and j >= self.width:
+        label = self.labels[j]
+        if isinstance(label, Lag) and j >= self.width and label.column is not ...:
             (variable,) = self.describe([self._positions[label.column]])
             self.arrays[j] = encode(self.column(j), variable)
             return variable._replace(label=label, note="")
@@ -113,6 +114,12 @@ class FrameSource(TableSource):
         self.lagged, earlier = True, self.window.earlier(label.steps, False)
         values = pd.api.extensions.take(self.column(j), earlier, allow_fill=True)
         return self.extend(label, lambda _: values, [])
+
+    def past_marks(self, steps: int) -> list[int]:
+        if "window" not in vars(self):  # the lags are columns of the table's own
+            return []
+        marks = np.where(self.window.earlier(steps, False) < 0, np.nan, 0.5)
+        return [self.extend(Lag(..., steps), lambda _: marks, [])]
 
     def _check_rows(self) -> None:
         if 1 < self.size <= self.width <= self.size + 1:

@@ -41,7 +41,8 @@ class Series(Source):
         self.whole, self.depth, self.errors = whole, depth, ""
         self.clock, self.in_memory = layout.clock, whole.in_memory
         units = layout.series.columns if layout.series else ()
-        self.stored = list(dict.fromkeys([*columns, *layout.time, *units]))
+        self.naming = [*layout.time, *units]
+        self.stored = list(dict.fromkeys([*columns, *self.naming]))
         self.variables = dict(zip(self.stored, whole.describe(self.stored)))
         self.recipes: dict[int, Recipe] = {}
         self.fixed: set[int] = set()
@@ -114,14 +115,7 @@ class Series(Source):
 
     def _carried(self) -> Chunk:
         """Gather the last rows of each unit in each chunk, unless the unit ends there."""
-        keys = self.whole.keys(
-            [
-                j
-                for j in self.stored
-                if j in self.timed.time
-                or j in (self.timed.series.columns if self.timed.series else ())
-            ]
-        )  # type: ignore[attr-defined]
+        keys = self.whole.keys(self.naming)
         window = Window(keys, self.timed, {}, self.variables)
         last = np.full(len(self.timed.series or [0]), -1)
         np.maximum.at(last, window.unit, window.place)

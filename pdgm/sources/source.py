@@ -99,6 +99,14 @@ class Source(ABC):
         """The same table with its whole design, for a call that asks for lags."""
         return self
 
+    def past_marks(self, steps: int) -> list[int]:
+        """Give columns that have a gap where a row's unit has no row so many steps earlier."""
+        return []
+
+    def keys(self, columns: Sequence[int]) -> Chunk:
+        """The rows of a few columns, or each different one with its count."""
+        return self.rows(columns)
+
     def with_labels(self, columns: Collection[int]) -> "Source":
         """The same table, in which these columns of codes are labels."""
         return self

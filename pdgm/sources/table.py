@@ -16,7 +16,6 @@ from pdgm.reading.columns import Declared
 from pdgm.reading.schema import Variable
 from pdgm.reading.storage import as_list
 from pdgm.sources import finding
-from pdgm.sources.chunk import Chunk
 from pdgm.sources.layout import EVERYTHING, Layout, Units
 from pdgm.sources.layout import Declared as Said
 from pdgm.sources.source import Source
@@ -136,10 +135,6 @@ class TableSource(Source):
         dated = index.dtype.kind == "M" or isinstance(index.dtype, pd.PeriodDtype)
         names = index.names if isinstance(index, pd.MultiIndex) else [index.name]
         return ["index" if name is None and dated else name for name in names]
-
-    @abstractmethod
-    def keys(self, columns: Sequence[int]) -> Chunk:
-        """The rows of a few columns, or each different one with its count."""
 
     def units(self, columns: Sequence[int]) -> Units:
         """Number the combinations of some columns' values."""

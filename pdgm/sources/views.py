@@ -9,14 +9,18 @@ import numpy as np
 import pandas as pd
 
 from pdgm.reading.schema import Kind, Variable
+from pdgm.sources.cells import Request
 from pdgm.sources.chunk import Chunk
 from pdgm.sources.frame import FrameSource
 from pdgm.sources.layout import Declared, Layout
 from pdgm.sources.source import Source
+from pdgm.stats.moments import group_sums
+from pdgm.stats.regression import EXACT, least_squares
 
 T = TypeVar("T")
 
 GRAIN = 2**24  # counts in such parts add up exactly, in any order, so none seems to be missing
+ROUNDING = 1e4  # units in the last place, which arithmetic and ill-set slopes may leave
 TRAIT = 1e-9  # a column with less of its variance within the clusters is a trait of theirs
 
 
@@ -27,11 +31,15 @@ class Lens:
     designed: bool  # whether the rows keep their design
     stand_ins: Mapping[int, int] = field(default_factory=dict)  # the column read for each
     centres: Mapping[int, np.ndarray] = field(default_factory=dict)  # taken off, by cluster
+    lines: Mapping[int, Mapping[int, float]] = field(default_factory=dict)  # taken off, as slopes
     needed: Sequence[int] = ()  # a row with a gap in these is left out
     weighed: bool = False  # whether a row's weight becomes its count
 
     def inputs(self, columns: Sequence[int]) -> list[int]:
-        return list(dict.fromkeys([*(self.stand_ins.get(j, j) for j in columns), *self.needed]))
+        others = [k for j in columns for k in self.lines.get(j, ())]
+        return list(
+            dict.fromkeys([*(self.stand_ins.get(j, j) for j in columns), *others, *self.needed])
+        )
 
     def __call__(self, variables: Mapping[int, Variable], chunk: Chunk) -> Chunk:
         chunk = chunk.complete(self.needed)
@@ -41,6 +49,8 @@ class Lens:
             else chunk.arrays[self.stand_ins.get(j, j)]
             for j in variables
         }
+        for j in self.lines.keys() & arrays.keys():
+            arrays[j] = chunk.values(j) - sum(b * chunk.values(k) for k, b in self.lines[j].items())
         counts = chunk.weights
         if self.weighed and (mass := chunk.design.mass) is not None:
             counts = np.rint(mass * GRAIN) / GRAIN
@@ -56,7 +66,7 @@ class View(Source):
         self.counts, self.layout = whole.counts, whole.layout if lens.designed else Layout()
 
     @cached_property
-    def n(self) -> float:  # type: ignore[override]
+    def n(self) -> float:
         return self.sum(_cases, ()) if self.lens.needed or self.lens.weighed else self.whole.n
 
     def index(self, label: object) -> int:
@@ -103,6 +113,43 @@ def plain(source: Source) -> Source:
     return source if source.layout.is_plain else View(source, Lens(False))
 
 
+def sharpened(source: Source, columns: Sequence[int], given: Sequence[int]) -> Source | None:
+    """Take the given numbers' lines off the columns that they all but determine, row by row.
+
+    Sums of squares lose what is under a millionth of a column's spread, such as minutes among
+    years, though the rows still hold it. None: there is no such column, or only rounding is left.
+    """
+    columns, given = (
+        [j for j in some if not source.variable(j).levels] for some in (columns, given)
+    )
+    if not (columns and given and source.has_rows):
+        return None
+    (cells,) = source.cells([Request((), (*given, *columns))])
+    if cells.n <= len(given) + 1:
+        return None
+    scatter, k = cells.scatter[0], len(given)
+    slopes = least_squares(scatter[:k, :k], scatter[:k, k:])
+    left = scatter.diagonal()[k:] - (scatter[:k, k:] * slopes).sum(axis=0)
+    close = np.flatnonzero(left <= EXACT * scatter.diagonal()[k:]).tolist()
+    view = View(
+        source, Lens(True, lines={columns[i]: dict(zip(given, slopes[:, i])) for i in close})
+    )
+    (after,) = view.cells([Request((), tuple(columns[i] for i in close))]) if close else [None]
+    if after is None:
+        return None
+    size = (scatter.diagonal() / cells.n + cells.mean[0] ** 2)[k:][close]
+    single = source.sum(partial(_has_singles, [*given, *columns]), [*given, *columns])
+    real = (
+        after.scatter[0].diagonal() / after.n
+        > (ROUNDING * np.finfo("f" if single else "d").eps) ** 2 * size
+    )
+    return view if real.all() else None
+
+
+def _has_singles(columns: Sequence[int], chunk: Chunk) -> int:
+    return sum(chunk.arrays[j].dtype == np.float32 for j in columns)
+
+
 def cluster_means(source: Source, columns: Sequence[int]) -> tuple[dict[int, np.ndarray], set[int]]:
     """Give each column's mean number or code by cluster, and the columns that are their traits."""
     size = len(source.layout.cluster or ())
@@ -117,11 +164,10 @@ def _cluster_sums(columns: Sequence[int], size: int, chunk: Chunk) -> dict[int, 
     sums = {}
     for j in columns:
         rows = chunk.only([j]).complete([j])
-        cluster, mass = rows.design.cluster, rows.design.mass
-        mass = np.ones(len(rows)) if mass is None else mass
-        sums[j] = np.array(
-            [np.bincount(cluster, v, size) for v in (mass, mass * rows.values(j))], float
-        )  # type: ignore[arg-type]
+        mass = np.ones(len(rows)) if rows.design.mass is None else rows.design.mass
+        sums[j] = group_sums(
+            np.array([mass, mass * rows.values(j)]), np.asarray(rows.design.cluster), size
+        )
     return sums
 
 

@@ -20,6 +20,19 @@ def test_a_short_rank_is_no_identity(groups, columns):
     assert dd.from_pandas(df, npartitions=3).gm.audit().used.all()
 
 
+@pytest.mark.parametrize(
+    ("origin", "span", "unit"), [(1.6e9, 9.5e7, 30), (1.6e12, 9.5e10, 50), (0, 1e4, 1e-3)]
+)
+def test_minutes_among_years_are_no_rounding(origin, span, unit):
+    rng = np.random.default_rng(0)
+    start, (load, noise) = origin + rng.uniform(0, span, 1000), rng.normal(size=(2, 1000))
+    df = pd.DataFrame({"start": start, "load": load, "end": start + unit * (10 + load + noise)})
+    expected = np.corrcoef(load, load + noise)[0, 1]
+    assert df.gm.ci_test("end", "load", "start").effect == pytest.approx(expected, abs=0.005)
+    with pytest.raises(pdgm.PdgmError, match="exact function"):
+        df.assign(end=1.1 * start + 300).gm.ci_test("end", "load", "start")
+
+
 def test_a_weighted_sum_on_many_different_rows_is_one():
     df = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 3)), columns=list("abc"))
     assert df.assign(t=0.3 * df.a + 2 * df.b).gm.audit().used.tolist() == [True] * 3 + [False]

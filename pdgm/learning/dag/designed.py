@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -24,6 +23,7 @@ from pdgm.sources.window import Trend
 
 MAX_LAGGED = 2000  # nodes, the present ones included
 STEPS_PER_LAG = 4
+ACROSS = 0.01  # the false discovery rate between series, whose tests are still a little too bold
 WANDERS = 0.7  # a correlation with its own last step, past which t tests of a series are too bold
 SAME_STEP = (
     "The arrows are those within a step, among what is new in it. lags= adds the earlier steps."
@@ -102,7 +102,7 @@ def _across_series(found: Searched, source: Source, knowledge: Knowledge) -> Sea
     tests = judge.retest(claims)
     pvalues = np.exp([test.log_pvalue if test.informative else -np.inf for test in tests])
     series = sum(not step for _, step in steps)
-    held = discoveries(pvalues, FALSE_DISCOVERIES, max((series - 1) * len(steps), 1))
+    held = discoveries(pvalues, ACROSS, max((series - 1) * len(steps), 1))
     failed = {claim[:2] for claim, ok in zip(claims, held) if not ok}
     parents = [[a for a in own if (a, b) not in failed] for b, own in enumerate(found.parents)]
     return found._replace(parents=parents)
@@ -129,13 +129,14 @@ def lagged(source: Source, selection: Selection, lags: Any) -> tuple[Source, Sel
     Trends, seasons and the units' levels are first taken off the numbers: they would join any two.
     """
     columns = selection.categorical + selection.numeric
-    if not isinstance(lags, Integral) or lags < 1:
+    if not isinstance(lags, int | np.integer) or lags < 1:
         raise PdgmValueError(f"lags={lags!r} must be a whole number of steps, such as 2.")
-    if (size := len(columns) * (int(lags) + 1)) > MAX_LAGGED:
+    lags = int(lags)
+    if (size := len(columns) * (lags + 1)) > MAX_LAGGED:
         raise LimitError(
             f"lags={lags} makes {size:,} nodes, and the limit is {MAX_LAGGED:,}. Use fewer."
         )
-    memories = Memories(series := Series(source, columns, DEPTH + int(lags)))
+    memories = Memories(series := Series(source, columns, DEPTH + lags))
     if memories.steps <= lags or series.n < STEPS_PER_LAG * (lags + 1):
         raise PdgmValueError(
             f"The {memories.steps:.0f} steps of {source.listing(source.layout.time)} are too few "
@@ -147,7 +148,7 @@ def lagged(source: Source, selection: Selection, lags: Any) -> tuple[Source, Sel
     parts = {j: memories.parts(j, ())[0] for j in selection.numeric if j not in traits}
     steady = memories.steady(list(parts.values()))
     stand_ins = {j: steady[k].adjusted for j, k in parts.items() if k in steady}
-    steps = range(1, int(lags) + 1)
+    steps = range(1, lags + 1)
     past = {
         series.lag(stand_ins.get(j, j), k): j for j in columns if j not in traits for k in steps
     }

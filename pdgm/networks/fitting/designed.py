@@ -32,7 +32,8 @@ FEW = 200  # clusters, up to which their leverage matters
 
 def rows_to_fit(source: Source, columns: Mapping[Hashable, int]) -> Source:
     """Give the rows that have a past, each counted as often as its weight says."""
-    lags = [j for node, j in columns.items() if isinstance(node, Lag)]
+    steps = {node.steps for node in columns if isinstance(node, Lag)}
+    lags = [j for k in sorted(steps) for j in source.past_marks(k)]
     if not lags and source.layout.is_plain:
         return source
     return View(source, Lens(False, needed=lags, weighed=True))
@@ -83,7 +84,7 @@ def _local(network: Network, family: Family, values: np.ndarray) -> Any:
         name: replace(own, coefficients=part.reshape(own.coefficients.shape))
         for name, own, part in zip(names, local.sums, parts)
     }
-    return replace(local, **sums)  # type: ignore[type-var]
+    return replace(local, **sums)
 
 
 def _sums(reader: Reader, position: Mapping, moved: Mapping, chunk: Chunk) -> dict[Hashable, list]:

@@ -19,7 +19,7 @@ from pdgm.sources.layout import Declared
 from pdgm.sources.series import Series
 
 PATHS = 10_000  # for each unit; a large panel gets fewer
-LEAST_PATHS = 500
+ALL_PATHS, LEAST_PATHS = 100_000, 500
 MAX_DRAWS = 200_000_000  # values drawn in all
 MONTH = 365.25 / 12
 
@@ -34,8 +34,8 @@ def forecast(
     window = (series := Series(source, [], 0)).window
     ends = np.flatnonzero(np.diff(window.unit[window.order], append=-1))
     last, now = window.order[ends], [v for v in range(len(model.labels)) if v not in lags]
-    paths = min(PATHS, MAX_DRAWS // (len(last) * steps * len(model.labels)))
-    if paths < LEAST_PATHS:
+    paths = min(PATHS, max(ALL_PATHS // len(last), LEAST_PATHS))
+    if paths * len(last) * steps * len(model.labels) > MAX_DRAWS:
         raise LimitError(
             f"{steps:,} steps of {len(last):,} units take over {MAX_DRAWS:,} draws. Ask for fewer."
         )
@@ -51,7 +51,7 @@ def forecast(
             )
         return np.repeat(values, paths)
 
-    past = {}  # by node and step, where 0 is the last row
+    past: dict[tuple, np.ndarray] = {}  # by node and step, where 0 is the last row
     for label in lags.values():
         v = model.index(label.column)
         past |= {(v, -back): history(v, back) for back in range(label.steps)}
