@@ -67,7 +67,7 @@ def price(
         size, before, shared = starts[node + 1] - starts[node], 0.0, 0.0
         for f in range(starts[node], starts[node + 1]):
             before, shared = before + score.sums[0, f], shared + score.sums[1, f]
-        # -log of Wilks' lambda is at most shared / (1 - before - shared), as traces bound eigenvalues.
+        # -log of Wilks' lambda is at most shared / (1 - before - shared).
         hopeless = n * shared < (unit * size + toll[node]) * (1 - before - shared)
         if hopeless or node == child or k + size > score.most or abs(toll[node]) == np.inf:
             continue

@@ -79,7 +79,7 @@ class Judge:
         )
 
     def test(self, claims: Iterable[Claim], exactly: bool = False) -> list[Outcome]:
-        """Run the default tests, in one batch. Unless `exactly`, the Gram serves a textbook table."""
+        """Run the default tests in one batch; for a textbook table the Gram's, unless `exactly`."""
         claims, at = list(claims), self.columns
         if self.is_textbook and not exactly:
             return [self.linear(*claim) for claim in claims]
@@ -113,7 +113,7 @@ class Judge:
         return Outcome("pearson", t, residual_dof, log_pvalue, effect, float(found.n), signed=True)
 
     def screen(self, a: int, b: int, given: Collection[int]) -> Outcome:
-        """Test a claim on the Gram's own regression, with the sandwich in place of normal theory."""
+        """Test a claim on the Gram's own regression, with the sandwich for its variance."""
         found, rows = self.linear(a, b, given), self.blocks.rows
         if not found.informative or rows is None or self.gram.values is None:
             return found
@@ -125,7 +125,7 @@ class Judge:
         return found._replace(method="screen", statistic=f, dof=products.dof, log_pvalue=log_pvalue)
 
     def retest(self, claims: Sequence[Claim]) -> list[Outcome]:
-        """Screen the claims, and give the weakest the default test, for half the budget that is left."""
+        """Screen the claims, and spend half the budget left on default tests of the weakest."""
         on_tables = self.nominal.issuperset(self.columns)
         if self.is_textbook or on_tables:
             return self.test(claims)

@@ -156,7 +156,7 @@ class Gram:
     def products(
         self, a: int, b: int, given: Sequence[int], design: Design, lines: bool
     ) -> Products:
-        """Sum the products of two columns' residuals, or their `lines`', over the rows of `values`."""
+        """Sum the products of two columns' residuals, or of their `lines`', over `values`."""
         assert self.values is not None
         places = self.features([*(c for c in given if c not in (a, b)), a, b])
         corr, (p, q) = self.corr.take(places, axis=0).take(places, axis=1), self.sizes[[a, b]]

@@ -140,11 +140,15 @@ def _better(curved: Searched, textbook: Searched) -> Searched:
         other[node[j]] = [node[textbook.judge.columns[u]] for u in own]
     lead = 0
     for sign, joined, apart in (1, curved.parents, other), (-1, other, curved.parents):
-        place = np.argsort(order_of(apart))
-        pairs = (
-            sorted(pair, key=place.__getitem__) for pair in sorted(_pairs(joined) - _pairs(apart))
+        claims, disputed, children = (
+            list[Claim](),
+            _pairs(joined) - _pairs(apart),
+            children_of(apart),
         )
-        claims: list[Claim] = [(a, b, apart[b]) for a, b in pairs]
+        for a, b, own in arrows_of(joined):
+            if (min(a, b), max(a, b)) in disputed:
+                below = reach(children, [b])
+                claims.append((b, a, apart[a]) if a in below else (a, b, {*apart[b], *own} - below))
         claims.sort(key=lambda claim: round(judge.linear(*claim).log_pvalue, 6))
         for test in judge.test(claims[: max(judge.affordable(claims, share=1 / 4), 1)]):
             lead += sign if _is_under(test, FALSE_DISCOVERIES) else -sign

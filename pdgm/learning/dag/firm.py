@@ -81,6 +81,10 @@ def _votes(found: Searched, rules: Rules, known: bool) -> Counter[Arc]:
 def _parts(found: Searched) -> Callable[[Deal], Sample]:
     """Give the function that draws the search's data as a part of the rows would show them."""
     sample = found.score.sample
+    if (
+        sample.gram is None and sample.values.size
+    ):  # the parts of a mixed table are scored as blocks
+        sample = Sample.of(sample.columns, found.judge.gram, sample.n)
     if sample.gram is None:
         return _of_labels((found.score.short or found.score).sample)
     change = _by_theory(sample) if sample.gram.values is None else _by_rows(found, sample.gram)

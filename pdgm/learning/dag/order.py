@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable
 from graphlib import TopologicalSorter
 from itertools import count
 from typing import Any
@@ -48,19 +47,6 @@ def search_orders(
     return search.parents()
 
 
-def revise(score: Score, rules: Rules, start: Parents) -> list[list[int]]:
-    """Choose the parents afresh in a DAG's order, and slide only the ends of arrows that differ."""
-    search = _Search(score, rules, 0)
-
-    def disputed() -> np.ndarray:
-        changes = [set(old) ^ set(new) for old, new in zip(start, search.parents())]
-        ends = {end for v, others in enumerate(changes) if others for end in (v, *others)}
-        return search.orders[0][np.isin(search.orders[0], list(ends))]
-
-    search.climb(_order_of(start), disputed)
-    return search.parents()
-
-
 class _Search:
     """The compiled search with its state: row 0 is the order at hand, and row 1 the best so far."""
 
@@ -103,12 +89,12 @@ class _Search:
         self.families[0] = self.families[1]
         return self.orders[1].copy()
 
-    def climb(self, order: np.ndarray, chosen: Callable[[], np.ndarray] | None = None) -> float:
-        """Slide every node, or those chosen, until that gains nothing; and give the cost."""
+    def climb(self, order: np.ndarray) -> float:
+        """Slide every node until that gains nothing; and give the cost."""
         self.orders[0] = _lawful(order, self.memo)
         before, cost = np.inf, self._sweep(order[:0])
         while cost < before - self.memo.tie:
-            before, cost = cost, self._sweep(chosen() if chosen else self.orders[0].copy())
+            before, cost = cost, self._sweep(self.orders[0].copy())
         return cost
 
     def _sweep(self, nodes: np.ndarray) -> float:

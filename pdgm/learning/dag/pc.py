@@ -53,8 +53,8 @@ def learn_by_tests(
         columns, directed, undirected, description, {"alpha": alpha},
         {edge: float(skeleton.effect[edge]) for edge in directed + undirected},
         np.exp(skeleton.log_pvalue), conflicts, notes, signed,
-        f"We ran stable PC on {len(columns):,} columns and {source.n:,.0f} rows, with {tester.name} "
-        f"at level {alpha:g}." + f" {DEFAULT} {TABLES}" * (not judge.is_textbook),
+        f"We ran stable PC on {len(columns):,} columns and {source.n:,.0f} rows, with "
+        f"{tester.name} at level {alpha:g}." + f" {DEFAULT} {TABLES}" * (not judge.is_textbook),
         [COLOMBO], about_edges(judge, directed + undirected) if selection.numeric else {},
     )  # fmt: skip
 

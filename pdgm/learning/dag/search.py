@@ -9,7 +9,7 @@ from pdgm.errors import LimitError, PdgmValueError
 from pdgm.learning.dag import exact
 from pdgm.learning.dag.gaps import Filler, gap_toll
 from pdgm.learning.dag.knowledge import Knowledge, Rules
-from pdgm.learning.dag.order import revise, search_orders
+from pdgm.learning.dag.order import search_orders
 from pdgm.learning.dag.sample import Parents, Sample
 from pdgm.learning.dag.scores import MAX_MOMENTS, Score
 
@@ -69,11 +69,7 @@ class Plan(NamedTuple):
             return exact.search_exactly(score, rules)
         rng, short = np.random.default_rng(self.seed), score.short if self.restarts else None
         parents = search_orders(short or score, rules, self.restarts, rng, start)
-        if not short:
-            return parents
-        if score.sample.values.size:  # sums of numbers take far longer than counts do
-            return revise(score, rules, parents)
-        return search_orders(score, rules, 0, rng, parents)
+        return search_orders(score, rules, 0, rng, parents) if short else parents
 
 
 def best_dag(sample: Sample, knowledge: Knowledge, plan: Plan) -> tuple[Score, Any, Parents]:

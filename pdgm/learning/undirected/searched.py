@@ -30,19 +30,21 @@ WEAK = 0.15  # the share of chance arrows among the weak ones that join the sear
 WEAK_ROUNDS = 6  # weak arrows that one node may gain
 FAINT = 50  # a deviance, below which an arrow might as well have been missed
 HUB = 3  # parents, from which a node is thought likely to have more
+SHARED = "shared child"
 DIRECTION = 2 * math.log(2)  # a DAG pays a bit for each arrow's direction, as it was free to pick
 RIDGE = 1e-4  # lets a fit converge on fewer rows than columns
 
 
 def searched_blankets(source: Source, selection: Selection) -> tuple[Judge, Blankets]:
     found = checked.search(source, selection, Knowledge(source))
-    return found.judge, _moral(found.parents)
+    return found.judge, _moral(_confirmed(found.judge, found.parents))
 
 
 def searched_graph(source: Source, selection: Selection, *, penalty: float | None) -> Graph:
     """Search with `penalty` log n as the price of a parameter; by default, as `learn_dag` does."""
     found = checked.search(source, selection, Knowledge(source), penalty=penalty)
     judge, parents = found.judge, found.parents
+    parents = _confirmed(judge, parents) if judge.is_textbook and penalty is None else parents
     on_tables = found.score.sample.gram is None
     if penalty is None and not on_tables:
         parents = _turned(judge.gram, parents)
@@ -58,6 +60,9 @@ def searched_graph(source: Source, selection: Selection, *, penalty: float | Non
         both = pairs.blankets[a] | pairs.blankets[b]
         fits = 10 * judge.gram.sizes[[*both]].sum() <= source.n
         test = judge.linear(a, b, both if fits else pairs.given(a, b))
+        own = pairs.retested[pairs.place(a, b)]
+        if own.method != SHARED and not test.log_pvalue < math.log(FALSE_DISCOVERIES):
+            test = own  # so many columns can drown an edge
         effects[a, b] = test.effect, test.signed
     model = "an undirected model" if undirected else "the moral graph of a DAG"
     priced = f" with penalty {penalty:g}" if penalty else ""
@@ -71,6 +76,15 @@ def searched_graph(source: Source, selection: Selection, *, penalty: float | Non
         "without the edges that were not needed given their neighbours.",
         references=references,
     )  # fmt: skip
+
+
+def _confirmed(judge: Judge, parents: Parents) -> Parents:
+    """Keep the arrows that stand out among all pairs, which on few rows the score does not ensure."""
+    claims = checked.arrows_of(parents)
+    kept = {
+        claim[:2] for claim, ok in zip(claims, judge.confirmed(claims, FALSE_DISCOVERIES)) if ok
+    }
+    return [[a for a in own if (a, child) in kept] for child, own in enumerate(parents)]
 
 
 def _weak_levels(judge: Judge, parents: Parents) -> np.ndarray:
@@ -136,7 +150,7 @@ def _implied(pairs: Pairs, parents: Parents) -> list[Pair]:
         for a, b in combinations(sorted(own), 2):
             weaker = max(tests[a, child], tests[b, child], key=lambda test: test.log_pvalue)
             if (a, b) not in found or weaker.log_pvalue < found[a, b].log_pvalue:
-                found[a, b] = weaker._replace(method="shared child")
+                found[a, b] = weaker._replace(method=SHARED)
     found |= {(min(arrow), max(arrow)): test for arrow, test in tests.items()}
     pairs.retested.update((pairs.place(*edge), test) for edge, test in found.items())
     return sorted(found)

@@ -17,7 +17,7 @@ def group(rng, n, name, slope=0.6):
 def test_the_pair_that_differs_is_found():
     rng = np.random.default_rng(0)
     df = pd.concat([group(rng, 300, "north"), group(rng, 200, "south", 0)])
-    result = pickle.loads(pickle.dumps(df.gm.compare_groups("site", permutations=199)))
+    result = pickle.loads(pickle.dumps(df.gm.compare_groups("site", permutations=199, alpha=0.05)))
     assert result.pvalue <= 0.01
     assert result.n == {"north": 300, "south": 200}
     assert (result.table.adjusted < 0.05).tolist() == [True, False, False]

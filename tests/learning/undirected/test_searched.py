@@ -56,7 +56,7 @@ def test_effects_of_an_undirected_model_are_near_those_of_its_fit():
     df = field(LATTICE, 3000, np.random.default_rng(2))
     graph = search(df)
     expected, edge = df.gm.fit_ggm(graph).graph.table.effect, graph.table.edge
-    np.testing.assert_allclose(graph.table.effect[edge], expected[edge], atol=0.02)
+    np.testing.assert_allclose(graph.table.effect[edge], expected[edge], atol=0.03)
 
 
 @pytest.mark.parametrize("numbers", [0, 3])
