@@ -137,7 +137,8 @@ def _by_rules(label: Hashable, levels: list[Any], rows: int, ordered: bool | Non
     if what == "problem":
         problem = f"Column {label!r} {how}, or pass types={{{label!r}: 'categorical'}}."
         return Variable(label, Kind.CATEGORICAL, tuple(levels), reason="text", problem=problem)
-    levels, note = merge(label, levels) if len(levels) <= 10 * MANY else (levels, "")
+    words = len(levels) <= 10 * MANY and not hints.names_identifier(label)  # case tells ids apart
+    levels, note = merge(label, levels) if words else (levels, "")
     skip = ""
     if len(levels) == rows > 2:
         skip = "unique text"

@@ -108,7 +108,8 @@ def written_as(levels: list[Any], many: bool) -> Written:
         odd = [text for text, gap in zip(texts, dates.parse(texts, dates.ISO).isna()) if gap]
         return _remedy("dates", odd, "pd.to_datetime(errors='coerce')")
     if _mostly(dates.FULL_DATE, values):
-        return _remedy("dates", values, "pd.to_datetime(format=...)")
+        odd = [text for text in texts if not dates.FULL_DATE.fullmatch(text)]
+        return _remedy("dates", odd + values, "pd.to_datetime(format=..., errors='coerce')")
     dressed = [match for match in map(DRESSED.fullmatch, values) if match]
     if len(dressed) < max(2, (0.7 if many else 1) * len(values)):
         return Written()

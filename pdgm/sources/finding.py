@@ -262,8 +262,12 @@ def _found_time(
     if not found:
         return None
     best = min(found, key=_doubt)
-    alike = [
-        it for it in found if np.array_equal(it.clock.steps, best.clock.steps) and it.clock.spacing
+    alike = [  # other dates may tell something else, such as a birth, unless they keep step
+        it
+        for it in found
+        if it.clock.spacing
+        and len(it.clock.steps) == len(best.clock.steps)
+        and (not it.clock.dated or np.array_equal(it.clock.steps, best.clock.steps))
     ]
     return best._replace(copies=tuple({j for it in alike for j in it.time} - set(best.time)))
 

@@ -42,19 +42,25 @@ class TableSource(Source):
         self.variables: dict[int, Variable] = {}
         self.numbered: dict[tuple, Units] = {}
         self.declared, self.follows = declared or Said(), frozenset[str]()
-        self.reserved = {  # the columns of the design are never counts
-            j
-            for part in self.declared.parts
-            for label in as_labels(getattr(self.declared, part), self._positions)
-            if (j := self._own(label)) is not None
-        }
+        self.reserved: set[int] = set()  # the columns of the design are never counts
+        for part in self.declared.parts:
+            own = self._columns_of(part)
+            self.reserved.update(own)
+            if part in ("cluster", "strata"):  # their text is a name, whatever it looks like
+                texts = [j for j in own if hints.is_text(frame.dtypes.iloc[j])]
+                self.types = dict.fromkeys(texts, "categorical") | self.types
 
-    def _own(self, label: Hashable) -> int | None:
-        return (
-            None
-            if label in self._index_levels() and label not in self.labels
-            else self.index(label)
-        )
+    def _columns_of(self, part: str) -> list[int]:
+        """Find the columns of a declared part, apart from levels of the index."""
+        given = getattr(self.declared, part)
+        labels = as_labels(given, self._positions)
+        if not labels or given is True or isinstance(given, pd.Series | np.ndarray):
+            raise PdgmTypeError(
+                f"{part}= takes the label of a column. Add the values to the table with "
+                "df.assign, and name that column."
+            )
+        index = self._index_levels()
+        return [self.index(x) for x in labels if x in self.labels or x not in index]
 
     def fresh(self) -> Self:
         """A source for the next call, which shares the columns that have been read."""

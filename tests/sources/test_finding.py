@@ -95,6 +95,8 @@ def test_numbers_that_start_again_in_each_wave_are_no_people():
         ({"time": "word"}, "needs dates"),
         ({"time": "pair"}, "must name each row"),
         ({"time": ["x", "y"]}, "not plain how"),
+        ({"time": []}, "takes the label"),
+        ({"weights": NOISE.x}, "takes the label"),
         ({"cluster": "one"}, "too few clusters"),
         ({"cluster": "wrod"}, "Did you mean 'word'"),
         ({"time": "x", "weights": "one"}, "does not go with"),
@@ -106,6 +108,13 @@ def test_a_design_that_cannot_hold(options, message):
     )
     with pytest.raises(pdgm.PdgmError, match=message):
         df.gm(**options).prob("y > 0")
+
+
+def test_the_text_of_a_cluster_is_a_name_whatever_it_looks_like():
+    cased = [["abc", "ABC"][k % 2] + str(k % 20 // 2) for k in range(60)]
+    declared = NOISE.assign(g=[f"{k % 20},5" for k in range(60)]).gm(cluster="g")
+    for gm in (NOISE.assign(user_id=cased).gm, declared):
+        assert "in 20 clusters" in str(gm.prob("x > 0"))
 
 
 def test_a_method_never_ignores_a_declared_design():
