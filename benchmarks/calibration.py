@@ -194,6 +194,55 @@ SETTINGS = {
 }
 
 
+def drawn(function, given, law="normal"):
+    """`function(z, e, rng)` makes x and y from the given numbers; y's noise takes after x's."""
+
+    def draw(rng, n, pull):
+        z, (e, f) = getattr(rng, law)(size=(given, n)), rng.normal(size=(2, n))
+        return frame(function(z, e, rng), function(z, f + pull * e, rng), *z)
+
+    return draw
+
+
+def codes(rng, n, pull):
+    state, (e, f), means = rng.integers(30, size=n), rng.normal(size=(2, n)), rng.normal(size=30)
+    return frame(means[state] + e, means[state] ** 2 + f + pull * e, state)
+
+
+def flag_and_count(rng, n, pull):
+    g, z = rng.integers(3, size=n), rng.gamma(2, size=n)
+    x = chance(rng, np.log(z) + g - 1.5)
+    return frame(x, rng.poisson(z * (1 + g) * (1 + pull * x)), named(g), z)
+
+
+def rating(z, e, rng):
+    return np.digitize(z[0] + e, [-1.5, -0.5, 0.3, 1, 2])
+
+
+# Written once the default test was fixed, and never tuned to.
+UNSEEN = {
+    "a product of two of 4 given": (drawn(lambda z, e, r: z[0] * z[1] + z[2] + e, 4), (150, 1500)),
+    "a step": (drawn(lambda z, e, r: 2.0 * (z[0] > 0.3) + e, 1), (100, 1000)),
+    "logarithms of skewed numbers": (
+        drawn(lambda z, e, r: np.log(z).sum(0) + e, 2, "exponential"),
+        (80, 800),
+    ),
+    "overdispersed counts": (
+        drawn(lambda z, e, r: r.poisson(np.exp(1 + z[0] / 2 + e / 2)), 2),
+        (100, 1000),
+    ),
+    "amounts with half zeros": (
+        drawn(lambda z, e, r: np.exp(z[0] + e) * (z[0] + e > 0), 1),
+        (100, 1000),
+    ),
+    "shares": (drawn(lambda z, e, r: 1 / (1 + np.exp(-2 * z.sum(0) - e)), 2), (60, 600)),
+    "ratings given a number": (drawn(rating, 1), (100, 1000)),
+    "the larger of two given": (drawn(lambda z, e, r: 2 * z.max(0) + e, 2), (100, 1000)),
+    "30 whole-number codes": (codes, (300, 1500)),
+    "a flag and a count": (flag_and_count, (100, 1000)),
+}
+
+
 def ours(frames):
     """Give the p-values; NaN for a refusal, or a test without information."""
     for df in frames:
@@ -232,7 +281,7 @@ def pvalues(library, draw, n, pull, repeats, seed):
 def main(library, repeats="3000", part=""):
     test = {"pdgm": ours, "pgmpy": pgmpy, "bnlearn": bnlearn}[library]
     print("| Setting | Rows | No answer | At 5% | At 0.1% | Power |\n" + "|---" * 6 + "|")
-    for seed, (name, (draw, sizes)) in enumerate(SETTINGS.items()):
+    for seed, (name, (draw, sizes)) in enumerate((SETTINGS | UNSEEN).items()):
         for n in sizes if part in name else ():
             null = pvalues(test, draw, n, 0, int(repeats), seed)
             pull = min(3 / n**0.5, 0.6)

@@ -75,12 +75,14 @@ def choose(library: Library, start: Fit, tested: Sequence[int]) -> Model:
     numbers = [k for k, term in enumerate(start.responses) if not isinstance(term, Groups)]
     if not numbers:  # a probability is never a line in a number
         return Model(extend(library, _with_logits(library, start)), ())
-    fit = extend(library, start)
+    fit = extend(library, start, rounds=2)  # enough to tell a curve from a skew
     misshapen = features.is_misshapen(library[residuals(fit, numbers)], library.design)
     scored = [k for k, wrong in zip(numbers, misshapen) if wrong]
     if scored:
         responses = [library.scores(t) if k in scored else t for k, t in enumerate(fit.responses)]
         fit = select(library, start.basis, responses)
+    elif fit is not start:
+        fit = extend(library, fit)
     if weight := _weights(library, start.basis, residuals(fit, numbers)):
         fit = select(library, fit.basis, fit.responses, weight)
     return Model(fit, tuple(tested[k] for k in scored))

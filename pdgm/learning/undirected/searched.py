@@ -79,7 +79,7 @@ def searched_graph(source: Source, selection: Selection, *, penalty: float | Non
 
 
 def _confirmed(judge: Judge, parents: Parents) -> Parents:
-    """Keep the arrows that stand out among all pairs, which on few rows the score does not ensure."""
+    """Keep the arrows that stand out among all pairs: on few rows the score's may not."""
     claims = checked.arrows_of(parents)
     kept = {
         claim[:2] for claim, ok in zip(claims, judge.confirmed(claims, FALSE_DISCOVERIES)) if ok
