@@ -115,7 +115,10 @@ def told_apart(real, net):
     """Give the AUC with which boosting tells complete held-out rows from as many sampled ones."""
     if len(real := real.dropna()) < 30:
         return np.nan
-    both = pd.concat([real, net.sample(len(real), rng=0).astype(real.dtypes)], ignore_index=True)
+    both = pd.concat([real, net.sample(len(real), rng=0)], ignore_index=True)
+    for v in both:  # pdgm strips the blanks around labels
+        numbers = real[v].dtype.kind in "fiu"
+        both[v] = both[v].astype(float) if numbers else both[v].map(str).str.strip().astype("category")
     label = np.arange(len(both)) < len(real)
     model = HistGradientBoostingClassifier(random_state=0)
     chances = cross_val_predict(model, both, label, cv=3, method="predict_proba")
@@ -138,9 +141,12 @@ def predict(name, df):
         found["R2"].append(r2(test[v], guess))
     for v in binary:
         chances = net.predict(test, v, probabilities=True)
-        found["AUC"].append(auc(test[v], chances[max(df[v].dropna())]))
+        level = max(df[v].dropna())
+        found["AUC"].append(auc(test[v], chances[level.strip() if type(level) is str else level]))
     found["impossible"] = impossible(df, net.sample(2000, rng=1))
-    return found | {"told apart": told_apart(test, net)} | peers(name)
+    if train.isna().any(axis=None) and len(train.dropna()) >= 100:
+        net = train.dropna().gm.fit_bn()  # complete rows are often unlike the others
+    return found | {"told apart": told_apart(test[list(net.nodes)].loc[test.dropna().index], net)} | peers(name)
 
 
 def with_gaps(df):

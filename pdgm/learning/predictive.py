@@ -109,4 +109,4 @@ def _blocks(column: Column) -> list[Block]:
     """Give the features of a column. The first block stands for it as a child."""
     if column.levels:
         return column.main(shrunk=True, calm=True)
-    return [column.calm, *([column.curve] if column.curve else [])]
+    return [column.calm, *column.heaps, *([column.curve] if column.curve else [])]

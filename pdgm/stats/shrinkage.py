@@ -79,22 +79,23 @@ class Ridge:
     """Normal priors on groups of coefficients, whose precisions the data may set (MacKay 1992).
 
     Feature j is in `group[j]`, which starts at a `precision` and may be `learned`. `shape` is the
-    penalty at a precision of 1. Coefficients are (responses, features); several responses are log
+    penalty at a precision of 1, if not the identity. Coefficients are (responses, features); several responses are log
     odds against a first level, and are penalised as if no level came first.
     """
 
     def __init__(
-        self, group: np.ndarray, precision: np.ndarray, learned: np.ndarray, shape: np.ndarray
+        self, group: np.ndarray, precision: np.ndarray, learned: np.ndarray, shape: Any = None
     ) -> None:
         self.group, self.first, self.learned, self.shape = group, precision, learned, shape
         self.precision = precision.copy()
 
-    def penalty(self, responses: int) -> np.ndarray:
-        """Give the prior's precision matrix over the flattened coefficients."""
-        own = self.precision[self.group][:, None] * self.shape
-        return (
-            own if responses == 1 else np.kron(2 * (np.eye(responses) - 1 / (responses + 1)), own)
-        )
+    def times(self, b: np.ndarray, responses: int) -> np.ndarray:
+        """Multiply (flattened coefficients, columns) by the prior's precision matrix."""
+        b = b.reshape(responses, len(self.group), -1)
+        b = (b if self.shape is None else self.shape @ b) * self.precision[self.group][:, None]
+        if responses > 1:
+            b = 2 * (b - b.sum(axis=0) / (responses + 1))
+        return b.reshape(responses * len(self.group), -1)
 
     def step(
         self, at: np.ndarray, gradient: np.ndarray, information: np.ndarray, updates: int = 0
@@ -105,14 +106,16 @@ class Ridge:
         """
         responses, updates = len(at), updates * self.learned.any()
         group, sizes = np.tile(self.group, responses), np.bincount(self.group) * responses
+        start, identity = at.reshape(-1, 1), np.eye(at.size)
         for left in range(updates, -1, -1):
-            penalty = self.penalty(responses)
-            self.root = whitener(information + penalty)
-            found = at.ravel() + self.root @ (self.root.T @ (gradient - penalty @ at.ravel()))
-            spent = np.bincount(group, ((penalty @ self.root) * self.root).sum(axis=1))
+            self.root = whitener(information + self.times(identity, responses))
+            pull = gradient[:, None] - self.times(start, responses)
+            found = start + self.root @ (self.root.T @ pull)
+            spent = np.bincount(group, np.vecdot(self.times(self.root, responses), self.root))
             self.dof = float(self.root.shape[1] - spent.sum())
             if left:
-                squares = np.bincount(group, found * (penalty @ found)) / self.precision
-                wanted = ((sizes - spent).clip(0) + FAITH) / (squares + FAITH / self.first)
-                self.precision = np.where(self.learned, wanted, self.precision)
+                squares = np.bincount(group, (found * self.times(found, responses))[:, 0])
+                squares = squares / self.precision[: len(sizes)] + FAITH / self.first[: len(sizes)]
+                wanted = ((sizes - spent).clip(0) + FAITH) / squares
+                np.copyto(self.precision[: len(sizes)], wanted, where=self.learned[: len(sizes)])
         return found.reshape(at.shape)

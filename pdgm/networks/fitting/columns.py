@@ -16,6 +16,7 @@ from pdgm.stats.variance import Design
 POOLED = 12  # levels past which a parent's effects are always shrunk towards each other
 BENDS = np.array([0, 1, 1 / 2, 1 / 4, 3 / 4, 1 / 8, 7 / 8, 3 / 8, 5 / 8])  # coarsest first
 ROWS_PER_BEND = 150  # past the first three
+HEAP = 0.05  # of the rows, on one value that may then have an effect of its own
 SMOOTH = 0.75  # each finer feature of a curve is expected to matter this much less
 
 
@@ -109,6 +110,15 @@ class Column:
         weights *= SMOOTH ** np.arange(len(weights))[:, None]
         basis = weights @ (basis - np.average(rows, axis=1, weights=self.weights)[:, None])
         return self._curves("curve", knots, basis)._replace(straight=False) if len(basis) else None
+
+    @cached_property
+    def heaps(self) -> list[Block]:
+        """An indicator for each value, such as 0, that far more rows share than its neighbours."""
+        margin = self.margin
+        shares = np.r_[0, margin.heights, 0]
+        tall = (margin.heights > HEAP) & (margin.heights > 3 * np.maximum(shares[:-2], shares[2:]))
+        values = margin.shared[tall] if len(margin.knots) > 3 else []
+        return [self._indicators("line", x[None])._replace(straight=False) for x in values]
 
     @cached_property
     def contrasts(self) -> Block:

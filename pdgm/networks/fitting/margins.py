@@ -36,7 +36,8 @@ class Margin:
             values[shared] / self.per_unit,
             float(counts[~shared].sum() / counts.sum()),
         )
-        self.largest = float(counts[shared].max(initial=0) / counts.sum())
+        self.heights = counts[shared] / counts.sum()
+        self.largest = float(self.heights.max(initial=0))
 
         windows = _windows(values.repeat(np.diff(np.rint(counts.cumsum()), prepend=0).astype(int)))
         means = np.where(windows[:, 0] == windows[:, -1], windows[:, 0], windows.mean(axis=1))

@@ -35,6 +35,7 @@ class NominalFit:
     def look_at(self, values: Values, mass: np.ndarray) -> None:
         """Take other rows, which have no gaps."""
         self.values, self.mass, self.y = values, mass, values[self.column.number]
+        self.x = self.odds.design(values, len(mass))
         self._extend([])
 
     def forget(self) -> None:
@@ -99,11 +100,11 @@ class NominalFit:
         return (self.odds,)
 
     def _height(self, loglik: float, at: np.ndarray) -> float:
-        return loglik - at.ravel() @ self.odds.ridge.penalty(len(at)) @ at.ravel() / 2
+        return loglik - (at.ravel() @ self.odds.ridge.times(at, len(at))).item() / 2
 
     def _extend(self, blocks: Sequence[Block]) -> None:
         self.odds.add(blocks)
-        self.x = self.odds.design(self.values, len(self.y))
+        self.x = np.concatenate([self.x, *(block.term.features(self.values) for block in blocks)])
         if not self.shrunk:
             self.odds.unpool_means(self.values, self.x, self.mass)
 

@@ -61,13 +61,14 @@ class OrderedFit:
         """Take other rows, which have no gaps."""
         self.values, self.mass, self.n = values, mass, float(mass.sum())
         self.y = values[self.column.number]
+        self.at: Any = None
         if self.rigid:  # the rows in each combination, in case it is written as their regressions
             by = [parent for parent in self.parents if parent.levels]
             shape = [len(parent.levels) for parent in by]
             if math.prod(shape) <= MAX_CASES:
                 case = combine([values[parent.number] for parent in by], shape, len(mass))
                 self.cases = np.bincount(case, mass, math.prod(shape))
-        self._extend()
+        self.x, self.z = (part.design(values, len(mass)) for part in self.parts)
 
     def forget(self) -> None:
         """Let go of the rows."""
@@ -93,11 +94,12 @@ class OrderedFit:
 
     def refit(self, rounds: int) -> None:
         for _ in range(rounds):
-            self.at = self.scores(self.x, self.z, self.y, self.mass)
-            self.improve(self._sums(self.x, self.z, self.at), updates=2)
+            if self.at is None:
+                self.at = self.scores(self.x, self.z, self.y, self.mass)
+            self.improve(self._sums(self.x, self.z, self.at), updates=1)
             if not self.rigid and self.parents:
                 self._settle()
-        self.at = self.scores(self.x, self.z, self.y, self.mass)
+            self.at = self.scores(self.x, self.z, self.y, self.mass)
 
     def gather(self, values: Values, mass: np.ndarray) -> tuple:
         """Sum over any rows what `improve` needs."""
@@ -170,7 +172,8 @@ class OrderedFit:
     def _extend(self, location: Sequence[Block] = (), spread: Sequence[Block] = ()) -> None:
         self.location.add(location)
         self.spread.add(spread)
-        self.x, self.z = (part.design(self.values, len(self.y)) for part in self.parts)
+        self.x = np.concatenate([self.x, *(block.term.features(self.values) for block in location)])
+        self.z = np.concatenate([self.z, *(block.term.features(self.values) for block in spread)])
         if not self.shrunk:
             self.location.unpool_means(self.values, self.x, self.mass)
 
@@ -247,6 +250,7 @@ class OrderedFit:
                 offered += parent.main(True, True)[-1:] * (len(parent.levels) <= 3 * POOLED)
             else:
                 offered.append(shapes.flattened(parent.calm, parent.margin.knots))
+                offered += parent.heaps
                 offered += [parent.curve] if parent.curve else []
         return offered
 

@@ -33,7 +33,7 @@ class Linear:
         self.coefficients = np.zeros((responses, 1))
         self.others = others
         first = np.array([constant, lines])
-        self.ridge = Ridge(np.zeros(1, int), first, np.array([False, shrunk]), np.eye(1))
+        self.ridge = Ridge(np.zeros(1, int), first, np.array([False, shrunk]))
 
     def add(self, blocks: Sequence[Block]) -> None:
         """Add blocks, with coefficients of 0."""
@@ -44,9 +44,8 @@ class Linear:
             first += [self.others] * (block.role != "line")
         k, learned = sum(map(len, group)), np.arange(len(first)) > 1
         learned[1] = old.learned[1]
-        self.ridge = Ridge(np.concatenate(group), np.array(first), learned, np.eye(k))
+        self.ridge = Ridge(np.concatenate(group), np.array(first), learned)
         self.ridge.precision[: len(old.first)] = old.precision
-        self.ridge.shape[: len(old.group), : len(old.group)] = old.shape
         self.coefficients = np.pad(self.coefficients, [(0, 0), (0, k - len(old.group))])
         self.blocks += blocks
 
@@ -72,6 +71,8 @@ class Linear:
                 index = factor.index(values[factor.parent])
                 sums = group_sums(np.vstack([mass, lines * mass]), index, len(factor) + 1)[:, :-1]
                 free = np.linalg.qr((sums[1:] / np.maximum(sums[0], 1e-9)).T)[0]
+                if self.ridge.shape is None:
+                    self.ridge.shape = np.eye(len(x))
                 self.ridge.shape[own, own] = np.eye(len(free)) - (1 - 1e-3) * free @ free.T
 
 
@@ -96,8 +97,8 @@ class Working:
         return [offered[k] for k in sorted(chosen)]
 
     def codes(self, parents: Sequence[Column]) -> list[Block]:
-        """Give an effect for each value to whole numbers whose values differ past any curve."""
-        found = []
+        """Give an effect for each value to the whole number whose values differ most past a curve."""
+        found, best = [], 0.0
         for parent in parents:
             if parent.levels or not parent.may_be_codes:
                 continue
@@ -106,8 +107,9 @@ class Working:
             both = np.vstack([self.information, self.scores])
             sums = group_sums(both, factor.index(self.values[parent.number]), len(factor) + 1)
             statistic = (np.square(sums[1:]) / np.maximum(sums[0], 1)).sum()
-            if special.chdtrc(len(factor) * len(self.scores), statistic) < CODES:
-                found.append(parent.pooled)
+            dof = len(factor) * len(self.scores)
+            if statistic - max(2 * dof, special.chdtri(dof, CODES)) > best:  # it lowers AIC too
+                found, best = [parent.pooled], statistic - max(2 * dof, special.chdtri(dof, CODES))
         return found
 
 
@@ -117,7 +119,7 @@ def bends(parents: Sequence[Column], held: Sequence[Block]) -> list[Block]:
     for parent in parents:
         if not parent.levels:
             offered += [parent.line, parent.rank] * parent.misshapen
-            offered += [parent.curve] if parent.curve else []
+            offered += parent.heaps + ([parent.curve] if parent.curve else [])
     return [block for block in offered if not any(block is other for other in held)]
 
 
