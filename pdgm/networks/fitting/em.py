@@ -139,6 +139,8 @@ class EM:
             if self.linear:
                 self.loglik, _ = self.total(partial(Normal(self.estimators).lost, []))
             return {}
+        if not any(record.se(e.values).any() for e, record in zip(self.tied, records)):
+            return {}  # nothing is in doubt, as in a column of one level
         root, kept, vectors = self._information()
         root = root @ (vectors / np.sqrt(np.maximum(kept, 1e-8)))
         return {

@@ -14,6 +14,7 @@ import numpy as np
 from pdgm.networks.fitting import forms
 from pdgm.networks.fitting.columns import Column
 from pdgm.networks.fitting.forms import NodeFitter, Wishes
+from pdgm.networks.fitting.ordered import OrderedFit
 from pdgm.networks.fitting.reader import Reader, Rows
 from pdgm.networks.model import Model, gaps_in
 from pdgm.networks.parameters import Family
@@ -29,7 +30,7 @@ ROUGH = 4_000  # rows for the first network, which only fills the gaps
 FILLED = 2_000  # rows with gaps that are completed: if there are fewer, each is so up to 5 times
 LEFT = 0.02  # of the first network's error, when the rounds of filling end
 MAX_ROUNDS = 12
-PASSES = 3  # of Newton's method on all rows, where the pilot is only some of them
+PASSES = 2  # of Newton's method on all rows, where the pilot is only some of them
 
 
 class Pilot:
@@ -165,6 +166,8 @@ class General:
     def _each(self, function: Callable[[Hashable], NodeFitter]) -> None:
         def fit(node: Hashable) -> NodeFitter:
             found = function(node)
+            if isinstance(found, OrderedFit):
+                found.match_means()
             found.forget()
             return found
 

@@ -14,6 +14,7 @@ from scipy import special
 
 from pdgm.networks.fitting import shapes
 from pdgm.networks.fitting.columns import POOLED, Block, Column
+from pdgm.networks.fitting.means import Means
 from pdgm.networks.fitting.shapes import VAGUE, Linear, Values, Working
 from pdgm.networks.inference import truncated
 from pdgm.networks.nodes.additive import WIDEST, Additive
@@ -26,6 +27,7 @@ CLEAR = 1e-4  # the p-value at which a line and a bell are given up: wide networ
 NARROWEST = -8.0  # ln sd, in standard deviations of the column
 MAX_CASES = 256  # combinations for which a straight node is written as their regressions
 CUT = 0.5  # what each cut of a free scale adds to the log-likelihood by chance
+LOSS = 0.02  # of log-likelihood in each row, that matching the means may cost
 DRAWN = 8_000  # values that stand for the hidden scale's distribution
 KINKS = np.array([-3, -2.2, -1.5, -0.75, 0, 0.75, 1.5, 2.2, 3])  # normal scores, for the noise
 # Past the rows the noise has heavy tails, so that one wild cell cannot rule a prediction.
@@ -62,6 +64,7 @@ class OrderedFit:
         self.values, self.mass, self.n = values, mass, float(mass.sum())
         self.y = values[self.column.number]
         self.at: Any = None
+        self.means: Means | None = None
         if self.rigid:  # the rows in each combination, in case it is written as their regressions
             by = [parent for parent in self.parents if parent.levels]
             shape = [len(parent.levels) for parent in by]
@@ -92,6 +95,15 @@ class OrderedFit:
             self.refit(2)
         return True
 
+    def match_means(self) -> None:
+        """End on the means, where the node has parents that are given, and is no line already."""
+        if self.rigid or self.shrunk or self.column.levels or not self.parents:
+            return
+        self.means = Means(self.scale, self.noise, *self._moments(self.x, self.z))
+        self.fitted, self.information = self.location.coefficients, self._sums(self.x, self.z, self.at)[2] / self.n
+        for _ in range(2):
+            self.improve(self._mean_sums(self.x, self.z, self.y, self.mass))
+
     def refit(self, rounds: int) -> None:
         for _ in range(rounds):
             if self.at is None:
@@ -104,10 +116,14 @@ class OrderedFit:
     def gather(self, values: Values, mass: np.ndarray) -> tuple:
         """Sum over any rows what `improve` needs."""
         x, z = (part.design(values, len(mass)) for part in (self.location, self.spread))
+        if self.means:
+            return self._mean_sums(x, z, values[self.column.number], mass)
         return self._sums(x, z, self.scores(x, z, values[self.column.number], mass))
 
     def improve(self, sums: tuple, updates: int = 0) -> None:
         """Take a Newton step for the location, and then one for the spread."""
+        if self.means:
+            return self._improve_means(*sums)
         self.loglik, gradient, information, tilt, tilt_information = sums
         location, spread = self.location, self.spread
         if not (self.rigid or self.parents):  # the scale alone is the column's margin
@@ -164,6 +180,30 @@ class OrderedFit:
     def _sums(self, x: np.ndarray, z: np.ndarray, at: Scores) -> tuple:
         a, b = x * np.sqrt(at.location_information), z * np.sqrt(at.spread_information)
         return at.loglik, x @ at.location, a @ a.T, z @ at.spread, b @ b.T
+
+    def _mean_sums(self, x: np.ndarray, z: np.ndarray, y: np.ndarray, mass: np.ndarray) -> tuple:
+        assert self.means is not None
+        expected, slope = self.means(*self._moments(x, z))
+        residual, unit = y - expected, self.column.moments[1]
+        a, b = x * np.sqrt(mass * slope.clip(0) / unit), x * (np.sqrt(mass) * residual / unit)
+        loglik = self.scores(x, z, y, mass).loglik
+        return loglik, mass.sum(), x @ (mass * residual / unit), a @ a.T, b @ b.T
+
+    def _improve_means(
+        self, loglik: float, n: float, gradient: np.ndarray, slopes: np.ndarray, squares: np.ndarray
+    ) -> None:
+        """Take a Newton step that stays near the likelihood's fit, and keep the sandwich's root."""
+        location, dispersion = self.location, max(squares[0, 0] / slopes[0, 0], 1e-12)
+        found = location.ridge.step(location.coefficients, gradient / dispersion, slopes / dispersion)
+        moved, k = found - self.fitted, len(gradient)
+        loss = (moved @ self.information @ moved.T).item() / 2
+        location.coefficients = self.fitted + moved / max(math.sqrt(loss / (LOSS + 2 * k / n)), 1)
+        root, dof = location.ridge.root, location.ridge.dof
+        meat = squares / dispersion**2 * n / max(n - dof, 1) + location.ridge.times(np.eye(k), 1)
+        values, vectors = np.linalg.eigh(root.T @ meat @ root)
+        location.ridge.root = root @ (vectors * np.sqrt(values.clip(0)))
+        self.spread.ridge.root = self.spread.ridge.root[:, :0]  # the means no longer rest on it
+        self.loglik = loglik
 
     def _moments(self, x: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         log_sd = self.spread.coefficients[0] @ z
