@@ -25,7 +25,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-import pdgm  # noqa: F401
+import pdgm
 
 cached = joblib.Memory(os.environ.get("CACHE"), verbose=0).cache
 SETS = {"tuning": slice(0, 24), "report": slice(24, 54)}
@@ -52,7 +52,8 @@ def tables():
         if len(df.columns) >= 5:
             found[f"{package}/{item}"] = df
         if len(found) == 54:
-            return found
+            break
+    return found
 
 
 def split(df):
@@ -118,7 +119,9 @@ def told_apart(real, net):
     both = pd.concat([real, net.sample(len(real), rng=0)], ignore_index=True)
     for v in both:  # pdgm strips the blanks around labels
         numbers = real[v].dtype.kind in "fiu"
-        both[v] = both[v].astype(float) if numbers else both[v].map(str).str.strip().astype("category")
+        both[v] = (
+            both[v].astype(float) if numbers else both[v].map(str).str.strip().astype("category")
+        )
     label = np.arange(len(both)) < len(real)
     model = HistGradientBoostingClassifier(random_state=0)
     chances = cross_val_predict(model, both, label, cv=3, method="predict_proba")
@@ -146,7 +149,11 @@ def predict(name, df):
     found["impossible"] = impossible(df, net.sample(2000, rng=1))
     if train.isna().any(axis=None) and len(train.dropna()) >= 100:
         net = train.dropna().gm.fit_bn()  # complete rows are often unlike the others
-    return found | {"told apart": told_apart(test[list(net.nodes)].loc[test.dropna().index], net)} | peers(name)
+    return (
+        found
+        | {"told apart": told_apart(test[list(net.nodes)].loc[test.dropna().index], net)}
+        | peers(name)
+    )
 
 
 def with_gaps(df):
@@ -182,7 +189,9 @@ def forests(name):
     for v in df:
         own = pd.concat([draw[v].astype(object) for draw in draws], axis=1)
         filled[v] = own.astype(float).mean(axis=1) if v in numeric else own.mode(axis=1)[0]
-    return {f"forest {k}": x for k, x in errors(df, holed, filled).items()} | {"forest time": seconds}
+    return {f"forest {k}": x for k, x in errors(df, holed, filled).items()} | {
+        "forest time": seconds
+    }
 
 
 def impute(name, df):

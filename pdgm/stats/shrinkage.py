@@ -79,7 +79,8 @@ class Ridge:
     """Normal priors on groups of coefficients, whose precisions the data may set (MacKay 1992).
 
     Feature j is in `group[j]`, which starts at a `precision` and may be `learned`. `shape` is the
-    penalty at a precision of 1, if not the identity. Coefficients are (responses, features); several responses are log
+    penalty at a precision of 1, if not the identity.
+    Coefficients are (responses, features); several responses are log
     odds against a first level, and are penalised as if no level came first.
     """
 

@@ -40,6 +40,7 @@ class Column:
     levels: tuple = ()
     ordered: bool = False
     closed: bool = False
+    most: int = MOST_SHARED  # levels that get an effect of their own
 
     def __post_init__(self) -> None:
         held = ~gaps_in(self.values)
@@ -53,6 +54,10 @@ class Column:
         codes = np.append(self.seen, np.arange(len(self.levels))).astype(float)
         mass = np.append(self.weights, np.full(len(self.levels), 1 / len(self.levels)))
         return Margin(codes, mass, mass, closed=True)
+
+    @property
+    def varies(self) -> bool:
+        return len(self.seen) > 0 and bool(np.ptp(self.seen))
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -132,14 +137,14 @@ class Column:
         """An indicator for each level that has rows, or of numbers, for each shared value."""
         if not self.levels:
             return self._indicators("levels", self.margin.shared)._replace(straight=False)
-        least = np.sort(self.counts)[-MOST_SHARED] if len(self.levels) > MOST_SHARED else 0
+        least = np.sort(self.counts)[-self.most - 1] if len(self.levels) > self.most else 0
         return self._indicators("levels", np.flatnonzero(self.counts > least))
 
     @property
     def may_be_codes(self) -> bool:
         """Whether these are whole numbers that repeat, and so may stand for labels."""
         margin = self.margin
-        return margin.step == 1 and margin.rare < 0.5 and len(margin.shared) > 4
+        return margin.step == 1 and margin.rare < 0.5 and 4 < len(margin.shared) <= 6 * self.most
 
     def main(self, shrunk: bool, calm: bool) -> list[Block]:
         """Give the terms with which this column starts as a parent."""

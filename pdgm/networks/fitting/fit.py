@@ -15,7 +15,8 @@ from pdgm.labels import as_labels
 from pdgm.networks.fitting import forms, textbook
 from pdgm.networks.fitting.designed import rows_to_fit, with_errors
 from pdgm.networks.fitting.forms import Wishes
-from pdgm.networks.fitting.general import General, Pilot
+from pdgm.networks.fitting.general import General
+from pdgm.networks.fitting.pilot import Pilot
 from pdgm.networks.fitting.reader import Reader
 from pdgm.networks.fitting.textbook import Estimates
 from pdgm.networks.local import check_cells
@@ -112,37 +113,36 @@ def _by_form(
     source: Source, reader: Reader, families: list[Family], wishes: Wishes, pdag: PDAG | None
 ) -> tuple[Estimates, str]:
     """Fit each node in the form that its rows call for, and name the method if it is not ML."""
-    general = General(Pilot(source, reader), families, wishes)
+    general = General(Pilot(source, reader, wishes.predictive), families, wishes)
     if general.is_hopeless:
         return textbook.estimate(source, reader, families, wishes, pdag), ""
     general.choose()
-    lacking = np.mean(np.any([*general.lacking.values()], axis=0)) * source.n
-    exact = lacking <= EXACT_EM or not any(family.levels for family in families)
-    if general.has_gaps and (general.rough or not exact or len(general.textbook) < len(families)):
+    exact = general.lacking.mean() * source.n <= EXACT_EM or not any(f.levels for f in families)
+    exact = exact and not (wishes.predictive and general.has_gaps)
+    if not exact or len(general.textbook) < len(families):
         general.fill()
     if exact and len(general.textbook) == len(families):
         return textbook.estimate(source, reader, families, wishes, pdag), ""
-    whole = [
-        f for f in families if f.node in general.textbook and not general.lacking[f.node].any()
-    ]
-    rest = [f.node for f in families if f not in whole and f.node not in general.shapeless]
-    whole = [f for f in whole if f.node not in general.shapeless]
+    varying = [f for f in families if f.node not in general.constant]
+    plain = set(general.textbook).difference(general.filled)
+    whole, rest = (
+        [f for f in varying if f.node in plain],
+        [f.node for f in varying if f.node not in plain],
+    )
     nodes, n, complete = general.finish(partial(reader.sum, source), rest)
     loglik, notes = sum(node.loglik for node in nodes.values()), []
-    if general.shapeless:
-        notes.append(
-            f"Left out, for having too few values and no edge: {listing(general.shapeless)}."
-        )
+    if general.constant:
+        notes.append(f"Left out, for having one value and no edge: {listing(general.constant)}.")
     if whole:
-        plain = textbook.estimate(source, reader, whole, wishes, pdag, alone=False)
-        nodes, notes = nodes | plain.nodes, notes + plain.notes
-        loglik += sum(node.loglik for node in plain.nodes.values())
+        found = textbook.estimate(source, reader, whole, wishes, pdag, alone=False)
+        nodes, notes = nodes | found.nodes, notes + found.notes
+        loglik += sum(node.loglik for node in found.nodes.values())
     if general.has_gaps:
         loglik = general.loglik(Model({v: x.local for v, x in nodes.items()}, {}, {}, {}), n)
     for column in general.columns:  # the density of x is that of ln x, over x
         if column.label in wishes.log:
             loglik -= n * column.weights @ column.seen / column.mass.sum()
-    method = "penalised likelihood" + " (stochastic EM)" * general.has_gaps
+    method = "penalised likelihood" + " (stochastic EM)" * bool(general.filled)
     return Estimates(nodes, n, complete, float(loglik), False, notes), method
 
 
@@ -153,21 +153,11 @@ def _with_shrunk_tables(
     for family in (family for family in families if family.is_table):
         old = nodes[family.node]
         record, share = old.record, 1.0
-        if found.whole < found.n:  # the errors of the table's first cells tell what the gaps cost
+        if found.whole < found.n:  # the table's errors tell what the gaps cost
             values = old.local.probabilities.reshape(record.counts.shape)  # type: ignore[union-attr]
-            ideal = (values * (1 - values)).sum(axis=1) @ np.ones(len(values))
-            share = (
-                min(
-                    ideal
-                    / max(
-                        np.square(record.se(values)).sum(axis=1)
-                        @ np.maximum(record.counts.sum(axis=1), 1),
-                        1e-9,
-                    ),
-                    1,
-                )
-                or 1
-            )
+            rows = record.counts.sum(axis=1, keepdims=True)
+            ideal = (rows * values * (1 - values) / np.maximum(rows + 1, 1)).sum()
+            share = min(ideal / max((rows * record.se(values) ** 2).sum(), 1e-9), 1) or 1.0
         if new := forms.table(family, record.counts, wishes, share):
             nodes[family.node], loglik = new, loglik + new.loglik - old.loglik
             shrunk.append(family.node)

@@ -19,6 +19,7 @@ from pdgm.networks.record import NodeFit
 
 # The p-values at which a curve is taken: under given arrows, and where only prediction counts.
 ALPHA = {False: 0.005, True: 0.05}
+FEWEST = 10  # values of a number, below which no shape can be told from a bell
 HEAPED = 0.01  # of the rows on one value, past which a bell is plainly not the column's shape
 # Standard deviations that a bell keeps from a bound. Unrounded numbers that come closer without
 # crossing it may do so by chance; recorded ones are amounts.
@@ -89,7 +90,11 @@ def choose(
         fit.choose(alpha)
         return fit
     varying = family.node in wishes.variance
-    if (asked := varying or family.node in wishes.log) or bell:
+    if (
+        asked := varying
+        or family.node in wishes.log
+        or (len(column.seen) < FEWEST and not column.levels)
+    ) or bell:
         fit = OrderedFit(column, parents, shrunk, rigid=True)
         fit.look_at(values, column.mass)
         if fit.choose(alpha, varying) or asked:
@@ -102,6 +107,8 @@ def choose(
 
 def may_be_bell(column: Column) -> bool:
     """Say whether a normal distribution would give only values that this column could hold."""
+    if column.levels:
+        return False
     margin, (mean, sd) = column.margin, column.moments
     clearance = min(abs(mean - bound / margin.per_unit) for bound in margin.bounds) / sd
     return margin.step < 1 and margin.largest <= HEAPED and clearance >= CLEARANCE[margin.step > 0]
@@ -126,6 +133,15 @@ def table(family: Family, counts: np.ndarray, wishes: Wishes, share: float = 1.0
     return Fitted(
         family.local(found.values), _widened(found.record, share), loglik, found.parameters
     )
+
+
+def draft(fit: NodeFitter, family: Family) -> Local:
+    """Give a node quickly, to fill gaps with. A table leans on its margin."""
+    if not isinstance(fit, TableFit):
+        return fit.local()
+    margin = fit.counts.sum(axis=0) + 0.5
+    counts = fit.counts + len(margin) * margin / margin.sum()
+    return family.local(counts / counts.sum(axis=1, keepdims=True))
 
 
 def finish(fit: NodeFitter, family: Family, wishes: Wishes, n: float, share: float) -> Fitted:

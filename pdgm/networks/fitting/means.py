@@ -19,15 +19,21 @@ class Means:
     def __init__(self, scale: Scale, noise: Noise, mean: np.ndarray, sd: np.ndarray) -> None:
         reach = np.ptp(mean) / 4 + sd.min()
         self.locations = np.linspace(mean.min() - reach, mean.max() + reach, LOCATIONS)
-        self.log_sds = np.linspace(np.log(sd.min()), np.log(sd.max()) + 1e-9, SPREADS if np.ptp(sd) else 2)
-        hidden = self.locations[:, None] + np.exp(self.log_sds)[:, None, None] * noise.quantile(SCORES)
+        self.log_sds = np.linspace(
+            np.log(sd.min()), np.log(sd.max()) + 1e-9, SPREADS if np.ptp(sd) else 2
+        )
+        hidden = self.locations[:, None] + np.exp(self.log_sds)[:, None, None] * noise.quantile(
+            SCORES
+        )
         table = _unrounded(scale, hidden) @ WEIGHTS
         self.tables = np.array([table, np.gradient(table, self.locations, axis=1)])
 
     def __call__(self, mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
         """Give each row's mean and slope."""
         (i, a), (j, b) = _place(self.log_sds, np.log(sd)), _place(self.locations, mean)
-        low, high = ((1 - b) * self.tables[:, k, j] + b * self.tables[:, k, j + 1] for k in (i, i + 1))
+        low, high = (
+            (1 - b) * self.tables[:, k, j] + b * self.tables[:, k, j + 1] for k in (i, i + 1)
+        )
         return low + a.clip(0, 1) * (high - low)
 
 

@@ -12,7 +12,7 @@ from pdgm.networks.fitting.shapes import Linear, Values, Working
 from pdgm.networks.nodes.additive import AdditiveLogit
 from pdgm.stats import logit
 
-QUICK = 300  # coefficients past which a logit takes no further term: its cost is their square
+QUICK = 240  # coefficients past which a logit takes no further term: its cost is their square
 CLOSE = 0.05  # in log-likelihood: a step that gains less ends a fit
 STEPS = 30
 

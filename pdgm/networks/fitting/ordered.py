@@ -100,7 +100,10 @@ class OrderedFit:
         if self.rigid or self.shrunk or self.column.levels or not self.parents:
             return
         self.means = Means(self.scale, self.noise, *self._moments(self.x, self.z))
-        self.fitted, self.information = self.location.coefficients, self._sums(self.x, self.z, self.at)[2] / self.n
+        self.fitted, self.information = (
+            self.location.coefficients,
+            self._sums(self.x, self.z, self.at)[2] / self.n,
+        )
         for _ in range(2):
             self.improve(self._mean_sums(self.x, self.z, self.y, self.mass))
 
@@ -123,7 +126,8 @@ class OrderedFit:
     def improve(self, sums: tuple, updates: int = 0) -> None:
         """Take a Newton step for the location, and then one for the spread."""
         if self.means:
-            return self._improve_means(*sums)
+            self._improve_means(*sums)
+            return
         self.loglik, gradient, information, tilt, tilt_information = sums
         location, spread = self.location, self.spread
         if not (self.rigid or self.parents):  # the scale alone is the column's margin
@@ -194,7 +198,9 @@ class OrderedFit:
     ) -> None:
         """Take a Newton step that stays near the likelihood's fit, and keep the sandwich's root."""
         location, dispersion = self.location, max(squares[0, 0] / slopes[0, 0], 1e-12)
-        found = location.ridge.step(location.coefficients, gradient / dispersion, slopes / dispersion)
+        found = location.ridge.step(
+            location.coefficients, gradient / dispersion, slopes / dispersion
+        )
         moved, k = found - self.fitted, len(gradient)
         loss = (moved @ self.information @ moved.T).item() / 2
         location.coefficients = self.fitted + moved / max(math.sqrt(loss / (LOSS + 2 * k / n)), 1)

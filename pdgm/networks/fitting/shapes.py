@@ -97,7 +97,7 @@ class Working:
         return [offered[k] for k in sorted(chosen)]
 
     def codes(self, parents: Sequence[Column]) -> list[Block]:
-        """Give an effect for each value to the whole number whose values differ most past a curve."""
+        """Give an effect for each value to the whole number that differs most past a curve."""
         found, best = [], 0.0
         for parent in parents:
             if parent.levels or not parent.may_be_codes:

@@ -16,7 +16,6 @@ from pdgm.networks.local import Fixed, Table
 from pdgm.networks.nodes.additive import Additive, General
 from pdgm.networks.parameters import Family, parameters_of
 from pdgm.networks.rows import frames
-from pdgm.sources.cells import check_size
 from pdgm.sources.frame import FrameSource
 from pdgm.stats.logit import derivatives
 from pdgm.stats.multiplicity import adjust
@@ -31,6 +30,7 @@ SIZES = {
     "heavy tails": "excess kurtosis {:.1f}",
     "skew": "skewness {:.1f}",
 }
+MAX_ROWS = 200_000  # into which a frequency table is spread out
 MAX_TERMS = 1_000  # coefficients of a logit with its curves, past which it is not checked
 SHOWN = 5  # nodes, the worst first
 COLUMNS = ["node", "check", "n", "size", "pvalue"]
@@ -118,8 +118,9 @@ def read_rows(network: Any, frame: pd.DataFrame, nodes: Sequence[Hashable] | Non
     source.indices([node for node in network.nodes if node in source.labels])  # no node is a count
     if source.weights is None:
         return rows
-    check_size(int(source.n) * len(rows))
-    return {node: column.repeat(source.weights.astype(int)) for node, column in rows.items()}
+    ends = np.rint(source.weights.cumsum() * min(MAX_ROWS / max(source.n, 1), 1))
+    times = np.diff(ends, prepend=0).astype(int)
+    return {node: column.repeat(times) for node, column in rows.items()}
 
 
 def _checks(network: Any, family: Family, rows: Rows) -> Iterator[Check]:

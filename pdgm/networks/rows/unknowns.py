@@ -120,11 +120,14 @@ class Unknowns:
             error = max(error, float(abs(np.diff(halves)).max()))
         return total, error
 
-    def completed(self, luck: Luck, draws: int, sweeps: int) -> dict[int, np.ndarray]:
-        """Give the rows with one random completion each."""
+    def completed(
+        self, luck: Luck, draws: int, sweeps: int, every: bool = False
+    ) -> dict[int, np.ndarray]:
+        """Give the rows with one random completion: of `every` cell, or of those that tell."""
+        wanted = {v: gaps & (self.tells[v] | every) for v, gaps in self.unknown.items()}
         values = {v: np.array(x) for v, x in self.values.items()}
-        active = {v: count > 0 for v, count in self.lacking.items()}
-        lacking = np.flatnonzero(np.any([*self.unknown.values()], axis=0))
+        active = {v: (count > 0) & (self.tells[v] | every) for v, count in self.lacking.items()}
+        lacking = np.flatnonzero(np.any([*wanted.values()], axis=0))
         for rows in _batches(lacking, draws / 8):
             drawn, found = self._weighted(rows, active, draws, luck[rows])
             place = found.pick(luck[rows]("start"))
@@ -132,7 +135,7 @@ class Unknowns:
                 values[v][rows] = np.take_along_axis(x, place, axis=1)[:, 0]
         for sweep in range(sweeps):
             for v in self.nodes:
-                for rows in _batches(np.flatnonzero(self.unknown[v]), GIBBS_POINTS):
+                for rows in _batches(np.flatnonzero(wanted[v]), GIBBS_POINTS):
                     self._redraw(v, values, self.tells, rows, luck[rows], sweep)
         return values
 
