@@ -15,7 +15,8 @@ import pyagrum
 from pgmpy import readwrite
 
 from benchmarks.harness import best, report, run_r
-from pdgm.networks.files import load, save
+from pdgm import load
+from pdgm.networks.files import save
 
 PGMPY = {
     "bif": (readwrite.BIFReader, readwrite.BIFWriter),

@@ -15,9 +15,9 @@ from pdgm.errors import LimitError, PdgmError, PdgmWarning
 from pdgm.graphs import DAG, PAG, PDAG, Graph
 from pdgm.independence.result import CITest
 from pdgm.labels import Lag
-from pdgm.networks.files import load
 from pdgm.networks.inference.posterior import Posterior
 from pdgm.networks.inference.queries import MostProbable
+from pdgm.networks.loading import load
 from pdgm.networks.local import ConditionalGaussian, Fixed, Gaussian, Logit, LogNormal, Table
 from pdgm.networks.network import Network
 from pdgm.networks.nodes.additive import Additive, AdditiveLogit

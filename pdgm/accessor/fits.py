@@ -36,7 +36,7 @@ class FitMethods(Methods):
         >>> print(network.coefficients.loc[("V", "G"), "estimate"].round(1))
         0.5
         """
-        from pdgm.networks.fitting import fit_gbn
+        from pdgm.networks.fitting.fit import fit_gbn
 
         return fit_gbn(self._source(UNITS_AND_WEIGHTS), dag, log=log, variance=variance)
 
@@ -82,7 +82,7 @@ class FitMethods(Methods):
         0.28
         """
         from pdgm.learning.predictive import fit_predictive
-        from pdgm.networks.fitting import fit_bn
+        from pdgm.networks.fitting.fit import fit_bn
 
         options = {"form": form, "prior": prior, "log": log, "variance": variance}
         if dag is None:

@@ -9,9 +9,8 @@ import numpy as np
 
 from pdgm.errors import PdgmValueError
 from pdgm.graphs import DAG
-from pdgm.networks.fitting import fit_bn
 from pdgm.networks.fitting.columns import Block, Column
-from pdgm.networks.fitting.fit import numeric_nodes
+from pdgm.networks.fitting.fit import fit_bn, numeric_nodes
 from pdgm.networks.fitting.forms import FEWEST
 from pdgm.networks.fitting.nominal import QUICK
 from pdgm.networks.fitting.pilot import Pilot
@@ -25,6 +24,7 @@ from pdgm.stats.shrinkage import Forward
 ALPHA = 0.157  # the p-value at which one more coefficient lowers AIC
 FALSE_PARENTS = 2.0  # that a node may expect, however many columns are on offer
 SPARSE = 0.02  # of its rows, past twice the usual share, that a column lacks to be put last
+ONE_WAY = 0.05  # of a variance: a curve that explains so much more one way must run that way
 MANY_LEVELS = 6
 MAX_PARENTS = 16
 TABLE_CELLS = 2**12  # of a category whose parents are all categories
@@ -69,7 +69,13 @@ def _arrows(columns: Sequence[Column]) -> list[tuple[Hashable, Hashable]]:
     scatter, arrows = x @ x.T, []
     firsts = [places[owners.searchsorted(k)] for k in range(len(columns))]
     roots = [whitener(scatter[np.ix_(own, own)]) for own in firsts]
-    order = _in_order(columns, _relatedness(scatter, firsts, roots))
+    related = _relatedness(scatter, firsts, roots)
+    numbers = [k for k, column in enumerate(columns) if not column.levels]
+    curves = {k: own for (k, block), own in zip(blocks, places) if block.role == "curve"}
+    related[numbers] = _after_curves(
+        scatter, related[numbers], [(firsts[k], curves.get(k, [])) for k in numbers]
+    )
+    order = _in_order(columns, related)
     for turn, k in enumerate(order[1:], 1):
         child, n = columns[k], columns[k].weights.sum()
         # A parent must be there in most of the child's rows.
@@ -95,6 +101,19 @@ def _relatedness(scatter: np.ndarray, firsts: list, roots: list) -> np.ndarray:
     squares = np.square(root.T @ scatter[np.ix_(own, own)] @ root).sum(axis=1)
     sizes = [root.shape[1] for root in roots]
     return (np.bincount(np.arange(len(roots)).repeat(sizes), squares, len(roots)) / sizes).round(9)
+
+
+def _after_curves(scatter: np.ndarray, related: np.ndarray, places: list[tuple]) -> np.ndarray:
+    """Put a number after any other of which it is a U or a wave: no curve leads back from those."""
+    size, lines = np.sqrt(scatter.diagonal()) + 1e-300, [line[0] for line, _ in places]
+    squares = np.square(scatter[:, lines] / np.outer(size, size[lines]))
+    explained = np.array([squares[curve].sum(axis=0) for _, curve in places]).reshape(
+        len(lines), len(lines)
+    )
+    leads = explained - explained.T > ONE_WAY
+    for _ in lines:
+        related = np.maximum(related, (leads * (related[:, None] + 1e-6)).max(axis=0))
+    return related
 
 
 def _in_order(columns: Sequence[Column], related: np.ndarray) -> list[int]:

@@ -14,8 +14,9 @@ from pdgm.display.text import Displayed, Report
 from pdgm.errors import PdgmValueError
 from pdgm.graphs import DAG
 from pdgm.networks import matrices
-from pdgm.networks.inference import effects, queries
+from pdgm.networks.inference import interventions, learned, queries
 from pdgm.networks.inference.posterior import Posterior
+from pdgm.networks.inference.uncertain import with_reports
 from pdgm.networks.local import (
     Frozen,
     Local,
@@ -27,7 +28,7 @@ from pdgm.networks.local import (
 from pdgm.networks.model import Model
 from pdgm.networks.record import Fit
 from pdgm.networks.reports import summary
-from pdgm.networks.rows import frames
+from pdgm.networks.rows.methods import RowMethods
 from pdgm.reading.schema import Variable
 
 if TYPE_CHECKING:
@@ -36,14 +37,15 @@ if TYPE_CHECKING:
     from pdgm.networks.reports.plots import Plots
 
 
-class Network(Displayed):
+class Network(RowMethods, Displayed):
     """A Bayesian network: a local distribution for each node, given its parents.
 
     `df.gm.fit_gbn` and `df.gm.fit_bn` return one. By hand, map each node to a `Gaussian`,
     `LogNormal`, `ConditionalGaussian`, `Table` or `Logit`.
 
     An event, or evidence, is a dictionary (`{"V": 80, "E": pd.Interval(60, 70), "sex": "f"}`) or a
-    string as `DataFrame.query` spells it (`"V == 80 and 60 < E < 70"`).
+    string as `DataFrame.query` spells it (`"V == 80 and 60 < E < 70"`). Uncertain evidence gives
+    a likelihood for each level: `{"test": {"pos": 0.8, "neg": 0.2}}`.
 
     `nodes` lists the nodes, `locals` maps them to their distributions, `levels` maps the
     categorical ones to their levels, and `log` lists the log-normal ones. `dates` maps the
@@ -100,7 +102,7 @@ class Network(Displayed):
             fit=fit,
             variables=variables,
             _model=model,
-            _open=fit.pdag.undirected_edges if fit and fit.pdag is not None else (),
+            _open=fit.pdag.open_edges if fit and fit.pdag is not None else (),
         )
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -221,7 +223,8 @@ class Network(Displayed):
         C  65.6  8.542  48.86  82.34
         Exact
         """
-        return queries.query(self._model, nodes, given)
+        model, given = with_reports(self, given)
+        return queries.query(model, nodes, given)
 
     def prob(self, event: Any, given: Any = None) -> Estimate:
         """Give the probability of an event, given evidence, however far out in the tails.
@@ -231,7 +234,8 @@ class Network(Displayed):
         P(C > 80 | V > 110) = 0.593163
         Exact
         """
-        return queries.prob(self._model, event, given)
+        model, given = with_reports(self, given)
+        return queries.prob(model, event, given)
 
     def most_probable(self, nodes: Any = None, given: Any = None) -> queries.MostProbable:
         """Give the most probable explanation: the likeliest levels, taken together.
@@ -243,7 +247,8 @@ class Network(Displayed):
         >>> dict(net.most_probable())
         {'centre': 'Boston', 'grade': 'benign'}
         """
-        return queries.most_probable(self._model, nodes, given)
+        model, given = with_reports(self, given)
+        return queries.most_probable(model, nodes, given)
 
     def sample(self, n: int, given: Any = None, rng: Any = None) -> pd.DataFrame:
         """Draw n rows, under any evidence. `rng` is a seed or a NumPy generator.
@@ -252,7 +257,8 @@ class Network(Displayed):
         >>> bool(pdgm.datasets.crop().sample(100, given="V > 110", rng=0)["V"].min() > 110)
         True
         """
-        return queries.sample(self._model, n, given, rng)
+        model, given = with_reports(self, given)
+        return queries.sample(model, n, given, rng)
 
     def do(self, settings: Any) -> Self:
         """Give the network in which some nodes are set from outside, cut off from their parents.
@@ -261,14 +267,20 @@ class Network(Displayed):
         >>> pdgm.datasets.crop().do({"V": 80}).query(["G", "C"]).mean.round(1).to_dict()
         {'G': 50.0, 'C': 65.6}
         """
-        return effects.intervened(self, settings)
+        return interventions.intervened(self, settings)
 
-    def effect(self, cause: Hashable, on: Any, between: Any = None) -> Estimate:
+    def effect(
+        self, cause: Hashable, on: Any, between: Any = None, *, given: Any = None
+    ) -> Estimate:
         """Give the total effect of setting `cause`, per unit or `between` two values or levels.
 
         `on` is a numeric node, for the change in its mean, or an event, for the change in its
-        probability. A node with two levels needs no choice of level. The standard error is the
-        fit's. Where the answer rests on a direction that the data leave open, see `bounds`.
+        probability. A node with two levels needs no choice of level. Along a curve, the effect per
+        unit is the average slope. `given` picks a group, by nodes that the cause does not move.
+
+        The standard error is the fit's. Where the answer rests on a direction that the data leave
+        open, see `bounds`. After a search the interval allows for dropped arrows, or the call
+        refuses.
 
         >>> import pdgm
         >>> pdgm.datasets.crop().effect("V", on="C")
@@ -278,54 +290,36 @@ class Network(Displayed):
         V -> W -> C     0.49
         V -> N -> C     0.03
         """
-        return effects.effect(self, cause, on, between)
+        return learned.effect(self, cause, on, between, given)
 
-    # Questions about each row of a table
+    def update(self, df: Any, rows: float | None = None) -> Self:
+        """Give the network after more rows. It equals a fit to all of them.
 
-    def predict(
-        self,
-        df: Any,
-        target: Hashable,
-        *,
-        interval: float | None = None,
-        probabilities: bool = False,
-    ) -> Any:
-        """Predict a node from the rest of each row: its mean, or its most probable level.
+        It serves networks of tables and lines; others must be fitted again.
 
-        Gaps and absent columns are summed out. The target's own column is ignored, as are columns
-        that are no nodes. `interval=0.95` gives a DataFrame of `mean`, `sd`, `low` and `high`, and
-        `probabilities=True` one with a column for each level. The result's `attrs` hold the
-        `method` and the largest error, `se`. A Dask DataFrame gives a lazy result.
+        Parameters
+        ----------
+        df
+            The new rows. Each node learns from those that hold its whole family.
+        rows
+            For a network built by hand: how many rows its own numbers are worth.
 
-        >>> import pandas as pd, pdgm
-        >>> rows = pd.DataFrame({"V": [80, None], "W": [None, 60]})
-        >>> pdgm.datasets.crop().predict(rows, "C").round(1).tolist()
-        [65.6, 57.2]
+        Returns
+        -------
+        Network
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from pdgm import Network, Table
+        >>> belief = Network({"coin": Table(["heads", "tails"], [0.5, 0.5])})
+        >>> tosses = pd.DataFrame({"coin": ["heads"] * 10})
+        >>> belief.update(tosses, rows=10).prob({"coin": "heads"}).value
+        0.75
         """
-        return frames.over(df, frames.predict, self._model, target, interval, probabilities)
+        from pdgm.networks.fitting.update import update
 
-    def impute(self, df: Any, *, interval: float | None = None) -> Any:
-        """Give a copy in which each gap in a node's column holds its mean or most probable level.
-
-        With `interval=0.95` it is three such tables side by side, under "estimate", "low" and
-        "high".
-
-        >>> import pandas as pd, pdgm
-        >>> pdgm.datasets.crop().impute(pd.DataFrame({"V": [80, 50], "C": [None, 45]})).round(1)
-            V     C
-        0  80  65.6
-        1  50  45.0
-        """
-        return frames.over(df, frames.impute, self._model, interval)
-
-    def logpdf(self, df: Any) -> Any:
-        """Give the log density of each row's observed cells; -inf if the row is impossible.
-
-        >>> import pandas as pd, pdgm
-        >>> pdgm.datasets.crop().logpdf(pd.DataFrame({"G": [50]})).round(4).tolist()
-        [-3.2215]
-        """
-        return frames.over(df, frames.logpdf, self._model)
+        return update(self, df, rows)
 
     def forecast(
         self,

@@ -3,9 +3,12 @@
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
+
+from pdgm.networks.linear import Covariance
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +94,8 @@ class Fit:
     notes: tuple[str, ...] = ()
     pdag: Any = None
     arrows: str = "given"  # or "learned" by a search for causes, or "predictive"
+    covariance: Covariance | None = None  # of all nodes, to check learned arrows against
+    shrinkable: tuple = ()  # the tables that lean on a logit where their rows are few
 
     @property
     def bic(self) -> float:
@@ -105,6 +110,8 @@ class Fit:
         ]
         names = "method", "n", "loglik", "parameters", "arrows"
         head = {name: getattr(self, name) for name in names}
+        head["covariance"] = self.covariance and [part.tolist() for part in self.covariance]
+        head["shrinkable"] = [node in self.shrinkable for node in self.nodes]
         return head | {"nodes": nodes, "notes": list(self.notes)}
 
     @classmethod
@@ -115,7 +122,12 @@ class Fit:
             raise ValueError("a fit has at least one row")
         numbers = n, float(plain["loglik"]), int(plain["parameters"])
         notes, arrows = tuple(map(str, plain["notes"])), str(plain.get("arrows", "given"))
-        return cls(str(plain["method"]), *numbers, fits, notes, pdag, arrows)
+        kept = plain.get("covariance")
+        covariance = kept and Covariance(*(np.array(part, float) for part in kept))
+        shrinkable = tuple(compress(nodes, plain.get("shrinkable", ())))
+        return cls(
+            str(plain["method"]), *numbers, fits, notes, pdag, arrows, covariance, shrinkable
+        )
 
 
 def _node_from_plain(plain: Mapping) -> NodeFit:

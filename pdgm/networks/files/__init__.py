@@ -5,31 +5,21 @@ import os
 import shutil
 import uuid
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from pdgm.errors import LimitError, PdgmError, PdgmTypeError, PdgmValueError
 from pdgm.networks.files import bif, native, xmlbif
-from pdgm.networks.network import Network
 
 MAX_BYTES = 2**29  # of one file, once unpacked
 
 _FORMATS = {".json": native, ".bif": bif, ".xmlbif": xmlbif, ".bifxml": xmlbif, ".xml": xmlbif}
 
 
-def load(path: str | os.PathLike[str]) -> Network:
-    """Read a network from a .json, .bif or .xmlbif file, each of which may also end in .gz.
-
-    JSON gives back what `Network.save` was given, to the last bit. Names and levels from BIF and
-    XMLBIF are text, in the file's order.
-
-    >>> import pathlib, tempfile, pdgm
-    >>> net = pdgm.Network({"rain": pdgm.Table(["no", "yes"], [0.8, 0.2])})
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     net.save(pathlib.Path(folder, "rain.bif"))
-    ...     pdgm.load(pathlib.Path(folder, "rain.bif")).levels
-    {'rain': ('no', 'yes')}
-    """
+def read(path: str | os.PathLike[str], build: Callable) -> Any:
+    """Read a file, and `build` the network from its parts."""
     path, form, packed = _format(path)
     try:
         with gzip.open(path) if packed else path.open("rb") as file:
@@ -37,7 +27,7 @@ def load(path: str | os.PathLike[str]) -> Network:
             while block := file.read(2**20):
                 content += block
                 _check_size(content)
-        return native.read(bytes(content)) if form is native else Network(form.read(content))
+        return native.read(bytes(content), build) if form is native else build(form.read(content))
     except (PdgmError, UnicodeDecodeError, gzip.BadGzipFile, EOFError, zlib.error) as error:
         cause = str(error)
         if isinstance(error, UnicodeDecodeError):
@@ -49,7 +39,7 @@ def load(path: str | os.PathLike[str]) -> Network:
         raise kind(f"{path.name} cannot be loaded: {cause}") from None
 
 
-def save(network: Network, path: str | os.PathLike[str], *, rename: bool = False) -> None:
+def save(network: Any, path: str | os.PathLike[str], *, rename: bool = False) -> None:
     """Write a network, so that `path` holds either all of the new file or all of the old one.
 
     BIF and XMLBIF refuse labels that they cannot hold, unless `rename` lets them be respelled.
@@ -60,6 +50,8 @@ def save(network: Network, path: str | os.PathLike[str], *, rename: bool = False
     target = Path(os.path.realpath(path))  # write through a link, as open() would
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
+        if target.exists():
+            target.open("r+b").close()  # a write-protected file is not replaced
         with draft.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)

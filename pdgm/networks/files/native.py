@@ -10,10 +10,11 @@ from pandas.tseries.frequencies import to_offset
 
 from pdgm.errors import LimitError, PdgmError, PdgmValueError
 from pdgm.graphs import PDAG
+from pdgm.graphs.evidence import Evidence
+from pdgm.networks import linear
 from pdgm.networks.files.exchange import MAX_TOTAL_CELLS
 from pdgm.networks.files.labels import decode, encode
 from pdgm.networks.local import ConditionalGaussian, Fixed, Gaussian, Local, Logit, LogNormal, Table
-from pdgm.networks.network import Network
 from pdgm.networks.nodes.additive import Additive, AdditiveLogit, General
 from pdgm.networks.parameters import parameters_of
 from pdgm.networks.record import Fit
@@ -33,7 +34,7 @@ READ = {
 }
 
 
-def write(network: Network, rename: bool) -> str:
+def write(network: Any, rename: bool) -> str:
     """Write a network as JSON, with a line for each node."""
     _check_cases(network.locals)
     nodes = []
@@ -53,8 +54,8 @@ def write(network: Network, rename: bool) -> str:
     return head + ",\n".join(nodes) + tail
 
 
-def read(content: bytes) -> Network:
-    """Parse what `write` wrote, in this or an earlier version."""
+def read(content: bytes, build: Callable) -> Any:
+    """Parse what `write` wrote, in this or an earlier version, and `build` the network."""
     text = content.decode("utf-8-sig")
     with _part("the file"):
         plain = json.loads(text)
@@ -81,7 +82,7 @@ def read(content: bytes) -> Network:
     with _part("the fit"):
         fit = None if plain["fit"] is None else _fit(plain["fit"], locals)
     with _part("the network"):
-        network = Network(locals, dates=dates, scores=scores, fit=fit, variables=variables)
+        network = build(locals, dates=dates, scores=scores, fit=fit, variables=variables)
         vars(network)["_open"] = tuple((a, b) for a, b in map(_labels, plain["open"]))
         if not all(a in locals and b in locals for a, b in network._open):
             raise ValueError("an open edge joins unknown nodes")
@@ -216,6 +217,8 @@ def _plain_fit(fit: Fit) -> dict[str, Any]:
     pdag = fit.pdag and {
         "directed": _edges(fit.pdag.directed_edges),
         "undirected": _edges(fit.pdag.undirected_edges),
+        "firm": _edges(fit.pdag.firm_edges),
+        "tiers": _pairs(fit.pdag.evidence.tiers if fit.pdag.evidence else {}),
     }
     return {"names": list(map(encode, fit.nodes)), "pdag": pdag, **fit.to_plain()}
 
@@ -226,10 +229,18 @@ def _fit(plain: Mapping[str, Any], locals: Mapping[Any, Local]) -> Fit:
         directed, undirected = (
             list(map(_labels, pdag[kind])) for kind in ("directed", "undirected")
         )
-        pdag = PDAG(directed, undirected, locals)
+        firm = tuple(map(_labels, pdag.get("firm", pdag["directed"])))
+        tiers = _mapping(pdag.get("tiers", []), int)
+        found = Evidence("file", "Read from a file", int(plain["n"]), firm=firm, tiers=tiers)
+        plainly = not tiers and len(firm) == len(directed)
+        pdag = PDAG(directed, undirected, locals, evidence=None if plainly else found)
     if set(names) != set(locals) or (pdag and len(pdag.nodes) > len(locals)):
         raise ValueError("its nodes are not the network's")
-    return Fit.from_plain(plain, names, pdag)
+    fit = Fit.from_plain(plain, names, pdag)
+    k = len(linear.owners([len(getattr(local, "levels", ())) for local in locals.values()]))
+    if fit.covariance and [part.shape for part in fit.covariance] != [(k, k), (len(locals),)]:
+        raise ValueError("its covariance does not match the nodes")
+    return fit
 
 
 def _edges(edges: Any) -> list:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -12,13 +13,15 @@ from pdgm.display.text import counted
 from pdgm.errors import PdgmTypeError, PdgmValueError, check_option, listing, unknown
 from pdgm.graphs import DAG, PDAG, as_directed
 from pdgm.labels import as_labels
+from pdgm.networks import linear
 from pdgm.networks.fitting import forms, textbook
 from pdgm.networks.fitting.designed import rows_to_fit, with_errors
 from pdgm.networks.fitting.forms import Wishes
 from pdgm.networks.fitting.general import General
 from pdgm.networks.fitting.pilot import Pilot
-from pdgm.networks.fitting.reader import Reader
+from pdgm.networks.fitting.reader import Reader, Rows
 from pdgm.networks.fitting.textbook import Estimates
+from pdgm.networks.inference import sampling
 from pdgm.networks.local import check_cells
 from pdgm.networks.model import Model
 from pdgm.networks.network import Network
@@ -81,7 +84,7 @@ def _fit(
         dag = dag.to_dag([v for v in columns if v not in numeric] if numeric else ())
     reader = Reader(columns, numeric, log)
     families = [_family(source, dag, reader, node) for node in columns]
-    pdag = graph if isinstance(graph, PDAG) and graph.undirected_edges else None
+    pdag = graph if isinstance(graph, PDAG) and graph.open_edges else None
     plain = columns if form != "auto" or not isinstance(prior, Mapping | None) else prior or ()
     wishes = Wishes(_priors(prior, families, pdag), plain, log, variance, predictive)
     if form == "auto" and source.has_rows and numeric:
@@ -98,15 +101,37 @@ def _fit(
     size = round(sum(node.parameters for node in nodes.values()))
     records = {v: node.record for v, node in nodes.items()}
     notes = list(dict.fromkeys(notes))
-    fit = Fit(method, round(found.n), found.loglik, size, records, tuple(notes), pdag, arrows)
     read = {v: source.variable(columns[v]) for v in nodes}
     numbers = {v: x for v, x in read.items() if v in numeric}
     dates = {v: x.zone for v, x in numbers.items() if x.zone is not None}
     # Whole numbers that seldom repeat have levels too, but new rows would hold other values.
     scores = {v: x.scores for v, x in numbers.items() if x.levels and x.kind is not Kind.NUMERIC}
     locals_ = {v: node.local for v, node in nodes.items()}
+    covariance = _covariance(source, reader, locals_) if arrows == "learned" else None
+    shrinkable = tuple(f.node for f in families if f.is_table and f.node not in plain)
+    head = method, round(found.n), found.loglik, size, records, tuple(notes)
+    fit = Fit(*head, pdag, arrows, covariance, shrinkable)
     network = Network(locals_, dates=dates, scores=scores, fit=fit, variables=read)
     return with_errors(network, whole, Reader(columns, numeric, log))
+
+
+def _covariance(source: Source, reader: Reader, locals_: Mapping) -> linear.Covariance | None:
+    """Take the covariance of all nodes, against which effects along learned arrows are checked."""
+    model = Model(locals_, {}, {}, {})
+    sizes, columns = [model.sizes[v] for v in model.listed], [reader.columns[v] for v in locals_]
+    if len(linear.owners(sizes)) > linear.MAX_FEATURES:
+        return None
+    if not source.has_rows:
+        moments = source.moments(columns)
+        return linear.Covariance(moments.cov, np.full(len(sizes), moments.n))
+    drawn = sampling.forward(model, 16, np.random.default_rng(0))
+    centre = {label: x.mean() for label, x in zip(model.labels, drawn)}  # to keep the digits
+    sums = replace(reader, centre=centre).sum(source, partial(_linear_sums, list(locals_), sizes))
+    return linear.covariance(sums, sizes)
+
+
+def _linear_sums(nodes: list, sizes: list[int], rows: Rows, counts: np.ndarray) -> np.ndarray:
+    return linear.sums([rows[node] for node in nodes], sizes, counts)
 
 
 def _by_form(

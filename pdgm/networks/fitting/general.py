@@ -20,7 +20,8 @@ from pdgm.networks.fitting.pilot import Pilot, numbered
 from pdgm.networks.fitting.reader import Rows
 from pdgm.networks.model import Model, gaps_in
 from pdgm.networks.parameters import Family
-from pdgm.networks.rows.unknowns import Luck, Unknowns, scrambled
+from pdgm.networks.rows.luck import Luck, row_keys, scrambled
+from pdgm.networks.rows.unknowns import Unknowns
 from pdgm.sources import pilot
 from pdgm.sources.chunk import add
 from pdgm.threads import in_parallel, progress
@@ -204,7 +205,7 @@ def _gather(
     values, mass = numbered(labels, rows, counts)
     whole = mass @ ~np.any([gaps_in(x) for x in values.values()], axis=0)
     if model is not None and len(mass):
-        values = _completed(model, labels, values, Luck(_keys(values)))
+        values = _completed(model, labels, values, Luck(row_keys(values.values())))
     sums = {}
     for node, fit in fits.items():
         held = ~np.any([gaps_in(values[j]) for j in members[node]], axis=0)
@@ -214,13 +215,3 @@ def _gather(
         )
         sums[node] = reduce(add, each)
     return mass.sum(), whole, sums
-
-
-def _keys(values: Mapping[int, np.ndarray]) -> np.ndarray:
-    """Hash each row's values, and its number among the rows that are equal to it."""
-    keys: Any = np.uint64(1)
-    for x in values.values():
-        keys = scrambled(keys ^ np.nan_to_num(x + 0.0, nan=np.inf).astype(float).view(np.uint64))
-    order = keys.argsort()
-    keys[order] += (np.arange(len(keys)) - keys[order].searchsorted(keys[order])).astype(np.uint64)
-    return scrambled(keys)

@@ -31,7 +31,7 @@ LOSS = 0.02  # of log-likelihood in each row, that matching the means may cost
 DRAWN = 8_000  # values that stand for the hidden scale's distribution
 KINKS = np.array([-3, -2.2, -1.5, -0.75, 0, 0.75, 1.5, 2.2, 3])  # normal scores, for the noise
 # Past the rows the noise has heavy tails, so that one wild cell cannot rule a prediction.
-TAIL_SCORES, TAIL_STRETCH = np.array([3.5, 4.5, 6, 9, 40]), np.array([1, 1.6, 5, 100, 1e7])
+TAIL_SCORES, TAIL_STRETCH = np.array([4, 5, 6.5, 9, 40]), np.array([1, 1.5, 6, 100, 1e7])
 
 
 class Scores(NamedTuple):
@@ -369,7 +369,8 @@ def _noise(residuals: np.ndarray, mass: np.ndarray) -> Noise:
             quantiles += (1 - (len(scores) - 2) / statistic) * (found - scores)
     if len(scores) < 2:
         scores = quantiles = KINKS
-    slopes, past = np.diff(quantiles) / np.diff(scores), TAIL_SCORES * TAIL_STRETCH - scores[-1]
+    slopes, past = quantiles / np.where(scores, scores, 1), TAIL_SCORES * TAIL_STRETCH - scores[-1]
+    slopes = slopes.clip(0.1)
     low, high = quantiles[0] - slopes[0] * past[::-1], quantiles[-1] + slopes[-1] * past
     low[0], high[-1] = -FAR, FAR
     return Noise(np.r_[low, quantiles, high], np.r_[-TAIL_SCORES[::-1], scores, TAIL_SCORES])

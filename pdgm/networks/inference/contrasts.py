@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdgm.networks.inference import gradients
+from pdgm.networks.inference import evidence, gradients, queries
 from pdgm.networks.inference.sampling import REPLICATES, sobol
 from pdgm.networks.model import Model
 from pdgm.networks.rows.unknowns import quantile
@@ -22,15 +22,22 @@ class Contrast(NamedTuple):
     sampling: float
 
 
-def contrast(network: Any, x: int, ys: list[int], outcome: Callable, ends: Any) -> Contrast:
+def contrast(
+    network: Any, x: int, ys: list[int], outcome: Callable, ends: Any, given: Any
+) -> Contrast:
     """Give the change in the mean of `outcome(values)` between two `ends`, on the linear scale.
 
     Without ends it is the change per unit, when every row's own value of x moves a little.
     """
     model = network._model
-    nodes = [v for v in model.order if v in set(model.ancestors(ys))]
+    known = list(evidence.read(model, given).domains)
+    needed, picked = set(model.ancestors(ys + known)), {}
+    nodes = [v for v in model.order if v in needed]
     uniform = dict(zip(nodes, sobol(len(nodes), ROWS)))
-    natural, span = _run(model, uniform, {}), 1.0
+    if known:
+        drawn = queries.draw(model, REPLICATES * ROWS, given, np.random.default_rng(0))[0]
+        picked = {v: drawn[v] for v in model.ancestors(known)}
+    natural, span = _run(model, uniform, picked), 1.0
     if ends is None:
         *ends, span = nudged(model, x, natural[x])
     below = {x}

@@ -1,8 +1,7 @@
-"""Interventions, and the effects of one node on another."""
+"""The effect of one node on another, along the arrows as they stand."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,9 @@ import numpy as np
 from pdgm.display.estimate import Estimate
 from pdgm.errors import PdgmTypeError, PdgmValueError, listing
 from pdgm.networks.inference import contrasts, evidence, sampling, uncertainty
-from pdgm.networks.local import Fixed, Gaussian, Local, LogNormal, Table
-from pdgm.networks.model import Lookup, Model, Regression
+from pdgm.networks.inference.interventions import held_at, rebuilt
+from pdgm.networks.local import Fixed, Local
+from pdgm.networks.model import Model
 
 PATHS = 10  # shown with an effect
 _PRESENT = ("1", "1.0", "true", "yes", "y")
@@ -21,76 +21,10 @@ _GUESSED = (
 )
 
 
-def intervened(network: Any, settings: Any) -> Any:
-    """Give the network in which each node of `settings` is held at its value."""
-    check_causal(network, "do")
-    held = _held(network._model, settings)
-    if edges := _open_edges(network, list(held)):
-        raise PdgmValueError(f"{_unsettled(edges)} effect() gives the range over the directions.")
-    changed = _rebuilt(network, {**network.locals, **held})
-    vars(changed)["_open"] = tuple(edge for edge in network._open if edge[0] not in held)
-    return changed
-
-
-def check_causal(network: Any, call: str) -> None:
-    """Refuse a question about causes where the arrows were chosen to predict."""
-    if network._model.predictive:
-        raise PdgmValueError(
-            f"{call}() needs arrows that are causes, and these were chosen to predict. Use "
-            "df.gm.effect(cause, on, adjust=[...]) for an effect, query(given=...) for what goes "
-            "with what, or fit_bn(dag) with a DAG that you believe."
-        )
-
-
-def _rebuilt(network: Any, locals: Mapping[Hashable, Local]) -> Any:
-    """Give a network of other distributions, whose nodes hold the same dates and scores."""
-    dates = {v: zone for v, zone in network.dates.items() if v in locals}
-    scores = {v: values for v, values in network.scores.items() if v in locals}
-    return type(network)(locals, dates=dates, scores=scores, variables=network.variables)
-
-
-def _held(model: Model, settings: Any) -> dict[Hashable, Any]:
-    event, held = evidence.read(model, settings), dict[Hashable, Any]()
-    for v, (_, label, codes, ordered, *_) in event.domains.items():
-        values: Any = event.boxes[0].get(v, ()) if len(event.boxes) == 1 else ()
-        if len(values) != 1 or not (codes or values.is_point):
-            raise PdgmValueError(
-                f"An intervention sets {label!r} to one value, as in do({{'x': 1}}). "
-                "For a range, pass evidence as given=."
-            )
-        if codes:
-            held[label] = Table(
-                model.levels[v], [k in values for k in codes.values()], ordered=ordered
-            )
-        elif model.logged[v] and values[0][0] <= 0:
-            raise PdgmValueError(f"{label!r} is log-normal, so it cannot be {values[0][0]:g}.")
-        else:
-            held[label] = Fixed(values[0][0], model.logged[v])
-    return held
-
-
-def effect(network: Any, cause: Hashable, on: Any, between: Any) -> Estimate:
-    """Give the total effect, or its range over the DAGs that the fit's graph leaves open."""
-    check_causal(network, "effect")
-    question = _Question(network._model, cause, on, between)
-    if not (edges := _open_edges(network, [cause])):
-        found = question.answer(network)
-        return replace(found, bounds=(found.value, found.value))
-    values = [question.answer(other).value for other in _equivalents(network, cause, edges)]
-    low, high = min(values), max(values)
-    if math.isclose(low, high, rel_tol=1e-9, abs_tol=1e-300):
-        return replace(question.answer(network), bounds=(low, high))
-    method = "Range over the DAGs that the data cannot tell apart, without sampling error"
-    notes = (_unsettled(edges),)
-    return Estimate(
-        math.nan, math.nan, what=question.what, method=method, bounds=(low, high), notes=notes
-    )
-
-
-class _Question:
+class Question:
     """The effect of `cause` on a numeric node's mean, or on the probability of an `event`."""
 
-    def __init__(self, model: Model, cause: Hashable, on: Any, between: Any) -> None:
+    def __init__(self, model: Model, cause: Hashable, on: Any, between: Any, given: Any) -> None:
         self.cause, self.on, self.event = cause, on, None
         levels, named = model.levels[model.index(cause)], str(on)
         if isinstance(on, Mapping) or (isinstance(on, str) and _is_expression(on, model)):
@@ -111,13 +45,34 @@ class _Question:
         self.between = between
         unit = "day" if model.index(cause) in model.zones else "unit"
         change = f"per {unit}" if between is None else "from {} to {}".format(*between)
-        self.what = f"Effect of {cause} on {named}, {change}"
+        known = evidence.read(model, given)
+        self.given, self.known = given if known.domains else None, list(known.domains)
+        if moved := [v for v in self.known if model.index(cause) in model.ancestors([v])]:
+            raise PdgmValueError(
+                f"given= picks a group before {cause!r} is set, so it cannot name "
+                f"{listing(model.labels[v] for v in moved)}, which that would move. Leave it out."
+            )
+        self.known = [model.labels[v] for v in self.known]
+        self.what = f"Effect of {cause} on {named}, {change}" + f", given {known}" * bool(
+            self.known
+        )
+
+    def outcome(self, model: Model) -> tuple[Callable, tuple[str, ...]]:
+        """Give the function from some rows' values to their outcome, and the notes on it."""
+        ys = [model.index(label) for label in self.outcomes]
+        event = None if self.event is None else evidence.read_outcome(model, self.event)
+
+        def outcome(values: Any) -> np.ndarray:
+            own = {v: values[v] if model.sizes[v] else model.column(v, values[v]) for v in ys}
+            return own[ys[0]] if event is None else event.holds(own)
+
+        return outcome, () if event is None else event.notes
 
     def answer(self, network: Any) -> Estimate:
         model = network._model
         x, ys = model.index(self.cause), [model.index(label) for label in self.outcomes]
         between = _on_paths(model, x, ys)
-        ends = [_held(model, {self.cause: value})[self.cause] for value in self.between or ()]
+        ends = [held_at(model, {self.cause: value})[self.cause] for value in self.between or ()]
         if not between:
             return Estimate(
                 0.0, what=self.what, method="No directed path leads from one to the other"
@@ -129,7 +84,8 @@ class _Question:
         if linear and not any(model.nodes[v].by for v in between[1:]):
             span = ends[1].value - ends[0].value if ends else 1.0
             return self._along_paths(network, between, span)
-        if not ((ends or linear) and model.shaped.isdisjoint(set(model.ancestors(ys)) - {x})):
+        needed = set(model.ancestors([*ys, *map(model.index, self.known)])) - {x}
+        if not ((ends or linear) and model.shaped.isdisjoint(needed)):
             return self._by_simulation(network, between, ends)
         if ends:
             return self._by_contrast(network, between, ends, 1.0)
@@ -167,13 +123,13 @@ class _Question:
         self, network: Any, between: list[int], held: list[Local], span: float
     ) -> Estimate:
         """Subtract the outcomes of two interventions, and divide by `span`."""
-        outcomes = [network._model.index(label) for label in self.outcomes]
+        outcomes = [network._model.index(label) for label in self.outcomes + self.known]
         nodes = [network._model.labels[v] for v in network._model.ancestors(outcomes)]
         nodes.remove(self.cause)
 
         def arms(of: Any) -> Iterator[Any]:
             kept = {v: of.locals[v] for v in nodes}
-            return (_rebuilt(network, kept | {self.cause: own}) for own in held)
+            return (rebuilt(network, kept | {self.cause: own}) for own in held)
 
         def difference(of: Any) -> float:
             low, high = (self._outcome(arm).value for arm in arms(of))
@@ -200,26 +156,17 @@ class _Question:
 
     def _outcome(self, network: Any) -> Estimate:
         if self.event is not None:
-            return network.prob(self.event)
-        found = network.query([self.on])
+            return network.prob(self.event, self.given)
+        found = network.query([self.on], self.given)
         return Estimate(float(found.mean.iloc[0]), float(found.se.iloc[0]), method=found.method)
 
-    def _by_simulation(self, network: Any, between: list[int], held: list[Local]) -> Estimate:
+    def _by_simulation(self, network: Any, between: list[int], held: list) -> Estimate:
         """Draw the same rows at two values of the cause, or around each row's own."""
         model, x = network._model, between[0]
-        ys, notes = [model.index(label) for label in self.outcomes], tuple[str, ...]()
-        if self.event is not None:
-            event = evidence.read_outcome(model, self.event)
-            notes = event.notes
-
-        def outcome(values: dict) -> np.ndarray:
-            own = {v: values[v] if model.sizes[v] else model.column(v, values[v]) for v in ys}
-            return own[ys[0]] if self.event is None else event.holds(own)
-
-        ends = [
-            own.probabilities.argmax() if isinstance(own, Table) else own.intercept for own in held
-        ]  # type: ignore[union-attr]
-        found = contrasts.contrast(network, x, ys, outcome, ends or None)
+        ys, (outcome, notes) = list(map(model.index, self.outcomes)), self.outcome(model)
+        ends: list = [getattr(own, "probabilities", None) for own in held]
+        ends = [own.intercept if end is None else end.argmax() for own, end in zip(held, ends)]
+        found = contrasts.contrast(network, x, ys, outcome, ends or None, self.given)
         paths, more = _shortest_paths(model, between)
         method = "Difference between two interventions"
         if not ends:
@@ -278,56 +225,3 @@ def _strongest_paths(model: Model, between: list[int], slopes: dict, span: float
     paths = tuple((tuple(model.labels[v] for v in path), x) for path, x in best[between[-1]])
     more = count[between[-1]] - len(paths)
     return paths, (f"{more:,} more paths are not shown.",) * (more > 0)
-
-
-def _open_edges(network: Any, nodes: list[Hashable]) -> list[tuple]:
-    return [edge for edge in network._open if (edge[0] in nodes) != (edge[1] in nodes)]
-
-
-def _unsettled(edges: list[tuple]) -> str:
-    a, b = edges[0]
-    named = listing((f"{x} - {y}" for x, y in edges), 4).replace("'", "")
-    return (
-        f"The data do not settle the direction of {named}. "
-        f"Choose, as in pdag.orient([({a!r}, {b!r})]), and fit again."
-    )
-
-
-def _equivalents(network: Any, cause: Hashable, edges: list[tuple]) -> Iterator[Any]:
-    """Yield the same distribution on a DAG of the class for each set of parents of the cause."""
-    model = network._model
-    tables = all(isinstance(node, Lookup) for node in model.nodes)
-    normal = all(isinstance(x, Regression) and not x.spreads for x in model.nodes)
-    if not (network.fit and (tables or normal)):
-        raise PdgmValueError(_unsettled(edges))
-    if normal:
-        linear = {
-            v: Gaussian(x.intercept, x.coefficients, sd=x.sd) if v in network.log else x
-            for v, x in network.locals.items()
-        }
-        joint = type(network)(linear).query()
-        mean, cov = joint.mean.to_numpy(), joint.cov.to_numpy()
-    pdag, place = network.fit.pdag, {v: i for i, v in enumerate(network.nodes)}
-    for chosen in pdag.parent_sets(cause):
-        arrows = [(v, cause) if v in chosen else (cause, v) for v in pdag.neighbors(cause)]
-        dag, locals = pdag.orient(arrows).to_dag(), dict(network.locals)
-        for v in dag.nodes:
-            if set(parents := list(dag.parents(v))) == set(locals[v].parents):
-                continue
-            if tables:
-                locals[v] = _table_on(network, v, parents)
-                continue
-            at, i = [place[p] for p in parents], place[v]
-            slopes = np.linalg.solve(cov[np.ix_(at, at)], cov[at, i])
-            kind = LogNormal if v in network.log else Gaussian
-            sd = math.sqrt(max(cov[i, i] - slopes @ cov[at, i], 1e-16 * cov[i, i]))
-            locals[v] = kind(mean[i] - slopes @ mean[at], dict(zip(parents, slopes)), sd=sd)
-        yield _rebuilt(network, locals)
-
-
-def _table_on(network: Any, v: Hashable, parents: list) -> Table:
-    shape = [len(network.levels[u]) for u in (*parents, v)]
-    joint = network.query([*parents, v]).probabilities.to_numpy().reshape(shape)
-    joint = np.where(joint.any(axis=-1, keepdims=True), joint, 1)
-    shares = joint / joint.sum(axis=-1, keepdims=True)
-    return replace(network.locals[v], probabilities=shares, parents=parents)

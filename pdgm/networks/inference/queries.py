@@ -132,7 +132,10 @@ def most_probable(model: Model, nodes: Any, given: Any) -> MostProbable:
         numeric = listing(model.labels[v] for v in targets or model.listed if not model.sizes[v])
         raise PdgmTypeError(f"An explanation needs levels, which {numeric} lack. Use query().")
     parts = condition(model, known, targets)
-    if len(targets) == len(categorical):
+    bearing = model.ancestors([*targets, *known.domains])  # the other nodes sum out
+    if all(v in targets or v in parts[0].facts.known for v in bearing if model.sizes[v]) and (
+        len(targets) == len(categorical) or len(parts) == 1
+    ):
         candidates = [part.facts.known | part.likeliest() for part in parts]
     else:
         table = Posterior(model, targets, known, parts).probabilities.to_numpy()
@@ -144,10 +147,29 @@ def most_probable(model: Model, nodes: Any, given: Any) -> MostProbable:
 
 
 def sample(model: Model, n: Any, given: Any, rng: Any) -> pd.DataFrame:
-    """Draw the nodes that bear on the evidence from their posterior, and then the others."""
+    """Draw rows under evidence, in the columns' own types."""
     if not (isinstance(n, int | float | np.integer) and n >= 0 and n % 1 == 0):
         raise PdgmValueError(f"n={n!r} must be a whole number of rows, 0 or more.")
-    n, rng, event = int(n), np.random.default_rng(rng), evidence.read(model, given)
+    values, numbers = draw(model, int(n), given, np.random.default_rng(rng))
+    columns = [numbers[v] if v in numbers else model.column(v, values[v]) for v in model.listed]
+    for k, v in enumerate(model.listed):
+        if (
+            v in model.scales
+            and model.scales[v].step == 1
+            and not (v in model.zones or v in numbers)
+        ):
+            columns[k] = columns[k].astype(np.int64)
+    frame = pd.DataFrame(dict(enumerate(map(model.dated, model.listed, columns))), copy=False)
+    frame.columns = labelled([model.labels[v] for v in model.listed])
+    return frame
+
+
+def draw(model: Model, n: int, given: Any, rng: np.random.Generator) -> tuple[list, dict]:
+    """Draw the nodes that bear on the evidence from their posterior, and then the others.
+
+    Gives the values on the linear scale, and the numbers that were observed or set, as given.
+    """
+    event = evidence.read(model, given)
     known: dict[int, np.ndarray] = {}
     numbers = {v: np.full(n, value) for v, value in model.fixed.items()}
     parts = condition(model, event, list(event.domains)) if event.domains else []
@@ -164,18 +186,7 @@ def sample(model: Model, n: Any, given: Any, rng: Any) -> pd.DataFrame:
                 known.setdefault(v, np.empty(n, sampling.code_type(model.sizes[v])))[rows] = drawn
             for v, value in parts[k].facts.points.items():
                 numbers.setdefault(v, np.empty(n))[rows] = value  # exp(ln x) may miss x by a bit
-    values = sampling.forward(model, n, rng, known)
-    columns = [numbers[v] if v in numbers else model.column(v, values[v]) for v in model.listed]
-    for k, v in enumerate(model.listed):
-        if (
-            v in model.scales
-            and model.scales[v].step == 1
-            and not (v in model.zones or v in numbers)
-        ):
-            columns[k] = columns[k].astype(np.int64)
-    frame = pd.DataFrame(dict(enumerate(map(model.dated, model.listed, columns))), copy=False)
-    frame.columns = labelled([model.labels[v] for v in model.listed])
-    return frame
+    return sampling.forward(model, n, rng, known), numbers
 
 
 def _targets(model: Model, nodes: Any) -> list[int]:

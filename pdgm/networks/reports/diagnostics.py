@@ -16,6 +16,7 @@ from pdgm.networks.local import Fixed, Table
 from pdgm.networks.nodes.additive import Additive, General
 from pdgm.networks.parameters import Family, parameters_of
 from pdgm.networks.rows import frames
+from pdgm.networks.rows.luck import Luck, row_keys
 from pdgm.sources.frame import FrameSource
 from pdgm.stats.logit import derivatives
 from pdgm.stats.multiplicity import adjust
@@ -142,7 +143,7 @@ def normal_scores(node: Any, values: Any, own: np.ndarray) -> np.ndarray:
     """Give residuals that are standard normal if the node is right (Dunn and Smyth 1996)."""
     low, high = (end.clip(-40, 40) for end in node.noise(values, own))
     wide, z = high - low > 1e-3, (low + high) / 2
-    shares = np.random.default_rng(0).random(len(z))
+    shares = Luck(row_keys([low, high]))("residual")[:, 0]
     z[wide] = truncated.quantile(low[wide], high[wide], shares[wide])
     return z
 

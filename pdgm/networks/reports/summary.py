@@ -166,7 +166,7 @@ def notes(network: Any) -> list[str]:
     """List what a reader of a fitted network must know."""
     if (fit := network.fit) is None:
         return []
-    if fit.pdag is None:
+    if fit.pdag is None or not fit.pdag.undirected_edges:
         return list(fit.notes)
     arrows = [
         f"{a} -> {b}" if a in network.locals[b].parents else f"{b} -> {a}"

@@ -63,14 +63,24 @@ def _date_format(array: Any) -> str | None:
     return dates.format_of(list(map(str, words))) if words and isinstance(words[0], str) else None
 
 
-def filled(column: pd.Series, model: Model, v: int, gaps: np.ndarray, filling: np.ndarray) -> Any:
-    """Put codes or numbers into a column's gaps, and keep its type where that can hold them."""
+def filled(
+    column: pd.Series,
+    model: Model,
+    v: int,
+    gaps: np.ndarray,
+    filling: np.ndarray,
+    whole: bool = False,
+) -> Any:
+    """Put codes or numbers, perhaps `whole`, into some cells, in the column's type if they fit."""
     dtype, index = column.dtype, column.index
     if isinstance(dtype, np.dtype) and dtype.kind in "iub" and not gaps.any():
         return column
     if isinstance(dtype, pd.SparseDtype):
         return filled(column.sparse.to_dense(), model, v, gaps, filling).astype(dtype)
-    if not model.sizes[v]:
+    if whole and dtype.kind in "iu":
+        dtype = "int64" if isinstance(dtype, np.dtype) else "Int64"
+        column, filling = column.astype(dtype), filling.astype(np.int64)
+    elif not model.sizes[v]:
         column, filling = _in_kind(column, variable(model, v, column.array), filling)
     else:
         levels = np.fromiter(model.levels[v], object)

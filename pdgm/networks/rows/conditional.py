@@ -93,6 +93,21 @@ class Conditional:
         log_share = np.log((high - low) / size / np.sqrt(2 * np.pi)) - z * z / 2
         return self._weigh(self.node.quantile(self.parents, z), log_share)
 
+    def gain(self, own: np.ndarray, size: int) -> np.ndarray:
+        """Give the log density that each row would gain at the node's best value.
+
+        A number's own density is that of its noise, which has no units.
+        """
+        rows, own = np.arange(self.n), own[:, None]
+        if self.model.sizes[self.v]:
+            found = self.solve(size).weights
+            return log(found.max(axis=1)) - log(found[rows, own[:, 0]] + 1e-300)
+        low, high = self._bracket(size)
+        z = low + (high - low) * np.linspace(0, 1, 2 * size)
+        best = (self._children(self.node.quantile(self.parents, z), rows) - z * z / 2).max(axis=1)
+        nearest = np.clip(0, *self.node.noise(self.parents, own))
+        return best - (self._children(own, rows) - nearest**2 / 2)[:, 0]
+
     def _bracket(self, size: int) -> tuple[np.ndarray, np.ndarray]:
         """Find the stretch of the noise that holds each row's weight, on ever finer grids."""
         if not self.families:

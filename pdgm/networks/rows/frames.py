@@ -11,6 +11,7 @@ from pdgm.errors import PdgmTypeError, PdgmValueError, check_share, listing
 from pdgm.networks.model import Model, gaps_in, has_gaps
 from pdgm.networks.rows import columns
 from pdgm.networks.rows.completion import BLOCK, Completion
+from pdgm.networks.rows.luck import Luck, row_keys
 from pdgm.networks.rows.pruning import completions, has_closed_form, has_zeros
 from pdgm.networks.rows.unknowns import Unknowns
 from pdgm.reading.dates import to_durations
@@ -18,6 +19,7 @@ from pdgm.sources.frame import FrameSource
 
 FINE = 16  # times as many draws for an interval as for a mean
 POINTS = 32  # on which one unknown number is integrated
+DRAWING = 64, 2  # draws that are weighed, and sweeps after that, for one completion
 EFFORT = {True: (512, 16), False: (64, 4)}  # draws and chains for a row: for one target, for many
 
 
@@ -210,6 +212,21 @@ def impute(
             frame.isetitem(table.columns[v], columns.filled(column, model, v, gaps[v], filling))
     some.unseen = table.unseen
     return some.marked(pd.concat(parts, axis=1) if level else parts["estimate"])
+
+
+def draw_gaps(df: pd.DataFrame, model: Model, seed: int, partition: bool = False) -> pd.DataFrame:
+    """Fill each row's gaps with one joint draw, given the rest of the row."""
+    table, frame = NodeColumns(df, model), df.copy()
+    values = table.with_absent(None)
+    luck = Luck(row_keys([values[v] for v in model.order if v in values], seed))
+    drawn = Unknowns(model, values).completed(luck, *DRAWING, every=True)
+    for v, j in table.columns.items():
+        gaps = gaps_in(values[v]) & ~table.unseen.get(v, np.False_)
+        if partition or gaps.any():
+            own = drawn[v][gaps] if model.sizes[v] else model.column(v, drawn[v][gaps])
+            whole = v in model.scales and model.scales[v].step == 1
+            frame.isetitem(j, columns.filled(df.iloc[:, j], model, v, gaps, own, whole))
+    return frame
 
 
 def logpdf(df: pd.DataFrame, model: Model, partition: bool = False) -> pd.Series:

@@ -5,52 +5,20 @@ drawn from their parents and weighted by their children. Where few draws carry a
 chains of Gibbs sampling start from them.
 """
 
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from pdgm.networks.model import Model, gaps_in
 from pdgm.networks.rows.conditional import Conditional, Values, Weighted
+from pdgm.networks.rows.luck import Luck, scrambled
 
 CELLS = 2**16  # rows times points in one array: few enough to stay in the cache
 ENOUGH = 0.15  # of a row's draws that must be effective
 GIBBS_POINTS = 10
 
 Masks = dict[int, np.ndarray]
-
-
-class Luck:
-    """Uniform numbers that depend on a node's label, not on its place or on other rows.
-
-    Without `keys`, one for each row, all rows get the same numbers.
-    """
-
-    def __init__(self, keys: np.ndarray | None = None) -> None:
-        self.keys = keys
-
-    def __getitem__(self, rows: Any) -> "Luck":
-        return self if self.keys is None else Luck(self.keys[rows])
-
-    def __call__(self, purpose: Any, count: int = 1) -> np.ndarray:
-        """Give (rows, count). Each half of a row's numbers is evenly spaced."""
-        seed = zlib.crc32(str(purpose).encode())
-        rng, half = np.random.default_rng(seed), -(-count // 2)
-        runs = [(rng.permutation(half) + offset) / half for offset in (0.25, 0.75)]
-        shares = np.concatenate(runs)[None, :count]
-        if self.keys is None:
-            return shares
-        shifts = (scrambled(self.keys + np.uint64(seed)) >> np.uint64(11)) / 2**53
-        return ((shares + shifts[:, None]) % 1).clip(1e-12, 1 - 1e-12)
-
-
-def scrambled(keys: np.ndarray) -> np.ndarray:
-    """Mix the bits of unsigned integers, as SplitMix64 does."""
-    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return keys ^ (keys >> np.uint64(31))
 
 
 class Unknowns:
@@ -78,12 +46,12 @@ class Unknowns:
         """
         coupled = {}
         for v in targets:
-            alone = self._alone(v)
-            for rows in _batches(np.flatnonzero(alone), points):
+            alone = self.alone(v)
+            for rows in batches(np.flatnonzero(alone), points):
                 yield v, rows, self.conditional(v, rows).solve(points), False
             coupled[v] = self.unknown[v] & ~alone
         active = self._linked(coupled)
-        for rows in _batches(np.flatnonzero(np.any([*coupled.values()], axis=0)), draws):
+        for rows in batches(np.flatnonzero(np.any([*coupled.values()], axis=0)), draws):
             drawn, found = self._weighted(rows, active, draws, Luck())
             poor = np.square(found.weights).sum(axis=1) > 1 / (ENOUGH * draws)
             for v in targets:
@@ -109,11 +77,11 @@ class Unknowns:
                 values = {u: self.values[u][whole] for u in self._family(v)}
                 total[whole] += model.nodes[v].log_density(values, values[v])
             left[v][whole] = False
-            for rows in _batches(np.flatnonzero(self._alone(v) & self.tells[v]), points):
+            for rows in batches(np.flatnonzero(self.alone(v) & self.tells[v]), points):
                 total[rows] += self.conditional(v, rows).solve(points).log_total
                 for u in (v, *self._children(v)):
                     left[u][rows] = False
-        for rows in _batches(np.flatnonzero(np.any([*left.values()], axis=0)), draws):
+        for rows in batches(np.flatnonzero(np.any([*left.values()], axis=0)), draws):
             found = self._weighted(rows, left, draws, Luck())[1]
             total[rows] += found.log_total
             halves = found.weights.reshape(len(rows), 2, -1).sum(axis=2)
@@ -128,14 +96,14 @@ class Unknowns:
         values = {v: np.array(x) for v, x in self.values.items()}
         active = {v: (count > 0) & (self.tells[v] | every) for v, count in self.lacking.items()}
         lacking = np.flatnonzero(np.any([*wanted.values()], axis=0))
-        for rows in _batches(lacking, draws / 8):
+        for rows in batches(lacking, draws / 8):
             drawn, found = self._weighted(rows, active, draws, luck[rows])
             place = found.pick(luck[rows]("start"))
             for v, x in drawn.items():
                 values[v][rows] = np.take_along_axis(x, place, axis=1)[:, 0]
         for sweep in range(sweeps):
             for v in self.nodes:
-                for rows in _batches(np.flatnonzero(wanted[v]), GIBBS_POINTS):
+                for rows in batches(np.flatnonzero(wanted[v]), GIBBS_POINTS):
                     self._redraw(v, values, self.tells, rows, luck[rows], sweep)
         return values
 
@@ -145,7 +113,7 @@ class Unknowns:
     def _children(self, v: int) -> list[int]:
         return [c for c in self.model.children[v] if c in self.values]
 
-    def _alone(self, v: int) -> np.ndarray:
+    def alone(self, v: int) -> np.ndarray:
         """Mark the rows in which v is the only unknown in its Markov blanket."""
         alone = self.unknown[v] & (self.lacking[v] == 1)
         for c in self._children(v):
@@ -251,6 +219,7 @@ def quantile(model: Model, v: int, parents: Values, uniform: np.ndarray) -> np.n
     )
 
 
-def _batches(rows: np.ndarray, width: float) -> list[np.ndarray]:
+def batches(rows: np.ndarray, width: float) -> list[np.ndarray]:
+    """Cut some rows into runs whose arrays, of this width, stay in the cache."""
     step = max(int(CELLS / width), 1)
     return [rows[start : start + step] for start in range(0, len(rows), step)]

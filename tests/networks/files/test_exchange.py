@@ -4,9 +4,10 @@ import re
 import numpy as np
 import pytest
 
+from pdgm import load
 from pdgm.errors import LimitError, PdgmError, PdgmWarning
 from pdgm.networks import files
-from pdgm.networks.files import bif, load, save, xmlbif
+from pdgm.networks.files import bif, save, xmlbif
 from pdgm.networks.local import Gaussian, Table
 from pdgm.networks.network import Network
 from tests.networks.files.examples import contents, mutations, random_tables

@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 
 import pdgm
+from pdgm import load
 from pdgm.errors import LimitError, PdgmError
-from pdgm.networks.files import load, native, save
+from pdgm.networks.files import native, save
 from pdgm.networks.local import ConditionalGaussian, Fixed, Gaussian, Logit, LogNormal, Table
 from pdgm.networks.network import Network
 from pdgm.networks.spread import Form, Spread
@@ -46,7 +47,7 @@ LABELS = [
 
 
 def again(network):
-    return native.read(native.write(network, False).encode())
+    return native.read(native.write(network, False).encode(), pdgm.Network)
 
 
 @pytest.fixture(scope="module")
@@ -152,14 +153,14 @@ def test_saving_keeps_a_files_mode_and_links(tmp_path):
 )
 def test_a_damaged_or_newer_file_is_explained(old, new, message):
     with pytest.raises(PdgmError, match=message):
-        native.read(native.write(EVERY_KIND, False).replace(old, new).encode())
+        native.read(native.write(EVERY_KIND, False).replace(old, new).encode(), pdgm.Network)
 
 
 def test_nesting_is_limited():
     deep = '"name": ' + '{"tuple": [' * 50 + "]}" * 50
     for text in ("[" * 10**6, native.write(EVERY_KIND, False).replace('"name": 0', deep)):
         with pytest.raises(LimitError, match="nest"):
-            native.read(text.encode())
+            native.read(text.encode(), pdgm.Network)
 
 
 def test_fuzzed_files_load_or_give_a_clear_error():
@@ -167,7 +168,7 @@ def test_fuzzed_files_load_or_give_a_clear_error():
     for name in ("every_kind_v1.json", "fitted_v1.json"):
         for content in mutations((HERE / name).read_bytes(), 1500, pieces):
             try:
-                native.read(content)
+                native.read(content, pdgm.Network)
             except (PdgmError, UnicodeDecodeError):
                 refused += 1
     assert 1000 < refused < 3000

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import pdgm
 from pdgm.errors import LimitError
-from pdgm.networks.fitting import fit_bn, fit_gbn
+from pdgm.networks.fitting.fit import fit_bn, fit_gbn
 from pdgm.sources.frame import FrameSource
 
 B = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4)), columns=list("xyzw"))

@@ -157,8 +157,10 @@ def test_an_open_edge_that_does_not_matter_leaves_one_value():
     )
     cases = {level: Gaussian(k, sd=1) for k, level in enumerate(["young", "old"])}
     mixed = Network({"age": DRUG.locals["age"], "x": ConditionalGaussian("age", cases)})
-    with pytest.raises(ValueError, match="do not settle"):
-        mixed.sample(50, rng=0).gm.fit_bn(PDAG("age - x")).effect("age", "x")
+    found = (
+        mixed.sample(2000, rng=0).gm.fit_bn(PDAG("age - x")).effect("age", "x", ("young", "old"))
+    )
+    assert found.bounds == approx((0, 1), abs=0.1)
 
 
 @pytest.mark.parametrize("gaps", [0, 20])
