@@ -66,7 +66,13 @@ def with_errors(network: Network, source: Source, reader: Reader) -> Network:
     work = partial(_sums, reader, model.position, moved)
     sums = source.sum(work, list(reader.columns.values()))
     records = {
-        node: _record(record, roots.get(node), source.layout.is_survey, *sums[node])
+        node: _record(
+            record,
+            roots.get(node),
+            source.layout.is_survey,
+            model.index(node) in model.shaped,
+            *sums[node],
+        )
         for node, record in network.fit.nodes.items()
     }
     kept = {name: getattr(network, name) for name in ("dates", "scores", "variables")}
@@ -100,8 +106,7 @@ def _sums(reader: Reader, position: Mapping, moved: Mapping, chunk: Chunk) -> di
             scores[:, held] = np.nan_to_num(
                 (densities[1:] - densities[0]) / STEP, posinf=0, neginf=0
             )
-        squares = (scores * scores).sum(axis=0)
-        total = squares.sum() if design.mass is None else squares @ design.mass
+        total = (scores if design.mass is None else scores * design.mass) @ scores.T
         products = [Sandwich.of(scores * row, design) for row in scores] if few else []
         sums[node] = [Sandwich.of(scores, design), total, products]
     return sums
@@ -111,11 +116,12 @@ def _record(
     record: NodeFit,
     root: np.ndarray | None,
     survey: bool,
+    general: bool,
     scores: Sandwich,
-    squares: float,
+    squares: np.ndarray,
     products: Sequence[Sandwich],
 ) -> NodeFit:
-    if not len(scores.totals) or not squares:
+    if not len(scores.totals) or not squares.any():
         return record
     q, p, _ = record.shared.shape
     if survey:
@@ -124,12 +130,15 @@ def _record(
         dof = scores.cases.sum() ** 2 / (scores.cases @ scores.cases) - 1  # as if equal in size
     size = np.minimum(record.size, max(dof, 1))
     if root is None:
-        effect = float(scores.cov.trace() / squares)
+        effect = float(scores.cov.trace() / squares.trace())
         if record.counts.ndim == 2 and not record.tied:  # a table, whose size counts its rows
             return replace(record, size=record.size / max(effect, 1e-6))
         own = None if record.own is None else record.own * effect**0.5
         size = record.size if record.counts.ndim == 2 else size
         return replace(record, size=size, own=own, shared=record.shared * effect**0.5)
+    if general:  # its root may be a sandwich already, so only the design's effect is applied
+        values, vectors = np.linalg.eigh(squares)
+        root = root @ (vectors / np.sqrt(np.maximum(values, 0.1))) @ vectors.T
     values, vectors = np.linalg.eigh(_corrected(scores, products) if products else scores.cov)
     shared = root @ (vectors * np.sqrt(values.clip(0)))
     return replace(record, size=size, own=np.zeros((q, p, 0)), shared=shared.reshape(q, p, -1))

@@ -86,7 +86,9 @@ def _fit(
     families = [_family(source, dag, reader, node) for node in columns]
     pdag = graph if isinstance(graph, PDAG) and graph.open_edges else None
     plain = columns if form != "auto" or not isinstance(prior, Mapping | None) else prior or ()
-    wishes = Wishes(_priors(prior, families, pdag), plain, log, variance, predictive)
+    wishes = Wishes(
+        _priors(prior, families, pdag), plain, log, variance, predictive, whole.layout.is_survey
+    )
     if form == "auto" and source.has_rows and numeric:
         found, method = _by_form(source, reader, families, wishes, pdag)
     else:
@@ -138,7 +140,7 @@ def _by_form(
     source: Source, reader: Reader, families: list[Family], wishes: Wishes, pdag: PDAG | None
 ) -> tuple[Estimates, str]:
     """Fit each node in the form that its rows call for, and name the method if it is not ML."""
-    general = General(Pilot(source, reader, wishes.predictive), families, wishes)
+    general = General(Pilot(source, reader, wishes.predictive, wishes.weighted), families, wishes)
     if general.is_hopeless:
         return textbook.estimate(source, reader, families, wishes, pdag), ""
     general.choose()

@@ -35,6 +35,7 @@ class Wishes:
     log: Collection[Hashable]
     variance: Collection[Hashable]
     predictive: bool
+    weighted: bool = False  # what the rows count for is their weight, and no number of cases
 
 
 class Fitted(NamedTuple):

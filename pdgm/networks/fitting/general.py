@@ -101,7 +101,7 @@ class General:
             keys = scrambled(np.arange(len(mass), dtype=np.uint64) + np.uint64(turn << 40))
             done = _completed(self._model(), self.pilot.labels, values, Luck(keys))
             again = self._again if turn not in (0, 4) else self._afresh
-            self._each(partial(again, self.pilot.columns(done, mass)), nodes)
+            self._each(partial(again, self.pilot.columns(done, mass, copies)), nodes)
 
     def finish(self, total: Callable, nodes: Collection[Hashable]) -> tuple[dict, float, float]:
         """Give these nodes' fits, the rows that hold any value, and those that hold all.
@@ -202,7 +202,7 @@ def _gather(
     counts: np.ndarray,
 ) -> tuple[float, float, dict]:
     """Sum what each fit needs, over rows that the model completes, or else that hold its family."""
-    values, mass = numbered(labels, rows, counts)
+    values, mass, _ = numbered(labels, rows, counts)
     whole = mass @ ~np.any([gaps_in(x) for x in values.values()], axis=0)
     if model is not None and len(mass):
         values = _completed(model, labels, values, Luck(row_keys(values.values())))

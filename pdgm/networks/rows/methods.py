@@ -169,3 +169,46 @@ class RowMethods:
             self, [self._model.labels[self._model.index(v)] for v in changes]
         )
         return frames.over(df, counterfactuals.what_if, self._model, changes)
+
+    def forecast(
+        self,
+        df: pd.DataFrame,
+        steps: int,
+        *,
+        interval: float = 0.95,
+        time: Any = None,
+        cluster: Any = None,
+        rng: Any = 0,
+    ) -> pd.DataFrame:
+        """Continue a table in time, by simulating many paths of a network with `Lag` nodes.
+
+        Parameters
+        ----------
+        df, steps
+            The rows so far, and the number of steps to add to each of its units.
+        interval
+            The share of the paths between `low` and `high`. The fit's own error is not in it.
+        time, cluster
+            As in `df.gm`, where the reading rules do not find them.
+
+        Returns
+        -------
+        DataFrame
+            A row for each unit and coming time. A number has its `mean`, `sd`, `low` and `high`,
+            and a label its likeliest `level` with that level's `probability`.
+
+        Examples
+        --------
+        >>> import pandas as pd, pdgm
+        >>> past = pdgm.Lag("x", 1)
+        >>> halves = pdgm.Gaussian(0, {past: 0.5}, sd=1)
+        >>> net = pdgm.Network({past: pdgm.Gaussian(0, sd=1), "x": halves})
+        >>> net.forecast(pd.DataFrame({"year": [2020, 2021], "x": [3.5, 16.0]}), 2)["x"].round(0)
+              mean   sd  low  high
+        year
+        2022   8.0  1.0  6.0  10.0
+        2023   4.0  1.0  2.0   6.0
+        """
+        from pdgm.networks.rows.forecast import forecast
+
+        return forecast(df, self._model, steps, interval, (cluster, time), rng)
