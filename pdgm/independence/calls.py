@@ -12,8 +12,10 @@ from pdgm.independence.batch import Tests, for_method, nominal_columns, run
 from pdgm.independence.outcome import Hypothesis, Outcome
 from pdgm.independence.result import CITest
 from pdgm.independence.strata import by_stratum
+from pdgm.labels import Lag
 from pdgm.reading.schema import Kind
 from pdgm.sources.chunk import Chunk
+from pdgm.sources.layout import UNITS_AND_WEIGHTS
 from pdgm.sources.source import Source
 from pdgm.sources.views import sharpened
 from pdgm.stats.multiplicity import adjust
@@ -54,6 +56,9 @@ def designed(source: Source, hypotheses: Sequence[Hypothesis], method: str) -> S
     """Settle the design. A column that is only given may still be the cluster or the time."""
     tested = {j for hypothesis in hypotheses for j in hypothesis.x + hypothesis.y}
     source.given = source.named - tested
+    labels = {source.labels[j] for hypothesis in hypotheses for j in hypothesis.columns}
+    if len({x.column if isinstance(x, Lag) else x for x in labels}) < len(labels):
+        source = source.following(UNITS_AND_WEIGHTS)  # the call has its own model of the past
     source = for_method(source, method)
     for j, role in source.layout.roles.items():
         if j in tested and role in ("cluster", "time"):

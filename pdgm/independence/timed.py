@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pdgm.independence.outcome import Hypothesis, Outcome
+from pdgm.labels import Lag
 from pdgm.reading.units import UNITS
 from pdgm.sources.chunk import Chunk
 from pdgm.sources.memory import DEPTH, Block, Memories, Memory
@@ -80,6 +81,8 @@ def _test(
 
     scores = set(hypothesis.columns) - set(nominal)
     outcome = given_blocks(Hypothesis(x.columns, y.columns, hypothesis.given), x.blocks + y.blocks)
+    if any(isinstance(series.labels[j], Lag) for j in hypothesis.x + hypothesis.y):
+        return outcome  # the delay is the user's
     price = math.log(2 * _most(memories) / SHARE)
     ((lag, screened),) = _clearest_delays(
         memories, [[[m.new for m in side.memories] for side in (x, y)]]

@@ -165,6 +165,25 @@ class FrameSource(TableSource):
         return sum_chunks(function, self.rows(columns), threads=True)
 
 
+def with_derived(frame: Any, labels: Sequence[Hashable], whole: bool = True) -> Any:
+    """Append the columns that a frame lacks but can make: lags, and the variables of dummies.
+
+    Rows that are then picked from it keep their past. A partition, which is not `whole`, has none.
+    """
+    source = FrameSource(frame, freq=False)
+    lacking = [label for label in labels if label not in source.labels]
+    if not whole and (lags := [label for label in lacking if isinstance(label, Lag)]):
+        raise PdgmValueError(
+            f"A partition lacks the past for {lags[0]!r}. Call this on ddf.compute()."
+        )
+    made = {label: j for label in lacking if (j := source.derive(label)) is not None}
+    parts = [
+        pd.Series(source.column(j), frame.index).to_frame().set_axis([x], axis=1)
+        for x, j in made.items()
+    ]
+    return pd.concat([frame, *parts], axis=1) if parts else frame
+
+
 def sum_chunks(function: Callable[[Chunk], T], rows: Chunk, threads: bool = False) -> T:
     """Add a function's results over slices of rows, in an order that no thread count changes."""
     width = sum([array.itemsize for array in rows.arrays.values()])

@@ -104,7 +104,7 @@ class TableSource(Source):
     def derive(self, label: Hashable) -> int | None:
         """Make a lag, a column of a level of the index, or a variable of its dummies."""
         if isinstance(label, Lag) and label not in self.labels:
-            return self._lag(label)
+            return self._lag(label) if label.column in self.labels else None
         if label in (names := self._index_levels()) and label not in self.labels:
             return self.extend(label, partial(_level, names.index(label)), [0])
         levels = dummies.members(label, self.labels[: self.width])

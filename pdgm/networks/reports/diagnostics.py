@@ -17,7 +17,7 @@ from pdgm.networks.nodes.additive import Additive, General
 from pdgm.networks.parameters import Family, parameters_of
 from pdgm.networks.rows import frames
 from pdgm.networks.rows.luck import Luck, row_keys
-from pdgm.sources.frame import FrameSource
+from pdgm.sources.frame import FrameSource, with_derived
 from pdgm.stats.logit import derivatives
 from pdgm.stats.multiplicity import adjust
 from pdgm.stats.regression import least_squares
@@ -111,6 +111,7 @@ def _cost(finding: tuple[str, float]) -> float:
 
 def read_rows(network: Any, frame: pd.DataFrame, nodes: Sequence[Hashable] | None = None) -> Rows:
     """Give one row for each observation, in the network's level codes and on its log scale."""
+    frame = with_derived(frame, network.nodes)
     source, model = FrameSource(frame), network._model
     nodes = list(network.nodes if nodes is None else nodes)
     positions = [model.index(node) for node in nodes]

@@ -15,7 +15,7 @@ from pdgm.networks.rows.luck import Luck, row_keys
 from pdgm.networks.rows.pruning import completions, has_closed_form, has_zeros
 from pdgm.networks.rows.unknowns import Unknowns
 from pdgm.reading.dates import to_durations
-from pdgm.sources.frame import FrameSource
+from pdgm.sources.frame import FrameSource, with_derived
 
 FINE = 16  # times as many draws for an interval as for a mean
 POINTS = 32  # on which one unknown number is integrated
@@ -26,13 +26,24 @@ EFFORT = {True: (512, 16), False: (64, 4)}  # draws and chains for a row: for on
 def over(df: Any, function: Callable, *arguments: Any) -> Any:
     """Apply a function to a DataFrame, or lazily to each partition of a Dask DataFrame."""
     if not hasattr(df, "map_partitions"):
-        return function(df, *arguments)
+        return _with_nodes(function, df, *arguments)
 
     def apply(part: pd.DataFrame) -> Any:
-        return function(part, *arguments, partition=True)
+        return _with_nodes(function, part, *arguments, partition=True)
 
     # Enforcing would give an empty partition placeholder categories, which join no others.
     return df.map_partitions(apply, meta=apply(df._meta), enforce_metadata=False)
+
+
+def _with_nodes(function: Callable, df: Any, model: Model, *arguments: Any, **options: Any) -> Any:
+    """Call a function on the table with its lags and the like, and take those off a copy of it."""
+    wide = with_derived(df, model.labels, whole=not options)
+    found = function(wide, model, *arguments, **options)
+    if wide is df or not isinstance(found, pd.DataFrame):
+        return found
+    if found.columns.get_level_values(-1)[: wide.shape[1]].tolist() != wide.columns.tolist():
+        return found
+    return found.loc[:, np.arange(found.shape[1]) % wide.shape[1] < df.shape[1]]
 
 
 class NodeColumns:

@@ -106,3 +106,16 @@ def test_each_unit_of_a_panel_goes_on_from_its_own_last_row():
         net.forecast(df.assign(x=df.x.mask(df.day == df.day.max())), 1)
     with pytest.raises(pdgm.PdgmError, match="needs a network with lags"):
         df.gm.fit_gbn("x -> y").forecast(df, 1)
+
+
+def test_row_methods_and_checks_find_each_rows_past():
+    df = series()
+    net = df.gm.fit_bn([(Lag("x"), "x"), (Lag("x", 2), "y"), (Lag("x", 2), Lag("x"))])
+    filled = net.impute(df.assign(y=df.y.mask(df.index == 9)))
+    assert list(filled) == list(df)
+    assert filled.y[9] == approx(2 * df.x[7], abs=0.2)
+    assert len(net.diagnose(df).table)
+    assert df.gm.check(net).pvalue > 0.01
+    assert df.gm.ci_test(Lag("x", 2), "y").lag == 0
+    with pytest.raises(pdgm.PdgmError, match="lacks the past"):
+        net.predict(dd.from_pandas(df, npartitions=2), "y")
