@@ -99,7 +99,7 @@ def default_job(
         return Outcome("f", 0.0, 0, 0.0, math.nan, library.n, informative=False)
     products = _products(found, compared, library)
     labels = all(j in nominal for j in tested)
-    robust = labels or bool(_is_inflated(compared[0], products[0]))
+    robust = labels or source.uneven or bool(_is_inflated(compared[0], products[0]))
     tests = _tests(compared, products, robust, labels)
     library.clear()  # the jobs of a batch wait for their passes together
     if pilots.is_sample and min(test.log_pvalue for test in tests if test) > pilots.decisive:

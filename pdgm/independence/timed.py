@@ -75,7 +75,9 @@ def _test(
             *nominal,
             *(j for j in new if getattr(series.recipes[j], "column", -1) not in scores),
         }
-        outcome = run(series.with_errors(errors), tested, labels, bool(errors or timed.cluster))
+        rows = series.with_errors(errors)
+        rows.uneven = any(b.moves for b in blocks) and not (series.is_full and series.clock.spacing)
+        outcome = run(rows, tested, labels, bool(errors or timed.cluster))
         names = dict.fromkeys(block.name for block in blocks)
         return outcome._replace(terms=(*names, *outcome.terms), timed=True)
 

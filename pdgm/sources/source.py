@@ -32,6 +32,7 @@ class Source(ABC):
     fixed: Collection[
         int
     ] = ()  # columns that a model takes as they are, without curves or products
+    uneven = False  # whether some rows lie further from their past than others, and so vary more
     in_memory = True  # whether `rows`, `take` and `resample` work
 
     def __init__(self, labels: Iterable[Hashable]) -> None:
