@@ -187,7 +187,7 @@ class Candidates:
             basis = self.basis(library, columns)
             tests = _added(library, replace(basis, slopes=()), [], response, columns)
             left = {j: self._left(j, float(tests[j].free.mean()), columns) for j in columns}
-            order = sorted(columns[::-1], key=lambda j: round(left[j], 4))
+            order = sorted(columns, key=lambda j: (round(left[j], 4), -columns.index(j)))
             untold = [j for j in order if not tests[j].dof]  # as regions are, beside their towns
             idle = [j for j in order if j not in self.clear and j not in untold]
             going = [j for j in order if left[j] < 0] + [j for j in idle if left[j] <= 1 - COPY**2]
