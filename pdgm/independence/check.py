@@ -1,6 +1,6 @@
 """Test the independencies that a graph implies."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -13,9 +13,12 @@ from pdgm.graphs import DAG, PAG, Graph, as_any_graph, as_dag
 from pdgm.independence.batch import run
 from pdgm.independence.calls import designed, hypothesis_of, tests_table
 from pdgm.independence.result import NO_INFORMATION
+from pdgm.reading.schema import Kind
+from pdgm.sources import blocks
 from pdgm.sources.source import Source
 
 MAX_NODES = 500
+MANY = 120  # tests, from which one look at the whole table is much quicker than one for each
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -68,6 +71,8 @@ def check(source: Source, graph: Any, *, method: str) -> Check:
     columns = source.indices(observed)
     hypotheses = [hypothesis_of(source, [x], [y], list(z)) for x, y, z in _implied(graph, observed)]
     source = designed(source, hypotheses, method)
+    if method == "auto" and len(hypotheses) > MANY and _is_textbook(source, columns):
+        method = "pearson"
     outcomes = run(source, hypotheses, method)
     table = tests_table(source, hypotheses, outcomes, "holm")
     notes = source.notes(columns)
@@ -78,6 +83,13 @@ def check(source: Source, graph: Any, *, method: str) -> Check:
         notes += (f"{len(blind)} of them could not be tested. {why}",)
     table = table.sort_values("log_pvalue", kind="stable", ignore_index=True)
     return Check(table, float(table.adjusted.min()) if hypotheses else 1.0, notes)
+
+
+def _is_textbook(source: Source, columns: Sequence[int]) -> bool:
+    """Say whether all are bell-shaped numbers with straight relations, in independent rows."""
+    numbers = all(variable.kind is Kind.NUMERIC for variable in source.describe(columns))
+    plain = source.layout.is_plain and not source.layout.clock
+    return numbers and plain and blocks.curved(source, columns, ()).plain
 
 
 def _implied(

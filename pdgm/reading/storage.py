@@ -19,8 +19,8 @@ class Distinct(NamedTuple):
 
 
 def column(frame: pd.DataFrame, j: int) -> Any:
-    """Give a column's own array."""
-    return as_array(frame.iloc[:, j])
+    """Give a column's own array. pandas' public ways build a Series, which doubles a quick call."""
+    return as_array(frame._get_column_array(j))
 
 
 def from_arrow(table: Any) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pdgm.errors import LimitError
+from pdgm.sources.cells import Request
 from pdgm.sources.chunk import Chunk
 from pdgm.sources.features import groups_of, over_features, width
 from pdgm.sources.gaps import fill
@@ -153,6 +154,8 @@ def gram(source: Source, blocks: Blocks) -> Gram:
     if not terms and nominal.isdisjoint(columns):
         _, _, cov, pairs = source.moments(columns)
         return Gram.of(cov, np.arange(len(columns) + 1), pairs)
+    if rows is None and nominal.issuperset(columns) and (found := _of_labels(source, columns)):
+        return found
     rows = pilot(source, columns) if rows is None else rows
     terms = terms or [[groups_of(source, j) if j in nominal else _line(rows, j)] for j in columns]
     table = Features(rows)
@@ -174,6 +177,34 @@ def gram(source: Source, blocks: Blocks) -> Gram:
         if isinstance(first, _Indicators):
             cov[start:end, start:end] += _noise(moments.mean[0, start:end], moments.n)
     return Gram.of(cov, starts, pairs, np.array([j not in nominal for j in columns]), filled)
+
+
+def _of_labels(source: Source, columns: Sequence[int]) -> Gram | None:
+    """Count how often the levels of complete labels meet, which needs no pilot."""
+    margins = source.cells([Request((j,)) for j in columns])
+    if not source.layout.is_plain or any(cells.n < source.n for cells in margins):
+        return None
+    shares, n = [cells.dense()[1:] / cells.n for cells in margins], source.n
+    if not all(map(len, shares)):
+        return None
+    mean, starts = np.concatenate(shares), np.cumsum([0, *map(len, shares)])
+    both = source.sum(over_features(partial(_meetings, columns), columns, complete=False), columns)
+    cov = both / n - np.outer(mean, mean)
+    for own, start, end in zip(shares, starts, starts[1:]):
+        cov[start:end, start:end] += _noise(own, n)
+    return Gram.of(cov, starts, np.full((len(columns),) * 2, float(n)), False)
+
+
+def _meetings(columns: Sequence[int], table: Features) -> np.ndarray:
+    rows: Chunk = table.rows  # type: ignore[assignment]
+    later = (
+        np.arange(1, len(rows.variables[j].levels), dtype=rows.codes(j).dtype) for j in columns
+    )
+    marks = np.concatenate(
+        [rows.codes(j) == own[:, None] for j, own in zip(columns, later)], dtype=np.float32
+    )
+    counts = rows.design.counts  # single precision is exact for the rows of one piece
+    return (marks @ marks.T if counts is None else (marks * counts) @ marks.T).astype(float)
 
 
 class _Indicators(NamedTuple):

@@ -1,5 +1,6 @@
 """The correlations of all columns' blocks, from which any regression among them follows."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -147,6 +148,30 @@ class Gram:
         dof = n - 1.0 - k
         dof[given] += sizes[given]
         return Relations(log_wilks, correlation, np.full(len(sizes), sizes[target]), sizes, n, dof)
+
+    def arrows(self, parents: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray, Relations]:
+        """Give a DAG's tails and heads, and relate them given the head's other parents.
+
+        Families whose blocks have the same sizes are inverted together.
+        """
+        alike, sizes, found = defaultdict(list), self.sizes.tolist(), [np.empty((8, 0))]
+        for child, own in enumerate(parents):
+            family = [*sorted(own, key=sizes.__getitem__), child]
+            alike[tuple(sizes[v] for v in family)].append(family)
+        for (*shape, last), families in alike.items():
+            members, places = np.array(families), np.array([*map(self.features, families)])
+            corr, k = self.corr[places[:, :, None], places[:, None]], sum(shape)
+            root = inverse_factor(corr + 100 * EXACT * np.eye(k + last)).mT
+            heads = members[:, -1]
+            n = self.n[heads[:, None], members].min(axis=1)
+            for tails, size, end in zip(members.T, shape, np.cumsum(shape)):
+                own = root[:, end - size : end]
+                log_wilks, r = _wilks(own @ own.mT, own[..., k:])
+                r *= -1.0 * (self.lines[tails] & self.lines[heads])
+                figures = tails, heads, log_wilks, r, last, size, n, n - 1 - k + size
+                found.append(np.array(np.broadcast_arrays(*figures)))
+        tails, heads, *figures = np.concatenate(found, axis=1)
+        return tails.astype(int), heads.astype(int), Relations(*figures)
 
     def relation(self, a: int, b: int, given: Sequence[int] = ()) -> Relations:
         """Relate one pair."""

@@ -1,5 +1,6 @@
 """The account of a search: its class, the strength of its arrows, and what knowledge cost."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -58,15 +59,10 @@ def account(searched: Searched, knowledge: Knowledge, explain: bool = True) -> F
 
 def _effects(searched: Searched) -> tuple[dict[Arc, float], set[Arc]]:
     """Measure each arrow given the child's other parents, and list those that have a sign."""
-    judge, effects, signed = searched.judge, {}, set()
-    for child, own in enumerate(searched.parents):
-        if own:
-            places = range(1, len(own) + 1)
-            found = judge.gram.only([child, *own]).relations(0, places).take(list(places))
-            for parent, effect, has_sign in zip(own, *judge.effects(found, child, list(own))):
-                effects[parent, child] = float(effect)
-                signed |= {(parent, child)} if has_sign else set()
-    return effects, signed
+    tails, heads, found = searched.judge.gram.arrows(searched.parents)
+    effects, signed = searched.judge.effects(found, heads, tails)
+    arrows = list(zip(tails.tolist(), heads.tolist()))
+    return dict(zip(arrows, effects.tolist())), set(compress(arrows, signed))
 
 
 def class_of(parents: Parents, rules: Rules | None = None) -> Pattern:
