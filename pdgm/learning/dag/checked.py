@@ -25,6 +25,7 @@ SMALL, SMALL_VALUES = (
     50,
     500_000,
 )  # columns and cells of a mixed table whose textbook score is quick
+DISPUTES = 12  # tested of each DAG's own pairs, the clearest first: enough for a majority
 ROUNDS = 3  # of retesting
 ANDREWS = (
     "Andrews, B., Ramsey, J., Sanchez-Romero, R., Camchong, J. and Kummerfeld, E. (2023). Fast "
@@ -150,7 +151,7 @@ def _better(curved: Searched, textbook: Searched) -> Searched:
                 below = reach(children, [b])
                 claims.append((b, a, apart[a]) if a in below else (a, b, {*apart[b], *own} - below))
         claims.sort(key=lambda claim: round(judge.linear(*claim).log_pvalue, 6))
-        for test in judge.test(claims[: max(judge.affordable(claims, share=1 / 4), 1)]):
+        for test in judge.test(claims[: max(judge.affordable(claims[:DISPUTES], share=1 / 4), 1)]):
             lead += sign if _is_under(test, FALSE_DISCOVERIES) else -sign
     return curved if lead > 0 else textbook
 
