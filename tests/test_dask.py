@@ -172,8 +172,8 @@ def watched(df, partitions, reads):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda gm: gm.learn_dag(list("GEVNW")),
-        lambda gm: gm.learn_dag(list("GEVNW"), method="order", restarts=50),
+        lambda gm: gm.learn_dag(list("GEVNW"), penalty=1),
+        lambda gm: gm.learn_dag(list("GEVNW"), method="order", restarts=50, penalty=1),
         lambda gm: gm.fit_gbn("G -> V; E -> V; V -> N; V -> W"),
         lambda gm: gm.ci_tests([("G", "E"), ("N", "W", "V")], method="pearson"),
     ],

@@ -8,6 +8,7 @@ from scipy import special
 
 from pdgm.learning.dag.scores import covariances
 from pdgm.sources.cells import Cells
+from pdgm.stats.regression import least_squares
 
 Row = Mapping[int, np.ndarray]  # each node's codes or values, in 2-D shapes that broadcast
 
@@ -38,7 +39,7 @@ class Local:
             return
         count = cells.dense().reshape(-1, cells.shape[-1])
         count += 0.5 * (count.sum(axis=0) + 1e-9) / cells.n
-        slopes = np.linalg.solve(cov[-1], mean.T).T
+        slopes = least_squares(cov[-1], mean.T).T if numeric else mean
         lift = (slopes * mean).sum(axis=1).reshape(count.shape) / 2
         self.slopes = slopes.reshape(*count.shape, len(numeric))
         self.intercept = np.log(count / count.sum(axis=1, keepdims=True)) - lift
