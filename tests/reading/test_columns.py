@@ -381,3 +381,16 @@ def test_a_misread_file_is_told_the_likely_cause(text, cause):
     for call in (lambda: gm.ci_test("x", "y"), gm.independence_graph, lambda: gm.fit_gbn("x -> y")):
         with pytest.raises(pdgm.PdgmError, match=cause):
             call()
+
+
+@pytest.mark.parametrize("fill", [np.nan, 0.0])
+def test_sparse_columns_are_imputed_as_dense_ones(fill):
+    df = pd.DataFrame({"x": NOISE[0], "y": NOISE[0] + NOISE[1], "k": (NOISE[2] > 0) * 1.0})
+    df.loc[3, ["y", "k"]] = np.nan
+    sparse, net = df.astype(pd.SparseDtype(float, fill)), df.gm.fit_bn("x -> y; k -> y")
+    assert np.asarray(net.impute(sparse), float) == pytest.approx(net.impute(df).to_numpy())
+
+
+def test_a_network_keeps_a_declared_level_without_rows():
+    df = pd.DataFrame({"v": pd.Categorical(["lo", "hi"] * 30, ["lo", "mid", "hi"]), "y": NOISE[0]})
+    assert df.gm.fit_bn("y -> v").levels["v"] == ("lo", "mid", "hi")
