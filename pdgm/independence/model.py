@@ -9,16 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from pdgm.independence.outcome import Hypothesis
+from pdgm.independence.regression import Comparison
 from pdgm.sources.features import groups_of, width
 from pdgm.sources.source import Source
 from pdgm.stats import features
-from pdgm.stats.association import share_test
+from pdgm.stats.association import classical, share_test
 from pdgm.stats.basis import LEVEL, Basis, Fit, Library, Name, extend, select
 from pdgm.stats.features import Function, Groups, Stack, Term
 from pdgm.stats.logit import fit_logit, log_probabilities
 
 MAX_LEVELS = 5  # of a label that gets a logit. More are each too rare to turn steeply
 LOGIT_SD = 2.5  # of the prior on a slope, which keeps it finite (Gelman and others 2008)
+OVERWHELMING = math.log(1e-8)  # a p-value that no curve too faint to be chosen is likely to give
 LEAST_SPREAD = 0.3  # of the mean, so that no row outweighs a typical one more than elevenfold
 
 
@@ -83,9 +85,45 @@ def choose(library: Library, start: Fit, tested: Sequence[int]) -> Model:
         fit = select(library, start.basis, responses)
     elif fit is not start:
         fit = extend(library, fit)
+    if len(tested) == 2 and (simpler := _beside_label(library, start.basis, fit, numbers)):
+        return Model(simpler, tuple(tested[k] for k in scored))
     if weight := _weights(library, start.basis, residuals(fit, numbers)):
         fit = select(library, fit.basis, fit.responses, weight)
     return Model(fit, tuple(tested[k] for k in scored))
+
+
+def _beside_label(library: Library, lines: Basis, fit: Fit, numbers: list[int]) -> Fit | None:
+    """Refit with only the terms that the number needs beside the label, if the label then stands.
+
+    Where the given columns all but determine a label, enough curves can imitate it and leave
+    nothing to test. The label is then the far simpler account of the number.
+    """
+    if len(numbers) > 1 or not fit.basis.names:
+        return None
+    (number,) = numbers
+    label = fit.responses[1 - number]
+    assert isinstance(label, Groups)
+    beside = replace(lines, labels=(*lines.labels, label))
+    own = select(library, beside, [fit.responses[number]]).basis
+    if any(name.kind == "fitted" for name in own.names):  # that curve holds the label itself
+        return None
+    apart = set(label.columns).isdisjoint
+    basis = replace(
+        own,
+        labels=tuple(other for other in own.labels if other is not label),
+        slopes=tuple(
+            term for term in own.slopes if term in lines.slopes or apart(term.first.columns)
+        ),  # type: ignore[attr-defined]
+        names=tuple(name for name in own.names if apart(name.columns)),
+    )
+    simpler = Fit.of(library, basis, fit.responses)
+    found = []
+    for one in simpler, fit:
+        compared = Comparison.split(one.regression, width(fit.responses[0]))
+        found.append(
+            classical(compared.cross, compared.dof).log_pvalue if compared.is_defined else 0
+        )
+    return simpler if found[0] < OVERWHELMING < found[1] else None
 
 
 def _with_logits(library: Library, fit: Fit) -> Fit:
