@@ -3,6 +3,8 @@ theme: readthedocs
 strict: true
 nav:
   - index.md
+  - which.md
+  - causes.md
   - reading.md
   - rows.md
   - tests.md
@@ -36,6 +38,7 @@ plugins:
         python:
           options:
             docstring_style: numpy
+            extensions: [docs/.site/examples.py]
             docstring_options: {warnings: false}
             heading_level: 3
             inherited_members: true
