@@ -22,7 +22,7 @@ class FitMethods(Methods):
         Parameters
         ----------
         dag
-            A `DAG` or `PDAG`, "[G][E][V|G:E]", "G -> V; E -> V", a dagitty export, a list of
+            A `DAG` or `PDAG`, `"[G][E][V|G:E]"`, "G -> V; E -> V", a dagitty export, a list of
             pairs, {child: parents} or a `networkx.DiGraph`.
         log
             Nodes that are log-normal. Questions and answers stay on the original scale.

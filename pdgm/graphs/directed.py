@@ -23,7 +23,7 @@ from pdgm.labels import as_labels
 class DAG(Acyclic):
     """A directed acyclic graph.
 
-    `spec` is a model string ("[G][E][V|G:E]"), arrows ("G -> V; E -> V"), a dagitty export, a
+    `spec` is a model string (`"[G][E][V|G:E]"`), arrows ("G -> V; E -> V"), a dagitty export, a
     list of (parent, child) pairs, a mapping {child: parents}, a networkx DiGraph, or a PDAG, of
     which one member is taken. `nodes` fixes the order, and adds nodes without edges. `latent`
     marks unobserved nodes, as "[latent]" and "a <-> b" do in text.
