@@ -69,4 +69,4 @@ def _panel(shapes: Shapes, v: int, p: int, ax: Any) -> None:
         else f"mean {name}"
     )
     if shown[1:]:
-        ax.legend(fontsize=7, frameon=False)
+        ax.legend(fontsize=7, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
