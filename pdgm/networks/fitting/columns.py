@@ -172,7 +172,7 @@ def product(a: Block, b: Block) -> Block:
 
 
 def flattened(block: Block, knots: np.ndarray) -> Block:
-    """Let a line stop at the outermost knots, so that its products do too."""
+    """Let a line or a curve stay level past these knots."""
     (factor,) = block.term.factors
     assert isinstance(factor, Curves)
     inner = np.unique(factor.knots.clip(knots[0], knots[-1]))

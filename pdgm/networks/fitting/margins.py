@@ -83,15 +83,21 @@ class Margin:
         (low, low_held), (high, high_held) = self.ends
         if not self.step and len(self.shared) > low_held + high_held:
             return None
-        reach = REACH * (high - low)
-        first = low if low_held else max(self.bounds[0], np.floor(low - reach))
-        last = high if high_held else min(self.bounds[1], np.ceil(high + reach))
-        values = np.array([first, last])
-        if logarithmic:
-            inner = np.geomspace(max(first, low / 4), min(last, 4 * high), 4 * KNOTS)
-            values = np.unique(np.r_[first or low / REACH, inner, last].clip(max=last))
-        values = values / self.per_unit
-        scores = function(values)
+        bottom, top = self.knots[[0, -1]] * self.per_unit  # no single row's
+        reach = REACH * max(top - bottom, self.spread)
+        first = low if low_held else max(self.bounds[0], np.floor(bottom - reach))
+        last = high if high_held else min(self.bounds[1], np.ceil(top + reach))
+        values = inner = np.array([first, last]) / self.per_unit
+        if logarithmic:  # past the rows it goes on as a line, or its means would know no bounds
+            ends = max(first, bottom / 50), min(last, 1.5 * top)
+            inner = np.geomspace(*ends, 4 * KNOTS) / self.per_unit
+            values = np.unique(np.r_[values, inner].clip(*values))
+        scores = function(inner)
+        slopes = np.diff(scores)[[0, -1]] / np.diff(inner)[[0, -1]]
+        past = np.minimum(values - inner[0], 0), np.maximum(values - inner[-1], 0)
+        scores = np.interp(values, inner, scores) + slopes @ past
+        rises = np.diff(scores, append=np.inf) > 1e-9
+        values, scores = values[rises], scores[rises]
         if not self.step:  # the rows past a bound pile up on it
             values, scores = (
                 np.r_[values[0], values, values[-1]],

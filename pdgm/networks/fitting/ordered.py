@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from pdgm.networks.fitting import shapes
-from pdgm.networks.fitting.columns import POOLED, Block, Column
+from pdgm.networks.fitting.columns import POOLED, Block, Column, flattened
 from pdgm.networks.fitting.means import Means
 from pdgm.networks.fitting.shapes import VAGUE, Linear, Values, Working
 from pdgm.networks.inference import truncated
@@ -28,6 +28,7 @@ NARROWEST = -8.0  # ln sd, in standard deviations of the column
 MAX_CASES = 256  # combinations for which a straight node is written as their regressions
 CUT = 0.5  # what each cut of a free scale adds to the log-likelihood by chance
 LOSS = 0.02  # of log-likelihood in each row, that matching the means may cost
+STEADY = 2.0  # normal scores of a parent, past which the spread stays as it is
 DRAWN = 8_000  # values that stand for the hidden scale's distribution
 KINKS = np.array([-3, -2.2, -1.5, -0.75, 0, 0.75, 1.5, 2.2, 3])  # normal scores, for the noise
 # Past the rows the noise has heavy tails, so that one wild cell cannot rule a prediction.
@@ -295,9 +296,11 @@ class OrderedFit:
             if parent.levels:
                 offered += parent.main(True, True)[-1:] * (len(parent.levels) <= 3 * POOLED)
             else:
-                offered.append(shapes.flattened(parent.calm, parent.margin.knots))
+                # The few rows at either end cannot tell how widely they spread.
+                knots = parent.margin.knots[abs(parent.margin.scores) <= STEADY]
+                own = [parent.calm, *([parent.curve] if parent.curve and self.n >= 200 else [])]
+                offered += [flattened(b, knots if knots[1:].size else parent.margin.knots) for b in own]
                 offered += parent.heaps
-                offered += [parent.curve] if parent.curve else []
         return offered
 
     def _widening(self, offered: Sequence[Block], alpha: float) -> list[Block]:

@@ -115,7 +115,8 @@ def read_rows(network: Any, frame: pd.DataFrame, nodes: Sequence[Hashable] | Non
     source, model = FrameSource(frame), network._model
     nodes = list(network.nodes if nodes is None else nodes)
     positions = [model.index(node) for node in nodes]
-    values = frames.NodeColumns(frame.iloc[:, list(source.indices(nodes))], model).values
+    source.indices(nodes)  # each has a column
+    values = frames.NodeColumns(frame, model).values
     rows = {node: values[v] for node, v in zip(nodes, positions)}
     source.indices([node for node in network.nodes if node in source.labels])  # no node is a count
     if source.weights is None:

@@ -35,7 +35,7 @@ def what_if(
             moved = np.any([after[p] != before[p] for p in model.parents[v]], axis=0)
             after[v] = np.where(moved, _follow(model, v, before, after, luck), before[v])
             rows = shown & moved
-        if after[v] is not before[v] and v in table.columns:
+        if after[v] is not before[v] and v in table.stored:
             own = after[v][rows] if model.sizes[v] else model.column(v, after[v][rows])
             column = df.iloc[:, table.columns[v]]
             whole = v in model.scales and model.scales[v].step == 1 and v not in causes
@@ -54,7 +54,7 @@ def _set(table: NodeColumns, v: int, change: Any, drawn: np.ndarray) -> np.ndarr
         if model.logged[v] and number <= 0:
             raise PdgmValueError(f"{label!r} is log-normal, so it cannot be {number:g}.")
         return np.full(table.n, np.log(number) if model.logged[v] else float(number))
-    if v not in table.columns:
+    if v not in table.stored:
         raise PdgmValueError(
             f"The table has no column {label!r} to change. Give it a value instead."
         )

@@ -1,5 +1,6 @@
 """Questions about each row of a DataFrame: prediction, imputation and the log density."""
 
+import copy
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
@@ -71,6 +72,19 @@ class NodeColumns:
             if (marks := columns.unseen(source.column(j), self.values[v])).any()
         }
         self.error, self.simulated, self.integrated = 0.0, False, False
+
+    @property
+    def stored(self) -> dict[int, int]:
+        """The columns that the table itself holds: no lags, and nothing made of dummies."""
+        return {v: j for v, j in self.columns.items() if j < self.df.shape[1]}
+
+    def take(self, rows: np.ndarray, hidden: int | None = None) -> "NodeColumns":
+        """Give some of the rows, perhaps without one node."""
+        other = copy.copy(self)
+        other.values = {v: x[rows] for v, x in self.values.items() if v != hidden}
+        other.df = self.df.iloc[rows, :0]
+        other.n = len(other.df)
+        return other
 
     def with_absent(self, targets: Sequence[int] | None) -> dict[int, np.ndarray]:
         """Give the columns, with gaps for the targets and ancestors that have none."""
@@ -206,10 +220,10 @@ def impute(
         check_share("interval", level)
     table = NodeColumns(df, model)
     # A label that the network has not seen tells it nothing, but is the user's to keep.
-    gaps = {v: gaps_in(x) & ~table.unseen.get(v, np.False_) for v, x in table.values.items()}
+    gaps = {v: gaps_in(table.values[v]) & ~table.unseen.get(v, np.False_) for v in table.stored}
     targets = [v for v in gaps if gaps[v].any()]
-    lacking = np.logical_or.reduce(list(gaps.values()))
-    some = table if lacking.all() else NodeColumns(df[lacking], model)
+    lacking = np.logical_or.reduce([np.zeros(len(df), bool), *gaps.values()])
+    some = table.take(lacking)
     found = some.summaries(targets, level) if targets else {}
     codes = {v: found[v].argmax(axis=0) for v in targets if model.sizes[v]}
     _reconcile(some, codes)
@@ -221,7 +235,6 @@ def impute(
             filling = filling[gaps[v][lacking]] if v in found else filling
             column = df.iloc[:, table.columns[v]]
             frame.isetitem(table.columns[v], columns.filled(column, model, v, gaps[v], filling))
-    some.unseen = table.unseen
     return some.marked(pd.concat(parts, axis=1) if level else parts["estimate"])
 
 
@@ -231,7 +244,7 @@ def draw_gaps(df: pd.DataFrame, model: Model, seed: int, partition: bool = False
     values = table.with_absent(None)
     luck = Luck(row_keys([values[v] for v in model.order if v in values], seed))
     drawn = Unknowns(model, values).completed(luck, *DRAWING, every=True)
-    for v, j in table.columns.items():
+    for v, j in table.stored.items():
         gaps = gaps_in(values[v]) & ~table.unseen.get(v, np.False_)
         if partition or gaps.any():
             own = drawn[v][gaps] if model.sizes[v] else model.column(v, drawn[v][gaps])
@@ -280,9 +293,9 @@ def _reconcile(table: NodeColumns, codes: dict[int, np.ndarray]) -> None:
     model = table.model
     if len(codes) < 2 or not any(map(has_zeros, model.nodes)):
         return
-    trial = NodeColumns(table.df, model)
+    trial = table.take(np.arange(table.n))
     trial.values |= codes
     if len(rows := np.flatnonzero(trial.loglik() == -np.inf)):
-        trial = NodeColumns(table.df.iloc[rows], model)
+        trial = table.take(rows)
         for v in codes:
             codes[v][rows] = trial.values[v] = trial.summaries([v], None)[v].argmax(axis=0)

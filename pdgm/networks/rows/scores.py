@@ -22,7 +22,7 @@ def score(df: pd.DataFrame, model: Model) -> pd.DataFrame:
         held = ~gaps_in(truth) & (counts > 0)
         found[v] = {"rows": round(counts[held].sum())}
         if held.any():
-            answer = NodeColumns(df[held], model, hidden=v).summaries([v], LEVEL)[v]
+            answer = table.take(held, hidden=v).summaries([v], LEVEL)[v]
             measure = _labels if model.sizes[v] else _numbers
             own = truth[held] if model.sizes[v] else model.column(v, truth[held])
             found[v] |= measure(own, answer, counts[held] / counts[held].sum())
