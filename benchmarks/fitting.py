@@ -7,6 +7,7 @@ import logging
 import sys
 import tracemalloc
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -56,15 +57,15 @@ def bnlearn(frame, dag):
 
 def compare(work, network, rows, peers, target):
     frame, dag = network.sample(rows, rng=0), network.dag
-    fit = "fit_bn" if network.levels else "fit_gbn"
-    ours = best(lambda: getattr(frame.gm, fit)(dag))
+    fit = partial(frame.gm.fit_bn, form="textbook") if network.levels else frame.gm.fit_gbn
+    ours = best(lambda: fit(dag))
     times = {"bnlearn": bnlearn(frame, dag)}
     for peer in peers:
         peer(frame.head(20_000), dag)  # imports it
         times[peer.__name__] = best(lambda peer=peer: peer(frame, dag), budget=2)
     report(work, ours, times, target)
     tracemalloc.start()
-    getattr(frame.gm, fit)(dag)
+    fit(dag)
     print(f"  extra memory: {tracemalloc.get_traced_memory()[1] / frame.memory_usage().sum():.1%}")
     tracemalloc.stop()
 
@@ -77,7 +78,9 @@ def extras():
     flagged = frame.assign(y=frame.x0 - frame.x1 + rng.logistic(size=ROWS) > 0)
     calls = {
         "EM, 100,000 x 30, a tenth of the cells missing": lambda: gappy.gm.fit_gbn(dag),
-        "Logit on 3 numbers, 1M rows": lambda: flagged.gm.fit_bn({"y": ["x0", "x1", "x2"]}),
+        "Logit on 3 numbers, 1M rows": lambda: flagged.gm.fit_bn(
+            {"y": ["x0", "x1", "x2"]}, form="textbook"
+        ),
         "variance=, 2 parents, 1M rows": lambda: frame.gm.fit_gbn(
             {"x2": ["x0", "x1"]}, variance="x2"
         ),

@@ -28,7 +28,7 @@ TASKS = [
 
 
 def network(train, test, target):
-    return train.gm.fit_bn(train.gm.learn_dag()).predict(test, target)
+    return train.gm.fit_bn().predict(test, target)
 
 
 def logistic(train, test, target):

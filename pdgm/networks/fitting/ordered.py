@@ -103,7 +103,7 @@ class OrderedFit:
         self.means = Means(self.scale, self.noise, *self._moments(self.x, self.z))
         self.fitted, self.information = (
             self.location.coefficients,
-            self._sums(self.x, self.z, self.at)[2] / self.n,
+            self._sums(self.x, self.z, self.at)[3] / self.n,
         )
         for _ in range(2):
             self.improve(self._mean_sums(self.x, self.z, self.y, self.mass))
@@ -129,7 +129,7 @@ class OrderedFit:
         if self.means:
             self._improve_means(*sums)
             return
-        self.loglik, gradient, information, tilt, tilt_information = sums
+        self.loglik, squares, gradient, information, tilt, tilt_information = sums
         location, spread = self.location, self.spread
         if not (self.rigid or self.parents):  # the scale alone is the column's margin
             for part, own in ((location, information), (spread, tilt_information)):
@@ -140,7 +140,7 @@ class OrderedFit:
         # What that step explains is no longer in the residuals.
         moved, cases = (location.coefficients - before)[0], tilt_information[0, 0] / 2
         explained = 2 * moved @ gradient - moved @ information @ moved
-        left = max(cases + tilt[0] - explained, 1e-6 * cases)
+        left = max(cases + tilt[0], cases / 100) * max(1 - explained / (squares + 1e-300), 1e-6)
         ratio = left / max(cases - location.ridge.dof, min(cases / 2, 1))
         level = tilt_information[0] * tilt[0] / (2 * cases)
         tilt = (tilt - level) / max(1 + tilt[0] / cases, 1e-3)
@@ -184,7 +184,8 @@ class OrderedFit:
 
     def _sums(self, x: np.ndarray, z: np.ndarray, at: Scores) -> tuple:
         a, b = x * np.sqrt(at.location_information), z * np.sqrt(at.spread_information)
-        return at.loglik, x @ at.location, a @ a.T, z @ at.spread, b @ b.T
+        squares = np.sum(at.location**2 / at.location_information)
+        return at.loglik, squares, x @ at.location, a @ a.T, z @ at.spread, b @ b.T
 
     def _mean_sums(self, x: np.ndarray, z: np.ndarray, y: np.ndarray, mass: np.ndarray) -> tuple:
         assert self.means is not None
@@ -299,7 +300,9 @@ class OrderedFit:
                 # The few rows at either end cannot tell how widely they spread.
                 knots = parent.margin.knots[abs(parent.margin.scores) <= STEADY]
                 own = [parent.calm, *([parent.curve] if parent.curve and self.n >= 200 else [])]
-                offered += [flattened(b, knots if knots[1:].size else parent.margin.knots) for b in own]
+                offered += [
+                    flattened(b, knots if knots[1:].size else parent.margin.knots) for b in own
+                ]
                 offered += parent.heaps
         return offered
 
@@ -308,7 +311,7 @@ class OrderedFit:
         tilt = self.at.spread - self.mass * self.at.spread.sum() / self.n
         information = self.mass * max(np.sum(tilt**2 / self.mass) / self.n, 1e-9)
         working = Working(self.values, self.z, tilt[None], information)
-        return working.choose(offered, alpha / max(len(offered), 1), self.n / 20)
+        return working.choose(offered, alpha / max(len(offered), 1), self.n / 40)
 
     def _widen(self, offered: Sequence[Block], alpha: float) -> None:
         if chosen := self._widening(offered, alpha):
