@@ -134,12 +134,13 @@ def _better(curved: Searched, textbook: Searched) -> Searched:
     """Take the DAG that wins more of the pairs that only one of them joins.
 
     Such a pair is tested as the other DAG separates it, and a clear dependence refutes that DAG.
+    Normal lines within cells are out if most of those tests needed normal scores or a curve.
     """
     judge, node = curved.judge, {j: v for v, j in enumerate(curved.judge.columns)}
     other: list[list[int]] = [[] for _ in node]
     for j, own in zip(textbook.judge.columns, textbook.parents):
         other[node[j]] = [node[textbook.judge.columns[u]] for u in own]
-    lead = 0
+    lead, misfits = 0, list[bool]()
     for sign, joined, apart in (1, curved.parents, other), (-1, other, curved.parents):
         claims, disputed, children = (
             list[Claim](),
@@ -153,7 +154,10 @@ def _better(curved: Searched, textbook: Searched) -> Searched:
         claims.sort(key=lambda claim: round(judge.linear(*claim).log_pvalue, 6))
         for test in judge.test(claims[: max(judge.affordable(claims[:DISPUTES], share=1 / 4), 1)]):
             lead += sign if _is_under(test, FALSE_DISCOVERIES) else -sign
-    return curved if lead > 0 else textbook
+            if test.chosen:
+                misfits.append(any(term.startswith(("normal", "a curve")) for term in test.terms))
+    on_cells = textbook.score.sample.gram is None
+    return curved if lead > 0 or (on_cells and 2 * sum(misfits) > len(misfits)) else textbook
 
 
 def _pairs(parents: Parents) -> set[tuple[int, int]]:
