@@ -309,7 +309,7 @@ def check_scores(scores: Any, locals: Mapping[Any, Local]) -> Frozen:
 
 
 def _check_numeric(label: Hashable, locals: Mapping[Any, Local], option: str) -> None:
-    if label not in locals or getattr(locals[label], "levels", ()):
+    if label not in locals or len(getattr(locals[label], "levels", ())):
         numeric = (v for v, local in locals.items() if not getattr(local, "levels", ()))
         raise unknown(f"numeric node, for {option}=, called", label, numeric)
 

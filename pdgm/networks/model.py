@@ -43,7 +43,7 @@ class Node:
 
     def case(self, values: Any) -> Any:
         """Number each row's combination of categorical parents, the last one fastest."""
-        case = values[self.by[0]].astype(np.intp) if self.by else 0
+        case: Any = values[self.by[0]].astype(np.intp) if self.by else 0
         for parent, size in zip(self.by[1:], self.shape[1:]):
             case *= size
             same = case.shape == values[parent].shape

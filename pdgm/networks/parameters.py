@@ -129,7 +129,7 @@ def parameters_of(network: Any, node: Hashable) -> tuple[Family, np.ndarray]:
     head = node, levels.get(node, ()), by, tuple(levels[parent] for parent in by), inputs
     if isinstance(local, General):
         values = np.concatenate([total.coefficients.ravel() for total in local.sums])
-        return Family(*head, node in network.log, ordered=local.ordered), values[None]
+        return Family(*head, node in network.log), values[None]
     if node in levels:
         family = Family(*head, ordered=local.ordered)
         if isinstance(local, Table):

@@ -1,6 +1,5 @@
 """Many small effects: choosing blocks of features in turn, and shrinking those that are chosen."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -29,7 +28,7 @@ class Forward:
         if held:
             self._take(slice(0, held), self._root(slice(0, held)))
 
-    def choose(self, sizes: Sequence[int], alpha: Any, allows: Any = None) -> list[int]:
+    def choose(self, sizes: np.ndarray, alpha: Any, allows: Any = None) -> list[int]:
         """Pick among the blocks that end the features, each while it is significant at its alpha.
 
         `allows(chosen)` may turn down a list of blocks.
@@ -105,7 +104,7 @@ class Ridge:
 
         It leaves `root`, of the posterior covariance, and the effective number of coefficients.
         """
-        responses, updates = len(at), updates * self.learned.any()
+        responses, updates = len(at), updates if self.learned.any() else 0
         group, sizes = np.tile(self.group, responses), np.bincount(self.group) * responses
         start, identity = at.reshape(-1, 1), np.eye(at.size)
         for left in range(updates, -1, -1):

@@ -68,7 +68,7 @@ def read(content: bytes, build: Callable) -> Any:
             + ("Upgrade pdgm." if newer else "Save the network again.")
         )
     locals, dates, scores = {}, dict[Any, str](), dict[Any, list]()
-    variables = {}
+    variables: dict[Any, Variable] = {}
     with _part("the list of nodes"):
         for k, node in enumerate(_list(plain["nodes"]), 1):
             with _part(f"node {k}"):
@@ -125,7 +125,7 @@ def _variable(name: Any, plain: Mapping[str, Any], local: Local) -> Variable:
     fields = {field: kind(read[field]) for field, kind in READ.items()}
     if fields["period"]:
         to_offset(fields["period"], is_period=True)
-    own = {"zone": plain.get("zone"), "unknown": tuple(map(float, read["unknown"]))}
+    own: Any = {"zone": plain.get("zone"), "unknown": tuple(map(float, read["unknown"]))}
     return Variable(name, Kind(read["kind"]), getattr(local, "levels", ()), **fields, **own)
 
 

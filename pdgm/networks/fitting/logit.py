@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -12,47 +13,13 @@ from pdgm.networks.fitting.reader import Rows
 from pdgm.networks.parameters import Family
 from pdgm.networks.record import NodeFit
 from pdgm.sources.cells import Cells
+from pdgm.sources.chunk import add
+from pdgm.stats.logit import Derivatives, derivatives
 
 MAX_COEFFICIENTS = 2_000
 PRIOR_SD = 2.5  # of the log odds, per sd of a numeric parent or per level of a categorical one
 LOOSE = 10.0  # the intercept's prior sd; a coefficient whose se passes it, and itself, is adrift
 BLOCK = 2**16  # values of the design that are handled at a time
-
-
-class Derivatives(NamedTuple):
-    """The log-likelihood with its gradient and negative Hessian, over flattened coefficients."""
-
-    loglik: float
-    gradient: np.ndarray
-    curvature: np.ndarray
-
-
-def derivatives(
-    coefficients: np.ndarray, design: np.ndarray, codes: np.ndarray, weights: np.ndarray
-) -> Derivatives:
-    """Evaluate a logit. `coefficients` is (levels - 1, terms) and `design` is (terms, rows)."""
-    others, terms = coefficients.shape
-    loglik, gradient = 0.0, np.zeros((others, terms))
-    curvature = np.zeros((others, terms, others, terms))
-    step = max(BLOCK // (others * terms), 512)
-    for start in range(0, len(codes), step):
-        x, w = design[:, start : start + step], weights[start : start + step]
-        chosen = codes[start : start + step] == np.arange(1, others + 1)[:, None]
-        odds = coefficients @ x
-        top = odds.max(axis=0, initial=0)
-        p = np.exp(odds - top)
-        total = p.sum(axis=0) + np.exp(-top)
-        p /= total
-        loglik += float(w @ ((odds * chosen).sum(axis=0) - top - np.log(total)))
-        gradient += (w * (chosen - p)) @ x.T
-        if others > 1:
-            spread = ((p * np.sqrt(w))[:, None] * x).reshape(others * terms, -1)
-            crossed = (spread @ spread.T).reshape(curvature.shape)
-            crossed[range(others), :, range(others)] = 0
-            curvature -= crossed
-        for level, share in enumerate(p):
-            curvature[level, :, level] += (x * (w * share * (1 - share))) @ x.T
-    return Derivatives(loglik, gradient.ravel(), curvature.reshape(others * terms, -1))
 
 
 class Newton:
@@ -73,19 +40,20 @@ class Newton:
 
     def solve(self, at: Derivatives) -> np.ndarray:
         """Give the full Newton step from `point`, and keep a root of the covariance."""
-        values, vectors = np.linalg.eigh(at.curvature + np.diag(self.precision))
+        _, gradient, information = at
+        values, vectors = np.linalg.eigh(information + np.diag(self.precision))
         self.root = vectors / np.sqrt(np.maximum(values, 1e-8))
-        gradient = at.gradient - self.precision * self.point.ravel()
+        gradient = gradient - self.precision * self.point.ravel()
         self.distance = float(np.linalg.norm(scores := self.root.T @ gradient))  # in se
         return (self.root @ scores).reshape(self.point.shape)
 
     def step(self, at: Derivatives) -> None:
         """Move on from the derivatives at `point`; after a step that went too far, halve it."""
-        height = at.loglik - self.precision @ self.point.ravel() ** 2 / 2
+        height = at[0] - self.precision @ self.point.ravel() ** 2 / 2
         if height < self.height - 1e-10 * abs(self.height):
             self.point = (self.point + self.best) / 2
             return
-        self.best, self.height, self.loglik = self.point, height, at.loglik
+        self.best, self.height, self.loglik = self.point, height, at[0]
         self.point = self.point + self.solve(at)
         self.settled = bool(self.distance < 1e-5)
         se = np.linalg.norm(self.root, axis=1)
@@ -122,10 +90,13 @@ class LogitEstimator(Estimator):
         for parent, size in zip(family.by, family.shape):
             design += [rows[parent] == level for level in range(1, size)]
         scaled = np.array(design) / self.scale[:, None]
-        return weights.sum(), *derivatives(self._point(), scaled, rows[family.node], weights)
+        point, codes, step = self._point(), rows[family.node], max(BLOCK // self.values.size, 512)
+        parts = (slice(start, start + step) for start in range(0, len(codes) + 1, step))
+        each = (derivatives(point, scaled[:, part], codes[part], weights[part]) for part in parts)
+        return weights.sum(), *reduce(add, each)
 
     def improve(self, sums: Any) -> None:
-        self.newton.step(Derivatives(*sums[1:]))
+        self.newton.step(sums[1:])
         self.settled, self.loglik = self.newton.settled, self.newton.loglik
         self._take(self.newton.point, sums[0])
 
@@ -134,7 +105,7 @@ class LogitEstimator(Estimator):
 
     def maximise(self, sums: Any) -> None:
         self.newton.point = self._point()
-        step = self.newton.solve(Derivatives(*sums[1:]))
+        step = self.newton.solve(sums[1:])
         reach = 1 + np.abs(self.newton.point).max() / 2  # no line search can halve it here
         self._take(self.newton.point + step / max(1, np.abs(step).max() / reach), sums[0])
 

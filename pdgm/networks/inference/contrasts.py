@@ -37,7 +37,8 @@ def contrast(
     if known:
         drawn = queries.draw(model, REPLICATES * ROWS, given, np.random.default_rng(0))[0]
         picked = {v: drawn[v] for v in model.ancestors(known)}
-    natural, span = _run(model, uniform, picked), 1.0
+    natural = _run(model, uniform, picked)
+    span: Any = 1.0
     if ends is None:
         *ends, span = nudged(model, x, natural[x])
     below = {x}
@@ -62,7 +63,7 @@ def contrast(
         if v not in below:
             own = gradients.gradient(network, v, natural, (change - value * span) / scale)
         else:
-            own = 0
+            own = np.zeros(1)
             for sign, arm, y in zip((-1, 1), arms, (low, high)):
                 # What the outcome would be at this node's median is no part of the covariance.
                 usual = y.mean()

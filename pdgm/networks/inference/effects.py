@@ -46,13 +46,13 @@ class Question:
         unit = "day" if model.index(cause) in model.zones else "unit"
         change = f"per {unit}" if between is None else "from {} to {}".format(*between)
         known = evidence.read(model, given)
-        self.given, self.known = given if known.domains else None, list(known.domains)
-        if moved := [v for v in self.known if model.index(cause) in model.ancestors([v])]:
+        self.given = given if known.domains else None
+        if moved := [v for v in known.domains if model.index(cause) in model.ancestors([v])]:
             raise PdgmValueError(
                 f"given= picks a group before {cause!r} is set, so it cannot name "
                 f"{listing(model.labels[v] for v in moved)}, which that would move. Leave it out."
             )
-        self.known = [model.labels[v] for v in self.known]
+        self.known = [model.labels[v] for v in known.domains]
         self.what = f"Effect of {cause} on {named}, {change}" + f", given {known}" * bool(
             self.known
         )

@@ -18,7 +18,7 @@ def with_reports(network: Any, given: Any) -> tuple[Model, Any]:
     model = network._model
     if not (isinstance(given, Mapping) and any(isinstance(x, Mapping) for x in given.values())):
         return model, given
-    reports, plain = {}, {}
+    reports, plain = dict[Any, Any](), {}
     for label, value in given.items():
         if not isinstance(value, Mapping):
             plain[label] = value
@@ -28,7 +28,7 @@ def with_reports(network: Any, given: Any) -> tuple[Model, Any]:
         name = f"likelihood of {label}"
         while name in model.position:
             name += "'"
-        reports[name] = Table([seen, "other"], np.column_stack([chances, 1 - chances]), [label])
+        reports[name] = Table((seen, "other"), np.column_stack([chances, 1 - chances]), [label])
         plain[name] = seen
     wider = Model({**network.locals, **reports}, network.dates, network.scores, network.variables)
     wider.listed = wider.listed[: len(network.nodes)]

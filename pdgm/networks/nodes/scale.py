@@ -62,7 +62,7 @@ class Scale:
         """Give the score below which the values are less than x."""
         if self.step:  # the first multiple that is not less than x
             near = self.rounded(x)
-            x = near if near >= x else self.rounded(near + self.step)
+            x = float(near if near >= x else self.rounded(near + self.step))
         if not self.values[0] < x <= self.values[-1]:
             return -FAR if x <= self.values[0] else FAR
         return -float(np.interp(self.step / 2 - x, *self._mirrored))
@@ -72,7 +72,7 @@ class Scale:
         if self.step:
             near = abs(self.rounded(y) - y) <= 1e-6 * self.step
             return bool(near and self.values[0] <= y <= self.values[-1])
-        return np.count_nonzero(self.values == y) > 1
+        return bool(np.count_nonzero(self.values == y) > 1)
 
     @cached_property
     def _mirrored(self) -> tuple[np.ndarray, np.ndarray]:

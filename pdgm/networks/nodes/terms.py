@@ -143,7 +143,7 @@ class Sum:
                 found.append((term.parents, term.weighted(weights)))
         for parent, own in curves.items():
             knots = np.unique(np.concatenate([factor.knots for factor, _ in own]))
-            table = sum(weights @ factor.features(knots) for factor, weights in own)
+            table = np.sum([weights @ factor.features(knots) for factor, weights in own], axis=0)
             found.append(((parent,), partial(_between, knots, table)))
         return found
 

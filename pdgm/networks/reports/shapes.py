@@ -85,7 +85,9 @@ class Shapes:
         for k, group in enumerate(groups):
             for term, p, own in found:
                 se = np.linalg.norm(own[k, 1:] @ fit.shared[0]) if errors and fit else 0
-                yield Row(term if group is None else f"{group}: {term}", p, own[k, 0], se or np.nan)
+                yield Row(
+                    term if group is None else f"{group}: {term}", p, own[k, 0], float(se) or np.nan
+                )
 
     def _mean(self, v: int, changes: dict, errors: bool, unit: Any = 1.0) -> np.ndarray:
         """Give the mean, or each mean log odds, per `unit`, followed by its gradient."""

@@ -50,7 +50,7 @@ def _rough_gain(model: Model, v: int, own: np.ndarray, drawn: Weighted) -> np.nd
     points, low, high = drawn.points, own, own
     if scale := model.scales.get(v):
         inner = scale.scores[[min(1, len(scale.scores) - 2), -2 if len(scale.scores) > 2 else -1]]
-        points = sum(end.clip(*inner) for end in scale.stretch(points)[:2]) / 2
+        points = np.clip(scale.stretch(points)[:2], *inner).mean(axis=0)
         low, high, _ = scale.stretch(own)
     mean = np.vecdot(points, drawn.weights)
     variance = np.vecdot((points - mean[:, None]) ** 2, drawn.weights)
