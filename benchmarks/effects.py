@@ -164,7 +164,7 @@ def ours(df, options):
 
 
 def doubleml(df, options):
-    """Five folds of LightGBM, with settings that suit 1,000 rows far better than its defaults."""
+    """Five folds of LightGBM, with small trees and a low learning rate, for so few rows."""
     import doubleml as dml
     from lightgbm import LGBMClassifier, LGBMRegressor
 

@@ -143,7 +143,7 @@ def speed():
 
 
 def dowhy(draws=3, first=0):
-    """DoWhy is given the graph of the true drivers alone, and fits its quickest mechanisms."""
+    """DoWhy is given the graph of the true drivers alone, and chooses its mechanisms by default."""
     import networkx as nx
     from dowhy import gcm
 
