@@ -17,7 +17,7 @@ import pdgm
 from benchmarks.random_dags import _arrows, _shuffled, _slopes
 
 DRAWS = int(os.environ.get("DRAWS", 10))
-FIRST = int(os.environ.get("FIRST", 100))  # the defaults were chosen on seeds below 100
+FIRST = int(os.environ.get("FIRST", 200))  # the defaults were chosen on seeds below 200
 SHAPES = [
     lambda x: x,
     lambda x: np.tanh(1.5 * x),
@@ -143,7 +143,7 @@ if __name__ == "__main__":
     seeds = range(FIRST, FIRST + DRAWS)
     for part in sys.argv[1:] or ["curved", "skewed", "tree"]:
         if part == "tree":
-            tables = TREES[2:] if FIRST >= 100 else TREES[:2] * 3
+            tables = TREES[2:] if FIRST >= 200 else TREES[:2] * 3
             row("tree, 2,000 rows", (tree(t, 2000, FIRST + k) for k, t in enumerate(tables)))
             continue
         for n in map(int, os.environ.get("ROWS", "1000 50000").split()):

@@ -168,7 +168,7 @@ def _acts_as_groups(library: Library, fit: Fit, codes: Groups, other: Term, own:
     """Whether the other side's means by code differ by more than a curve and chance explain."""
     if not 4 < codes.size <= 10 * MAX_WIDER:
         return False
-    terms = [Function(powers, own), other]
+    terms: list[Term] = [Function(powers, own), other]
     pooled, within = (regress(library.moments(terms, groups), 3) for groups in (None, codes))
     gained, left = pooled.dof - within.dof, within.residual.trace()
     share = 1 - left / pooled.residual.trace()
@@ -180,7 +180,8 @@ def _acts_as_groups(library: Library, fit: Fit, codes: Groups, other: Term, own:
 
 def _modifiers(library: Library, fit: Fit, room: float) -> tuple[Term, ...]:
     """Give the given columns' lines and indicators; if those are too many, the narrowest."""
-    terms = sorted([*fit.basis.numbers, *fit.basis.labels], key=width)
+    terms: list[Term] = [*fit.basis.numbers, *fit.basis.labels]
+    terms.sort(key=width)
     return tuple(terms[: np.count_nonzero(np.cumsum([*map(width, terms)]) <= room)])
 
 

@@ -6,8 +6,8 @@ the given columns and on only one of x and y. Where they depend on both, it crea
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from pdgm.independence.regression import Comparison, Layout
 from pdgm.sources.chunk import Chunk
 from pdgm.sources.features import Job, over_features, width
 from pdgm.sources.source import Source
-from pdgm.stats.features import Combination, Features, Product, Term
+from pdgm.stats.features import Combination, Features, Line, Product, Term
 from pdgm.stats.moments import Moments
 from pdgm.stats.regression import regress
 from pdgm.stats.tails import chi2_logsf
@@ -69,13 +69,14 @@ def _count_gaps(hypothesis: Hypothesis, chunk: Chunk) -> np.ndarray:
     return np.array([np.count_nonzero(chunk.gaps(j)) for j in hypothesis.given])
 
 
-class _Lost(NamedTuple):
+@dataclass(frozen=True)
+class _Lost:
     """The term that marks the rows with a gap in any of some columns."""
 
     columns: tuple[int, ...]
 
     def __call__(self, features: Features) -> np.ndarray:
-        return np.isnan([features.rows.values(j) for j in self.columns]).any(axis=0)[None] * 1.0
+        return np.isnan(features.stack([*map(Line, self.columns)])).any(axis=0, keepdims=True) * 1.0
 
 
 def _moments(

@@ -15,7 +15,7 @@ from pdgm.sources.source import Source
 from pdgm.stats import features
 from pdgm.stats.association import classical, share_test
 from pdgm.stats.basis import LEVEL, Basis, Fit, Library, Name, extend, select
-from pdgm.stats.features import Function, Groups, Stack, Term
+from pdgm.stats.features import Function, Groups, Product, Stack, Term
 from pdgm.stats.logit import fit_logit, log_probabilities
 
 MAX_LEVELS = 5  # of a label that gets a logit. More are each too rare to turn steeply
@@ -112,8 +112,8 @@ def _beside_label(library: Library, lines: Basis, fit: Fit, numbers: list[int]) 
         own,
         labels=tuple(other for other in own.labels if other is not label),
         slopes=tuple(
-            term for term in own.slopes if term in lines.slopes or apart(term.first.columns)
-        ),  # type: ignore[attr-defined]
+            t for t in own.slopes if not (isinstance(t, Product) and _holds(t.first, label))
+        ),
         names=tuple(name for name in own.names if apart(name.columns)),
     )
     simpler = Fit.of(library, basis, fit.responses)
@@ -124,6 +124,10 @@ def _beside_label(library: Library, lines: Basis, fit: Fit, numbers: list[int]) 
             classical(compared.cross, compared.dof).log_pvalue if compared.is_defined else 0
         )
     return simpler if found[0] < OVERWHELMING < found[1] else None
+
+
+def _holds(term: Term, label: Groups) -> bool:
+    return isinstance(term, Groups) and label.columns[0] in term.columns
 
 
 def _with_logits(library: Library, fit: Fit) -> Fit:

@@ -20,6 +20,7 @@ FALSE_DISCOVERIES = 0.05
 DECISIVE = -25  # a log p-value on a long table's pilot that passes any correction
 
 BUDGET = 2e7  # of `_work` in a search's default tests: about a second's worth
+SHORT = 4000  # rows. Past them a misfit buys ever more arrows, so the budget grows in step
 OVERHEAD = 15_000  # of one test, in those units
 BENJAMINI = (
     "Benjamini, Y. and Hochberg, Y. (1995). Controlling the false discovery rate. Journal of the "
@@ -36,8 +37,8 @@ class Judge:
         self.source, self.blocks, self.columns = source, blocks, blocks.columns
         self.nominal = frozenset(j for j in blocks.nominal if source.variable(j).levels)
         self.known: dict[Hypothesis, Outcome] = {}
-        self.retested: dict[Claim, Outcome] = {}
-        self.budget = BUDGET
+        self.retested: dict[tuple[int, int, frozenset[int]], Outcome] = {}
+        self.budget = BUDGET * max(min(source.n, ROWS) / SHORT, 1)
         self.pairs = max(math.comb(len(self.columns), 2), 1)
 
     @cached_property
@@ -54,9 +55,7 @@ class Judge:
         if not self.columns:
             return self
         related = np.add.reduceat(np.einsum("ij,ij->i", gram.corr, gram.corr), gram.starts[:-1])
-        order = np.lexsort(
-            [-related.round(8), [j not in own.nominal for j in self.columns]]
-        ).tolist()
+        order = np.lexsort([-related.round(8), ~np.isin(self.columns, [*own.nominal])]).tolist()
         columns, terms = (
             tuple(own.columns[k] for k in order),
             own.terms and [own.terms[k] for k in order],

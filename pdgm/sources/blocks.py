@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -85,15 +86,21 @@ def curved(source: Source, columns: Sequence[int], nominal: Collection[int]) -> 
     bent = _shows_curve(values, lines, mass)
     if not own and not bent.any():
         return straight(source, columns, nominal, rows)
-    terms, coded = {j: [groups_of(source, j)] for j in columns if j in nominal}, set()
+    terms: dict[int, list[Term]] = {j: [groups_of(source, j)] for j in columns if j in nominal}
+    coded: set[int] = set()
     for k, j in enumerate(numbers):
         library = own.get(k) or _own(rows, j)
-        term = library.line(j) if len(library.rows) else None
-        if term and k in own:
+        if not len(library.rows):
+            terms[j] = [Line(j)]
+            continue
+        term = library.line(j)
+        if k in own:
             term = library.standardised(library.scores(term)) or term
-        terms[j] = [term or Line(j), *([library.leading(term, CURVES)] if bent[k] else [])]
-        if term and _acts_as_labels(library, j, term, lines[:, present[k]]):
-            terms[j], coded = [library.codes(j)], coded | {j}
+        terms[j] = [term, library.leading(term, CURVES)] if bent[k] else [term]
+        if (codes := library.codes(j)) and _acts_as_labels(
+            library, codes, term, lines[:, present[k]]
+        ):
+            terms[j], coded = [codes], coded | {j}
     return Blocks(
         tuple(columns), [terms[j] for j in columns], False, frozenset({*nominal, *coded}), rows
     )
@@ -120,7 +127,7 @@ def _standardised(values: np.ndarray, mass: np.ndarray) -> np.ndarray:
 def _shows_curve(values: np.ndarray, lines: np.ndarray, mass: np.ndarray) -> np.ndarray:
     """Test each number's square and cube, given its line, against all other lines."""
     n = np.maximum(mass.sum(axis=1, keepdims=True), 1)
-    earlier, shares = [values], 0.0
+    earlier, shares = [values], np.zeros((len(values), len(lines)))
     for power in powers(values).reshape(3, *values.shape)[1:]:
         for before in earlier:
             power = power - before * (np.vecdot(power * mass, before)[:, None] / n)
@@ -132,9 +139,8 @@ def _shows_curve(values: np.ndarray, lines: np.ndarray, mass: np.ndarray) -> np.
     return statistic > -2 * math.log(LEVEL / shares.size)  # the chi-square on 2 degrees of freedom
 
 
-def _acts_as_labels(library: Library, j: int, term: Term, lines: np.ndarray) -> bool:
-    codes = library.codes(j)
-    if not codes or not 2 * CURVES + 4 < codes.size <= MAX_CODES:
+def _acts_as_labels(library: Library, codes: Groups, term: Term, lines: np.ndarray) -> bool:
+    if not 2 * CURVES + 4 < codes.size <= MAX_CODES:
         return False
     counts, index = library.design.counts, library[codes.index]
     weighted = lines if counts is None else lines * counts
@@ -207,7 +213,8 @@ def _meetings(columns: Sequence[int], table: Features) -> np.ndarray:
     return (marks @ marks.T if counts is None else (marks * counts) @ marks.T).astype(float)
 
 
-class _Indicators(NamedTuple):
+@dataclass(frozen=True)
+class _Indicators:
     """Indicators of a label's levels, each of which `merged` maps to its feature, or to 0."""
 
     label: Groups
@@ -220,7 +227,7 @@ class _Indicators(NamedTuple):
 
 def _every(indicators: _Indicators) -> _Indicators:
     """Indicate the first level too."""
-    return indicators._replace(merged=tuple(level + 1 for level in indicators.merged))
+    return replace(indicators, merged=tuple(level + 1 for level in indicators.merged))
 
 
 def _lumped(table: Features, label: Groups) -> _Indicators:

@@ -88,7 +88,8 @@ class Library(Features):
         return float(len(self.rows) if counts is None else counts.sum())
 
 
-class _First(NamedTuple):
+@dataclass(frozen=True)
+class _First:
     size: int
 
     def __call__(self, block: np.ndarray) -> np.ndarray:

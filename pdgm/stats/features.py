@@ -35,7 +35,7 @@ class Rows(Protocol):
     def design(self) -> Design: ...
 
 
-Term = Callable[["Features"], np.ndarray]
+Term = Callable[["Features"], Any]
 
 
 class Features(dict[Any, Any]):

@@ -28,8 +28,8 @@ class Relations(NamedTuple):
     def deviance(self) -> np.ndarray:
         return -self.n * self.log_wilks
 
-    def take(self, places: object) -> "Relations":
-        return Relations(*(array[places] for array in self))  # type: ignore[index]
+    def take(self, places: Any) -> "Relations":
+        return Relations(*(array[places] for array in self))
 
     def tests(self) -> Association:
         """Test the blocks; or their lines, if that is the clearer after doubling both p-values."""
@@ -165,13 +165,13 @@ class Gram:
             heads = members[:, -1]
             n = self.n[heads[:, None], members].min(axis=1)
             for tails, size, end in zip(members.T, shape, np.cumsum(shape)):
-                own = root[:, end - size : end]
-                log_wilks, r = _wilks(own @ own.mT, own[..., k:])
+                rows = root[:, end - size : end]
+                log_wilks, r = _wilks(rows @ rows.mT, rows[..., k:])
                 r *= -1.0 * (self.lines[tails] & self.lines[heads])
                 figures = tails, heads, log_wilks, r, last, size, n, n - 1 - k + size
                 found.append(np.array(np.broadcast_arrays(*figures)))
-        tails, heads, *figures = np.concatenate(found, axis=1)
-        return tails.astype(int), heads.astype(int), Relations(*figures)
+        table = np.concatenate(found, axis=1)
+        return table[0].astype(int), table[1].astype(int), Relations(*table[2:])
 
     def relation(self, a: int, b: int, given: Sequence[int] = ()) -> Relations:
         """Relate one pair."""

@@ -147,10 +147,12 @@ def _better(curved: Searched, textbook: Searched) -> Searched:
             _pairs(joined) - _pairs(apart),
             children_of(apart),
         )
-        for a, b, own in arrows_of(joined):
+        for a, b, family in arrows_of(joined):
             if (min(a, b), max(a, b)) in disputed:
                 below = reach(children, [b])
-                claims.append((b, a, apart[a]) if a in below else (a, b, {*apart[b], *own} - below))
+                claims.append(
+                    (b, a, apart[a]) if a in below else (a, b, {*apart[b], *family} - below)
+                )
         claims.sort(key=lambda claim: round(judge.linear(*claim).log_pvalue, 6))
         for test in judge.test(claims[: max(judge.affordable(claims[:DISPUTES], share=1 / 4), 1)]):
             lead += sign if _is_under(test, FALSE_DISCOVERIES) else -sign

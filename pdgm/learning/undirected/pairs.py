@@ -77,8 +77,8 @@ class Pairs:
             if len(others):
                 own, places = (
                     gram.relations(v, sorted(self.blankets[v] - {v})),
-                    triangle(v, others, len(nodes)),
-                )  # type: ignore[arg-type]
+                    triangle(np.array(v), others, len(nodes)),
+                )
                 for whole, part in zip(found, own):
                     whole[places] = part[others]
         first = self.cost[x] <= self.cost[y]

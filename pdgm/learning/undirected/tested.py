@@ -57,7 +57,7 @@ def tested_graph(
         pairs.retest(new)
     edges = {
         pairs.claim(k)[:2]: (float(tests.effect[k]), bool(tests.signed[k]))
-        for k in np.flatnonzero(edge)
+        for k in np.flatnonzero(edge).tolist()
     }
     notes = _notes(pairs, tests.informative, tests.n)
     if source.n < len(columns):
