@@ -234,11 +234,11 @@ class Memories:
         moments: Moments = series.sum(over_features(function, read), read)
         ends = np.cumsum([0, *map(width, terms)])
         places = {k: list(range(a, b)) for k, a, b in zip(columns, ends, ends[1:])}
-        taken = [i for k in fixed for i in places[k]]
+        taken = [i for k in dict.fromkeys(fixed) for i in places[k]]
         options = [[i for k in block.columns for i in places[k]] for block in blocks]
-        chosen = _forward(moments, taken, options, blocks)
-        kept = kept + [blocks[k] for k in chosen]
-        taken = list(dict.fromkeys([*taken, *(i for k in chosen for i in options[k])]))
+        if blocks:  # the lags that were not chosen cost rows, on which a trend would run wild
+            chosen = _forward(moments, taken, options, blocks)
+            return self._select(j, given, kept + [blocks[k] for k in chosen], [], groups)
         fit = regress(moments.only(np.array([*taken, ends[-2]])), len(taken))
         slopes = dict(zip(taken, fit.slopes[:, 0].tolist()))
         used = [k for k in columns if places[k][0] in slopes]
