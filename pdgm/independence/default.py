@@ -156,7 +156,10 @@ def wider_tests(
             wider.append(Wider(f"{names[side]} as groups", side, codes))
         else:
             wider.append(Wider(f"a curve in {names[side]}", side, Function(powers, residual)))
-    side = min((0, 1), key=lambda side: (compared.cross.shape[side], names[side]))
+    side = min(
+        (0, 1),
+        key=lambda side: (compared.cross.shape[side], models.fourth_power(library, sides[side])),
+    )
     modifiers = _modifiers(library, fit, room / compared.cross.shape[side] - 1)
     if modifiers:
         changing = Product(sides[side], Function(bounded, Stack(modifiers)))

@@ -57,7 +57,15 @@ def lines(
     cross: bool = True,
 ) -> Fit:
     """Fit the textbook's model, with an intercept for each combination of the given labels."""
-    given = sorted(hypothesis.given, key=lambda j: str(source.labels[j]))
+
+    def mark(j: int) -> tuple[float, str]:
+        """Order the columns by their data, so that neither their order nor names break a tie."""
+        if j in nominal:
+            counts = np.bincount(library.rows.codes(j), library.design.counts)
+            return float(counts @ counts), str(source.labels[j])
+        return fourth_power(library, library.line(j)), str(source.labels[j])
+
+    given = sorted(hypothesis.given, key=mark)
     fixed = tuple(
         groups_of(source, j) if j in nominal else library.line(j)
         for j in given
@@ -70,6 +78,12 @@ def lines(
     tested = hypothesis.x + hypothesis.y
     responses = [groups_of(source, j) if j in nominal else library.line(j) for j in tested]
     return Fit.of(library, basis, responses)
+
+
+def fourth_power(library: Library, term: Term) -> float:
+    """Give a block's mean fourth power, rounded: a figure that no unit, sign or name changes."""
+    squares, counts = (library[term] ** 2).sum(axis=0), library.design.counts
+    return round(float(squares @ (squares if counts is None else squares * counts)) / library.n, 6)
 
 
 def choose(library: Library, start: Fit, tested: Sequence[int]) -> Model:
@@ -140,6 +154,10 @@ def _with_logits(library: Library, fit: Fit) -> Fit:
         fitted = [fit.fitted(np.eye(len(fit.regression.residual))[:, own])] * bool(basis.labels)
         inputs = Stack((*basis.numbers, *fitted))
         design, codes = library[inputs], library[label.index]
+        rows = np.bincount(codes, library.design.counts, label.size)
+        codes = np.argsort(np.argsort(-rows, kind="stable"))[
+            codes
+        ]  # the commonest is the reference
         ridge = np.full(len(design), LOGIT_SD**-2)
         found = fit_logit(design, codes, label.size, ridge, library.design.mass)
         added.append(Function(partial(_probabilities, found.coefficients), inputs))
