@@ -28,6 +28,7 @@ from pdgm.undirected.completion import NoFit, complete
 
 WEAK = 0.15  # the share of chance arrows among the weak ones that join the search's
 WEAK_ROUNDS = 6  # weak arrows that one node may gain
+TINY = 5  # columns, whose few pairs can afford the plain rule of Benjamini and Hochberg
 FAINT = 50  # a deviance, below which an arrow might as well have been missed
 HUB = 3  # parents, from which a node is thought likely to have more
 SHARED = "shared child"
@@ -92,6 +93,8 @@ def _weak_levels(judge: Judge, parents: Parents) -> np.ndarray:
 
     A node that has many faint parents is the likelier to have one more, so it has more weight.
     """
+    if len(parents) <= TINY:
+        return np.full(len(parents), FALSE_DISCOVERIES * (sum(map(len, parents)) + 1) / judge.pairs)
     found = [judge.gram.relations(child, own) for child, own in enumerate(parents)]
     weights = np.array(
         [(f.deviance[[*own]] < FAINT).sum() + 1 / 3 for f, own in zip(found, parents)]
