@@ -21,6 +21,9 @@ DECISIVE = -25  # a log p-value on a long table's pilot that passes any correcti
 
 BUDGET = 2e7  # of `_work` in a search's default tests: about a second's worth
 SHORT = 4000  # rows. Past them a misfit buys ever more arrows, so the budget grows in step
+TERMS = 4  # that `_work` allows for
+FIRST_BATCH = 3  # default tests; each later batch is twice as large
+HOLDS = math.log(0.001)  # a p-value that passes most corrections
 OVERHEAD = 15_000  # of one test, in those units
 BENJAMINI = (
     "Benjamini, Y. and Hochberg, Y. (1995). Controlling the false discovery rate. Journal of the "
@@ -28,6 +31,7 @@ BENJAMINI = (
 )
 
 Claim = tuple[int, int, Collection[int]]  # that two nodes are independent given others
+Key = tuple[int, int, frozenset[int]]  # the same, the lower node first
 
 
 class Judge:
@@ -37,7 +41,7 @@ class Judge:
         self.source, self.blocks, self.columns = source, blocks, blocks.columns
         self.nominal = frozenset(j for j in blocks.nominal if source.variable(j).levels)
         self.known: dict[Hypothesis, Outcome] = {}
-        self.retested: dict[tuple[int, int, frozenset[int]], Outcome] = {}
+        self.retested: dict[Key, Outcome] = {}
         self.budget = BUDGET * max(min(source.n, ROWS) / SHORT, 1)
         self.pairs = max(math.comb(len(self.columns), 2), 1)
 
@@ -124,20 +128,35 @@ class Judge:
         return found._replace(method="screen", statistic=f, dof=products.dof, log_pvalue=log_pvalue)
 
     def retest(self, claims: Sequence[Claim]) -> list[Outcome]:
-        """Screen the claims, and spend half the budget left on default tests of the weakest."""
+        """Screen the claims, and give the weakest the default test, until a whole batch holds.
+
+        Tests on tables are quick, so all run. The others keep to the budget.
+        """
         on_tables = self.nominal.issuperset(self.columns)
         if self.is_textbook or on_tables:
             return self.test(claims)
         keys = [(min(a, b), max(a, b), frozenset(given) - {a, b}) for a, b, given in claims]
         new = {key: self.screen(*key) for key in dict.fromkeys(keys) if key not in self.retested}
         weakest = sorted(new, key=lambda key: -round(new[key].log_pvalue, 6))
-        weakest.sort(
-            key=lambda key: self._work([*key[:2], *key[2]]) > OVERHEAD + ROWS
-        )  # the quick first
-        chosen = weakest[: self.affordable(weakest, share=1 / 2)]
-        tested = {key: found for key, found in zip(chosen, self.test(chosen)) if found.informative}
-        self.retested |= new | tested
+        quick = [key for key in weakest if self._is_table([*key[:2], *key[2]])]
+        waiting, size = [key for key in weakest if key not in quick], FIRST_BATCH
+        self.retested |= new
+        self._overrule(quick)
+        while batch := waiting[: self.affordable(waiting[:size], share=1 / 2)]:
+            if all(found.log_pvalue < HOLDS for found in self._overrule(batch)):
+                break
+            waiting, size = waiting[len(batch) :], 2 * size
         return [self.retested[key] for key in keys]
+
+    def _overrule(self, keys: list[Key]) -> list[Outcome]:
+        outcomes = self.test(keys)
+        for (a, b, given), found in zip(keys, outcomes):  # a test that took many terms cost more
+            self.budget -= self._work([a, b, *given]) * max(len(found.terms) - TERMS, 0)
+        self.retested.update((key, o) for key, o in zip(keys, outcomes) if o.informative)
+        return outcomes
+
+    def _is_table(self, nodes: list[int]) -> bool:
+        return self.nominal.issuperset(self.columns[v] for v in nodes)
 
     def affordable(self, claims: Sequence[Claim], share: float) -> int:
         """Count the first claims whose default tests fit a share of the budget, and charge it."""
@@ -149,7 +168,7 @@ class Judge:
     def _work(self, nodes: list[int]) -> float:
         """A table takes one count of the rows. A regression takes longer with each feature."""
         rows, features = min(self.source.n, ROWS), self.gram.sizes[nodes].sum()
-        if self.nominal.issuperset(self.columns[v] for v in nodes):
+        if self._is_table(nodes):
             return rows
         return OVERHEAD + rows * features * (1 + features / 20)
 

@@ -49,7 +49,8 @@ def searched_graph(source: Source, selection: Selection, *, penalty: float | Non
     on_tables = found.score.sample.gram is None
     if penalty is None and not on_tables:
         parents = _turned(judge.gram, parents)
-        parents = checked.extended(judge, parents, None, _weak_levels(judge, parents), WEAK_ROUNDS)
+        rounds = WEAK_ROUNDS if judge.is_textbook else 1  # a misfit makes weak arrows without end
+        parents = checked.extended(judge, parents, None, _weak_levels(judge, parents), rounds)
         parents = _turned(judge.gram, parents)
     thinned = _thinned(found, _moral(parents))
     undirected = _is_better(found, thinned, parents) and not _tables_object(judge, thinned, parents)
