@@ -88,7 +88,11 @@ class Series(Source):
         return other
 
     def describe(self, columns: Sequence[int]) -> list[Variable]:
-        return [self.variables.get(j) or self.whole.describe([j])[0] for j in columns]
+        if new := [j for j in dict.fromkeys(columns) if j not in self.variables]:
+            self.variables.update(zip(new, self.whole.describe(new)))
+            self.stored += new
+            self._shared.clear()  # what was gathered lacks these columns
+        return [self.variables[j] for j in columns]
 
     def notes(self, columns: Sequence[int]) -> tuple[str, ...]:
         return self.whole.notes([j for j in columns if j not in self.recipes])
