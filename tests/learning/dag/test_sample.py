@@ -76,7 +76,7 @@ def test_pc_on_a_streamed_table_takes_a_few_passes_for_each_size(monkeypatch, dr
 
 
 def test_a_long_table_restarts_on_a_stand_in_that_no_layout_changes(monkeypatch):
-    monkeypatch.setattr(thinning, "THINNED", 1000)
+    monkeypatch.setattr(thinning, "THINNED", 1400)
     df, _ = random_dags.categorical(12, 3, 6000, 0)
     other = df.iloc[::-1, ::-1].apply(
         lambda v: -3 * v if v.dtype == float else v.cat.reorder_categories(v.cat.categories[::-1])
@@ -88,7 +88,7 @@ def test_a_long_table_restarts_on_a_stand_in_that_no_layout_changes(monkeypatch)
     for ours, theirs in zip(first.codes, second.codes, strict=True):
         assert np.array_equal(pd.factorize(ours)[0], pd.factorize(theirs)[0])
     graph = df.gm.learn_dag(method="order")
-    assert "stand-in of 1,000 rows, finished on all" in repr(graph)
+    assert "stand-in of 1,400 rows, finished on all" in repr(graph)
     assert graph.skeleton().compare(df.gm.learn_dag(method="exact").skeleton()).shd <= 1
 
 
