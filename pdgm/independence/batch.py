@@ -72,20 +72,6 @@ class Tests(NamedTuple):
         }
 
 
-def run_tests(
-    source: Source,
-    hypotheses: Iterable[Sequence[Sequence[int]]],
-    method: str = "auto",
-    nominal: Collection[int] | None = None,
-) -> Tests:
-    """Test (x, y, given) for each triple of tuples of columns. An undefined test is uninformative.
-
-    `nominal` holds the columns to use as categories; by default each test decides for itself.
-    """
-    batch = [Hypothesis(*map(tuple, hypothesis)) for hypothesis in hypotheses]
-    return Tests.of(run(source, batch, method, nominal=nominal))
-
-
 def run(
     source: Source,
     hypotheses: Sequence[Hypothesis],

@@ -37,7 +37,7 @@ from pdgm.sources.source import Source
 from pdgm.stats.association import Association
 from pdgm.stats.basis import Fit, Library, extend
 from pdgm.stats.clusters import Leverage, f_test, rao_scott, sign_flips
-from pdgm.stats.features import Features
+from pdgm.stats.features import Features, outer
 from pdgm.stats.moments import group_sums
 from pdgm.stats.regression import whitener
 from pdgm.stats.variance import Sandwich
@@ -161,13 +161,9 @@ def _scores(pooling: Pooling, compared: Sequence[Comparison], features: Features
     for one in compared:
         a, b = one.first.T @ residuals, one.second.T @ residuals
         own = given if len(given) * (len(a) + len(b)) <= MAX_SHARED else given[:0]
-        sides = [np.concatenate([(s * s).sum(axis=0)[None], _outer(own, s)]) for s in (a, b)]
-        found.append([Sandwich.of(scores, design) for scores in (_outer(a, b), *sides)])
+        sides = [np.concatenate([(s * s).sum(axis=0)[None], outer(own, s)]) for s in (a, b)]
+        found.append([Sandwich.of(scores, design) for scores in (outer(a, b), *sides)])
     return found
-
-
-def _outer(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return (a[:, None] * b).reshape(len(a) * len(b), a.shape[1])
 
 
 def _cluster_test(
@@ -218,7 +214,7 @@ def _survey_sums(fit: Fit, compared: Sequence[Comparison], features: Features) -
             b = b - one.cross.T @ a
         elif one is compared[0] and len(a) == 1:
             a = a - one.cross @ b
-        found.append(Sandwich.of(_outer(a, b), features.design))
+        found.append(Sandwich.of(outer(a, b), features.design))
     return found
 
 

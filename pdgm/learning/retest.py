@@ -25,10 +25,6 @@ TERMS = 4  # that `_work` allows for
 FIRST_BATCH = 3  # default tests; each later batch is twice as large
 HOLDS = math.log(0.001)  # a p-value that passes most corrections
 OVERHEAD = 15_000  # of one test, in those units
-BENJAMINI = (
-    "Benjamini, Y. and Hochberg, Y. (1995). Controlling the false discovery rate. Journal of the "
-    "Royal Statistical Society B 57, 289-300."
-)
 
 Claim = tuple[int, int, Collection[int]]  # that two nodes are independent given others
 Key = tuple[int, int, frozenset[int]]  # the same, the lower node first

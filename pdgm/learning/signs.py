@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from pdgm.errors import listing
+from pdgm.graphs.evidence import COPY
 from pdgm.independence.regression import is_flag
 from pdgm.learning.retest import Judge
 from pdgm.sources.source import Source
-
-NEAR_COPY = 0.95  # a correlation
 
 
 def sign_notes(source: Source, columns: Iterable[int]) -> list[str]:
@@ -29,6 +28,6 @@ def about_edges(judge: Judge, edges: Iterable[tuple[int, int]]) -> dict[str, Any
         for a, b in edges
         if judge.signed[a]
         and judge.signed[b]
-        and abs(gram.corr[gram.starts[a], gram.starts[b]]) > NEAR_COPY
+        and abs(gram.corr[gram.starts[a], gram.starts[b]]) > COPY
     ]
     return {"highest": highest, "copies": copies}

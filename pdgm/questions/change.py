@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdgm.errors import PdgmTypeError, PdgmValueError, listing
+from pdgm.errors import PdgmValueError, listing
 from pdgm.events.boxes import describe, read_event
 from pdgm.questions import gaps, timing
 from pdgm.questions.averages import Piece, Plan, Shift, estimate
 from pdgm.questions.candidates import Candidates, usable
 from pdgm.questions.change_result import Change
-from pdgm.questions.roles import Holds, Outcome, domain, one_group, plain, spell
+from pdgm.questions.frequencies import domain
+from pdgm.questions.roles import Holds, Outcome, check_pair, one_group, plain, spell
 from pdgm.questions.table import WIDER, Pilot, Table, mass_of
 from pdgm.questions.terms import Held, Part, Stacked, columns_of
 from pdgm.reading.schema import Kind
@@ -134,8 +135,7 @@ def _groups(source: Source, j: int, between: Any) -> tuple[Term, list[str], list
             notes.append(
                 f"This compares the first and the last {v.label!r}; between= names others."
             )
-    if not (isinstance(between, tuple | list) and len(between) == 2):
-        raise PdgmTypeError(f"between={between!r} must be a pair of values of {v.label!r}.")
+    check_pair(v, between)
     events = [read_event({v.label: x}, source.labels, partial(domain, source)) for x in between]
     titles = [
         describe(event, event.domains[j]).removeprefix("= ") if event.boxes else str(x)

@@ -10,11 +10,7 @@ from pdgm.display.methods import methods_paragraph
 from pdgm.display.text import Displayed, Report, counted
 from pdgm.questions import plots
 from pdgm.questions.roles import amount, names
-
-BENJAMINI = (
-    "Benjamini, Y. and Hochberg, Y. (1995). Controlling the false discovery rate. Journal of the "
-    "Royal Statistical Society B 57, 289-300."
-)
+from pdgm.stats.multiplicity import BENJAMINI
 
 
 @dataclass(frozen=True, repr=False, eq=False)

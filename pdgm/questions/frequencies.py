@@ -66,7 +66,7 @@ def prob(source: Source, event: Any, given: Any = None) -> Estimate:
     source = source.with_listed_levels()
     named = labels_in(event, source.labels) + labels_in(given, source.labels)
     source.describe(sorted(set(map(source.index, named))))  # together, they take one pass at most
-    event, given = (read_event(e, source.labels, partial(_domain, source)) for e in (event, given))
+    event, given = (read_event(e, source.labels, partial(domain, source)) for e in (event, given))
     if not event.domains:
         raise PdgmValueError("The event names no column. Write one such as 'x > 1' or {'x': 1}.")
     columns = sorted(event.domains | given.domains)
@@ -117,7 +117,8 @@ def _notes(source: Source, columns: Any, complete: float, where: str = "") -> tu
     return (*source.notes(columns), *[f"Rows left out for gaps{where}: {gaps:,.0f}."] * (gaps > 0))
 
 
-def _domain(source: Source, label: Hashable) -> Domain:
+def domain(source: Source, label: Hashable) -> Domain:
+    """Give the values that an event may name in a column."""
     j = source.index(label)
     return Domain.of(j, source.variable(j))
 

@@ -13,6 +13,7 @@ import pandas as pd
 from pdgm.display.text import format_number
 from pdgm.errors import LimitError, PdgmTypeError, PdgmValueError, listing
 from pdgm.events.boxes import Domain, Event, labels_in, read_event
+from pdgm.questions.frequencies import domain
 from pdgm.questions.table import Pilot, Table
 from pdgm.questions.terms import Equals, Part
 from pdgm.reading import dates
@@ -136,16 +137,10 @@ def segments(table: Table, library: Pilot, j: int) -> tuple[Term, list[Hashable]
     return Bands(j, tuple(cuts)), [f"up to {words[0]}", *inner, f"over {words[-1]}"]
 
 
-def domain(source: Source, label: Hashable) -> Domain:
-    j = source.index(label)
-    return Domain.of(j, source.variable(j))
-
-
 def pair(source: Source, j: int, between: Any) -> tuple[float, float]:
     """Read two values of a column as its numbers or scores."""
     v = source.variable(j)
-    if not (isinstance(between, tuple | list) and len(between) == 2):
-        raise PdgmTypeError(f"between={between!r} must be a pair of values of {v.label!r}.")
+    check_pair(v, between)
     own = Domain.of(j, v)
     low, high = (v.scores[own.code(x)] if own.codes else own.number(x) for x in between)
     if low == high or not np.isfinite([low, high]).all():
@@ -193,6 +188,11 @@ class _Bare(str):
 def names(labels: Any, most: int = 12) -> str:
     """List labels in a sentence, without quotes."""
     return listing(map(_Bare, labels), most)
+
+
+def check_pair(variable: Variable, between: Any) -> None:
+    if not (isinstance(between, tuple | list) and len(between) == 2):
+        raise PdgmTypeError(f"between={between!r} must be a pair of values of {variable.label!r}.")
 
 
 def check_levels(variable: Variable, way_out: str) -> None:

@@ -266,8 +266,3 @@ def _dummies(label: Hashable, combine: Callable, frame: pd.DataFrame) -> pd.Cate
             "they must be 0 or 1, and at most one of them 1 in a row."
         )
     return levels
-
-
-def zone_of(source: Source, j: int) -> str | None:
-    """Give the zone of a column of dates, and None for any other column."""
-    return source.variable(j).zone

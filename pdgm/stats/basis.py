@@ -1,4 +1,4 @@
-"""The one rule for choosing blocks: forward selection by score tests.
+"""The blocks of tests and questions, by forward selection by score tests.
 
 A regression starts from a line in each number and an intercept for each group. In each round it
 takes in the blocks that clearly explain its residuals: curves in a number or in the fitted values,

@@ -172,8 +172,7 @@ class Product:
     second: Term
 
     def __call__(self, features: Features) -> np.ndarray:
-        a, b = features[self.first], features[self.second]
-        return (a[:, None] * b).reshape(len(a) * len(b), a.shape[1])
+        return outer(features[self.first], features[self.second])
 
 
 @dataclass(frozen=True)
@@ -211,6 +210,11 @@ class Function:
 
     def __call__(self, features: Features) -> np.ndarray:
         return self.function(features[self.of])
+
+
+def outer(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Multiply each feature of one block by each of another, row by row."""
+    return (a[:, None] * b).reshape(len(a) * len(b), a.shape[1])
 
 
 def natural_spline(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
@@ -280,11 +284,6 @@ def scores(features: Features, term: Term) -> Scores:
     """Give the normal scores of a standardised term on these rows."""
     values = features[term][0].round(9)  # what differs by rounding alone is a tie
     return Scores(term, *normal_scores(values, features.design.counts))
-
-
-def scaled(features: Features, term: Term) -> Term:
-    """Give a standardised term as it stands, or as normal scores if it is misshapen."""
-    return scores(features, term) if is_misshapen(features[term][0], features.design) else term
 
 
 def curves(features: Features, term: Term, scale: Term, depth: int) -> Combination:

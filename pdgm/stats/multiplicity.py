@@ -4,6 +4,11 @@ import numpy as np
 
 from pdgm.errors import PdgmValueError
 
+BENJAMINI = (
+    "Benjamini, Y. and Hochberg, Y. (1995). Controlling the false discovery rate. Journal of the "
+    "Royal Statistical Society B 57, 289-300."
+)
+
 
 def adjust(pvalues: np.ndarray, informative: np.ndarray, correction: str | None) -> np.ndarray:
     """Correct the informative tests' p-values for their number; the others become NaN."""

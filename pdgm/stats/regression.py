@@ -1,4 +1,4 @@
-"""Least squares on moments. `whitener` is the one rule for rank, and all else goes through it."""
+"""Least squares on moments. `EXACT` decides the rank, in `whitener` and in `eliminate`."""
 
 from contextlib import suppress
 from typing import Any, NamedTuple

@@ -9,6 +9,7 @@ from scipy.interpolate import CubicSpline
 
 from pdgm.sources.frame import FrameSource
 from pdgm.stats import features
+from pdgm.stats.basis import Library
 from pdgm.stats.logit import fit_logit
 from pdgm.stats.moments import Moments
 from pdgm.stats.regression import regress
@@ -75,8 +76,8 @@ def test_normal_scores_are_those_of_the_mid_ranks_with_or_without_counts():
 @pytest.mark.parametrize("draw", ["normal", "lognormal", "poisson"])
 def test_curves_are_orthonormal_beside_the_line(draw):
     values = getattr(np.random.default_rng(5), draw)(size=400) * 1.0
-    table = features.Features(FrameSource(pd.DataFrame({"x": values})).rows([0]))
+    table = Library(FrameSource(pd.DataFrame({"x": values})).rows([0]))
     line = features.line(table, 0)
-    block = table.stack([line, features.curves(table, line, features.scaled(table, line), 3)])
+    block = table.stack([line, features.curves(table, line, table.scaled(line), 3)])
     assert len(block) > 3
     assert block @ block.T / 400 == pytest.approx(np.eye(len(block)), abs=0.02)

@@ -41,7 +41,7 @@ def account(searched: Searched, knowledge: Knowledge, explain: bool = True) -> F
         found.effects, found.signed = _effects(searched)
         found.about = about_edges(judge, found.effects)
         if knowledge.is_stated:
-            bound = rules._replace(toll=rules.toll + np.where(rules.toll < 0, 0, toll))
+            bound = rules.tolled(toll)
             free = Rules(np.zeros(rules.toll.shape) + toll, rules.most)
             unbound = plan.briefer(5).run(score, free, parents)
             found.conflicts = _clashes(

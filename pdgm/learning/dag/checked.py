@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,10 +13,11 @@ from pdgm.learning.dag.knowledge import Knowledge, Rules
 from pdgm.learning.dag.sample import Parents, Sample, read_sample
 from pdgm.learning.dag.scores import Score
 from pdgm.learning.dag.search import Plan, best_dag
-from pdgm.learning.retest import BENJAMINI, FALSE_DISCOVERIES, Claim, Judge
+from pdgm.learning.retest import FALSE_DISCOVERIES, Claim, Judge
 from pdgm.sources import blocks
 from pdgm.sources.selection import Selection
 from pdgm.sources.source import Source
+from pdgm.stats.multiplicity import BENJAMINI
 
 CLEAR = 1e-4  # over the number of pairs: a p-value against which no pair stays unjoined
 RETESTED = 0.01  # the false discovery rate of the retest, about as strict as the score
@@ -166,10 +166,6 @@ def _pairs(parents: Parents) -> set[tuple[int, int]]:
     return {(min(a, b), max(a, b)) for b, own in enumerate(parents) for a in own}
 
 
-def order_of(parents: Parents) -> list[int]:
-    return list(TopologicalSorter(dict(enumerate(parents))).static_order())
-
-
 def arrows_of(parents: Parents) -> list[Claim]:
     """Give each arrow as the claim that denies it, given the child's other parents."""
     return [(a, child, own) for child, own in enumerate(parents) for a in own]
@@ -177,24 +173,22 @@ def arrows_of(parents: Parents) -> list[Claim]:
 
 def _retested(found: Searched, rules: Rules) -> Parents:
     """Drop the arrows that only a misfit bought, and search again among those that are left."""
-    parents, toll = found.parents, rules.toll + np.where(rules.toll < 0, 0, found.toll)
+    parents, rules = found.parents, rules.tolled(found.toll)
     for done in range(ROUNDS):
-        claims = [claim for claim in arrows_of(parents) if toll[claim[1], claim[0]] > -np.inf]
+        claims = [(a, b, own) for a, b, own in arrows_of(parents) if rules.toll[b, a] > -np.inf]
         failed = {c[:2] for c, ok in zip(claims, found.judge.confirmed(claims, RETESTED)) if not ok}
-        if (
-            done < ROUNDS - 1
-        ):  # near copies each fail beside the other, so a child loses one at a time
+        # Near copies each fail beside the other, so a child loses one at a time.
+        if done < ROUNDS - 1:
             weakness = {c[:2]: t.log_pvalue for c, t in zip(claims, found.judge.retest(claims))}
             ranked = sorted(failed, key=lambda arrow: (round(weakness[arrow], 6), arrow))
             failed = {(a, b) for b, a in {b: a for a, b in ranked}.items()}
         parents = [[a for a in own if (a, b) not in failed] for b, own in enumerate(parents)]
         if not failed or done == ROUNDS - 1:
             break
-        allowed = np.zeros(toll.shape, bool)
+        allowed = np.zeros(rules.toll.shape, bool)
         for a, b in _pairs(parents):
             allowed[a, b] = allowed[b, a] = True
-        among = rules._replace(toll=np.where(allowed, toll, np.inf))
-        parents = found.plan.briefer(5).run(found.score, among, parents)
+        parents = found.plan.briefer(5).run(found.score, rules.among(allowed), parents)
     return parents
 
 

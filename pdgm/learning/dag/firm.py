@@ -68,8 +68,7 @@ def _votes(found: Searched, rules: Rules, known: bool) -> Counter[Arc]:
     plan, near = found.plan, np.zeros(rules.toll.shape, bool)
     for child, own in enumerate(found.parents):
         near[np.ix_([child, *own], [child, *own])] = True
-    toll = rules.toll + np.where(rules.toll < 0, 0, found.toll)
-    among = rules._replace(toll=np.where(near, toll, np.inf))
+    among = rules.tolled(found.toll).among(near)
     part, votes = _parts(found), Counter[Arc]()
     for price, deal in zip(PRICES, deals([SHARE] * len(PRICES), plan.seed)):
         again = plan._replace(penalty=price * plan.penalty, restarts=0)

@@ -94,8 +94,7 @@ def _generous(found: Searched, rules: Rules) -> Searched:
         return found
     plan = found.plan._replace(prior=GENEROUS * found.plan.prior)
     score = plan.score(found.score.sample)
-    tolled = rules._replace(toll=rules.toll + np.where(rules.toll < 0, 0, found.toll))
-    parents = plan.briefer(5).run(score, tolled, found.parents)
+    parents = plan.briefer(5).run(score, rules.tolled(found.toll), found.parents)
     if found.checked:  # and so the score may be misled by a misfit
         old = found.parents
         new = [

@@ -25,6 +25,14 @@ class Rules(NamedTuple):
         """Say whether an edge between the two could only be tail -> head."""
         return bool(self.toll[head, tail] == -np.inf or self.toll[tail, head] == np.inf)
 
+    def tolled(self, toll: Any) -> "Rules":
+        """Add to the cost of each arrow that is not required."""
+        return self._replace(toll=self.toll + np.where(self.toll < 0, 0, toll))
+
+    def among(self, allowed: np.ndarray) -> "Rules":
+        """Forbid all other arrows."""
+        return self._replace(toll=np.where(allowed, self.toll, np.inf))
+
     def leading_back(self, pattern: Pattern, arcs: Sequence[Arc]) -> list[Arc]:
         """Pick the arcs that, with the pattern's arrows, lead from a tier to an earlier one."""
         if self.tier is None or not np.isnan(self.tier).any():

@@ -87,7 +87,7 @@ def best_dag(sample: Sample, knowledge: Knowledge, plan: Plan) -> tuple[Score, A
         toll = gap_toll(score, parents)
         if filler and done < rounds // 2:
             toll[filler.gates] = toll[:, filler.gates] = np.inf
-        tolled = rules._replace(toll=rules.toll + np.where(rules.toll < 0, 0, toll))
+        tolled = rules.tolled(toll)
         if done == rounds:
             parents = plan.run(score, tolled, parents)
         else:

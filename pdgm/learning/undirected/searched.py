@@ -52,9 +52,14 @@ def searched_graph(source: Source, selection: Selection, *, penalty: float | Non
         rounds = WEAK_ROUNDS if judge.is_textbook else 1  # a misfit makes weak arrows without end
         parents = checked.extended(judge, parents, None, _weak_levels(judge, parents), rounds)
         parents = _turned(judge.gram, parents)
-    thinned = _thinned(found, _moral(parents))
-    undirected = _is_better(found, thinned, parents) and not _tables_object(judge, thinned, parents)
-    pairs = Pairs(judge, thinned if undirected else _moral(parents))
+    married = _moral(parents)
+    thinned = _thinned(found, married)
+    undirected = (
+        thinned != married
+        and _is_better(found, thinned, parents)
+        and not _tables_object(judge, thinned, married)
+    )
+    pairs = Pairs(judge, thinned if undirected else married)
     screen = pairs.screen()
     edges = _discovered(pairs, screen) if undirected else _implied(pairs, parents)
     effects = {}
@@ -102,9 +107,10 @@ def _weak_levels(judge: Judge, parents: Parents) -> np.ndarray:
     )
     weights, firm = weights / weights.mean(), sum(map(len, parents))
     lax, weak = min(2 * WEAK * (firm + 1) / judge.pairs, FALSE_DISCOVERIES), dict[Pair, float]()
+    children = checked.children_of(parents)
     for child, (own, weight) in enumerate(zip(parents, weights)):
         clear = found[child].clearer_than(math.log(lax * weight))
-        below = reach(checked.children_of(parents), [child]) if clear else ()
+        below = reach(children, [child]) if clear else ()
         for a in clear.keys() - {*own, *below}:
             pair = min(a, child), max(a, child)
             weak[pair] = min(weak.get(pair, 1), math.exp(clear[a]) / weight)
@@ -211,15 +217,13 @@ def _thinned(found: checked.Searched, graph: Blankets) -> Blankets:
     return graph
 
 
-def _tables_object(judge: Judge, thinned: Blankets, parents: Parents) -> bool:
+def _tables_object(judge: Judge, thinned: Blankets, married: Blankets) -> bool:
     """Say whether the dropped edges' tests are significant together, by Fisher's method.
 
     Labels may act on each other only in combination, which their indicators do not show.
     """
-    pairs, labels = (
-        Pairs(judge, _moral(parents)),
-        {v for v, j in enumerate(judge.columns) if j in judge.nominal},
-    )
+    pairs = Pairs(judge, married)
+    labels = {v for v, j in enumerate(judge.columns) if j in judge.nominal}
     dropped = [
         (a, b) for a, b in _edges(pairs.blankets) if b not in thinned[a] and {a, b} <= labels
     ]
@@ -232,8 +236,6 @@ def _is_better(found: checked.Searched, graph: Blankets, parents: Parents) -> bo
     """Say whether an undirected graph has a lower BIC than a DAG, with the features as normal."""
     gram, n = found.judge.gram, found.score.sample.n
     arrows, edges = [claim[:2] for claim in checked.arrows_of(parents)], _edges(graph)
-    if not arrows or graph == _moral(parents):
-        return False
     spared = sum(_price(found, gram.sizes[a] * gram.sizes[b]) for a, b in arrows)
     spared -= sum(_price(found, gram.sizes[a] * gram.sizes[b]) for a, b in edges)
     ceiling = sum(

@@ -8,7 +8,7 @@ import numpy as np
 from pdgm.errors import PdgmValueError, listing
 from pdgm.graphs import Graph
 from pdgm.independence.methods import DEFAULT, SHAH, TABLES
-from pdgm.learning.retest import BENJAMINI, Judge
+from pdgm.learning.retest import Judge
 from pdgm.learning.undirected.pairs import Blankets, Pairs, combined, report
 from pdgm.learning.undirected.searched import searched_blankets
 from pdgm.sources import blocks
@@ -16,7 +16,7 @@ from pdgm.sources.chunk import Chunk
 from pdgm.sources.selection import Selection
 from pdgm.sources.source import Source
 from pdgm.stats.gram import Gram
-from pdgm.stats.multiplicity import adjust
+from pdgm.stats.multiplicity import BENJAMINI, adjust
 from pdgm.threads import progress
 
 MAX_GIVEN = 100  # features in a test given the rest

@@ -11,6 +11,7 @@ from pdgm.networks.fitting.logit import LOOSE, MAX_COEFFICIENTS, PRIOR_SD
 from pdgm.networks.fitting.shapes import Linear, Values, Working
 from pdgm.networks.nodes.additive import AdditiveLogit
 from pdgm.stats import logit
+from pdgm.stats.regression import inverse_factor
 
 QUICK = 240  # coefficients past which a logit takes no further term: its cost is their square
 CLOSE = 0.05  # in log-likelihood: a step that gains less ends a fit
@@ -114,7 +115,5 @@ class NominalFit:
         residuals = (self.y == np.arange(len(chance))[:, None]) - chance
         weight = self.mass * (1 - np.square(chance).sum(axis=0)) + 1e-12
         scatter = np.diag(chance @ self.mass) - (chance * self.mass) @ chance.T
-        root = np.linalg.cholesky((scatter[1:, 1:] + np.eye(len(chance) - 1)) / weight.sum())
-        return Working(
-            self.values, self.x, np.linalg.inv(root) @ (residuals[1:] * self.mass), weight
-        )
+        root = inverse_factor((scatter[1:, 1:] + np.eye(len(chance) - 1)) / weight.sum())
+        return Working(self.values, self.x, root @ (residuals[1:] * self.mass), weight)

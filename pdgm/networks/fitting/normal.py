@@ -7,6 +7,7 @@ import numpy as np
 from pdgm.networks.fitting.estimator import Estimator
 from pdgm.networks.fitting.reader import Rows
 from pdgm.sources.gaps import fill
+from pdgm.stats.regression import inverse_factor
 
 BATCH = 2**21  # numbers in the largest temporary array
 
@@ -56,7 +57,7 @@ class Normal:
         lost = np.zeros((len(left), len(left)))
         for chosen, missing in _batches(gaps, len(left) + p):
             block = self.precision[missing[:, :, None], missing[:, None, :]]
-            root = np.linalg.inv(np.linalg.cholesky(block))  # root' root is the covariance
+            root = inverse_factor(block)  # root' root is the covariance
             loglik += weights[chosen] @ np.log(root.diagonal(axis1=1, axis2=2)).sum(axis=1)
             loading = (root * self.sd[missing][:, None, :]) @ extend[1 + missing]
             a, b, mean = loading[..., left], loading[..., right], z[chosen, None, :]

@@ -108,8 +108,9 @@ class Working:
             sums = group_sums(both, factor.index(self.values[parent.number]), len(factor) + 1)
             statistic = (np.square(sums[1:]) / np.maximum(sums[0], 1)).sum()
             dof = len(factor) * len(self.scores)
-            if statistic - max(2 * dof, special.chdtri(dof, CODES)) > best:  # it lowers AIC too
-                found, best = [parent.pooled], statistic - max(2 * dof, special.chdtri(dof, CODES))
+            margin = statistic - max(2 * dof, special.chdtri(dof, CODES))  # it lowers AIC too
+            if margin > best:
+                found, best = [parent.pooled], margin
         return found
 
 

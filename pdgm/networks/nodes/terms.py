@@ -11,6 +11,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from pdgm.stats.features import outer
+
 
 @dataclass(frozen=True, eq=False)
 class Curves:
@@ -85,7 +87,7 @@ class Term:
     def features(self, parents: Any) -> np.ndarray:
         """Give (features, rows)."""
         blocks = (factor.features(parents[factor.parent]) for factor in self.factors)
-        return reduce(lambda a, b: (a[:, None] * b).reshape(len(a) * len(b), -1), blocks)
+        return reduce(outer, blocks)
 
     def weighted(self, weights: np.ndarray) -> Callable:
         """Give the function `weights` @ features, of one array for each factor."""
